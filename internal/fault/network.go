@@ -1,0 +1,211 @@
+package fault
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"time"
+)
+
+// Network stands between callers and a handler. It is an [http.Handler] and a
+// socket-free [http.RoundTripper], and is safe for concurrent use.
+//
+// A request that reaches the handler runs to its end: the handler's context is
+// not cancelled when the caller gives up.
+type Network struct {
+	handler http.Handler
+	refuse  func(w http.ResponseWriter, status int, code string)
+
+	mu     sync.Mutex
+	random *rand.Rand
+	faults []*armed
+	log    requestLog
+}
+
+// NewNetwork returns a faultless network in front of h. The same seed and order
+// of requests give the same hits. refuse writes the API's error envelope for a
+// fault that has a Code.
+func NewNetwork(h http.Handler, seed uint64, refuse func(w http.ResponseWriter, status int, code string)) *Network {
+	return &Network{handler: h, refuse: refuse, random: rand.New(rand.NewPCG(seed, 0))}
+}
+
+// Inject adds faults. They are tried in the order added, and at most one hits a
+// request. Inject panics, adding none, if one of them cannot work.
+func (n *Network) Inject(faults ...Fault) {
+	added := make([]*armed, len(faults))
+	for i := range faults {
+		a, err := arm(&faults[i])
+		if err != nil {
+			panic(fmt.Sprintf("cannot inject fault %d of %d: %v", i+1, len(faults), err))
+		}
+		added[i] = a
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.faults = append(n.faults, added...)
+}
+
+// ClearFaults removes every fault. The log stays.
+func (n *Network) ClearFaults() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.faults = nil
+}
+
+// ServeHTTP passes r to the handler. A loss aborts the connection by panicking
+// with [http.ErrAbortHandler].
+func (n *Network) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	caller := r.Context()
+	r = r.WithContext(context.WithoutCancel(caller))
+	var start []byte
+	if body := r.Body; body != nil {
+		// Only what the log keeps is read here, so the handler's size limit still protects memory.
+		var err error
+		if start, err = io.ReadAll(io.LimitReader(body, maxLoggedBody+1)); err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		r.Body = struct {
+			io.Reader
+			io.Closer
+		}{io.MultiReader(bytes.NewReader(start), body), body}
+	}
+	if !n.carry(caller, w, r, start) {
+		panic(http.ErrAbortHandler)
+	}
+}
+
+// carry takes one request across and reports whether the answer in w arrives.
+func (n *Network) carry(caller context.Context, w http.ResponseWriter, r *http.Request, body []byte) bool {
+	entry := n.admit(r, body)
+	f := entry.Fault
+	if f == nil || !f.strikesLate() && !f.LoseRequest && f.Status == 0 {
+		if f != nil && !wait(caller, f.Delay) {
+			return false
+		}
+		n.handle(w, r, &entry.HandlerStatus, &entry.Status)
+		return true
+	}
+
+	var held *httptest.ResponseRecorder
+	if f.strikesLate() {
+		held = httptest.NewRecorder()
+		n.handle(held, r, &entry.HandlerStatus)
+	}
+	if !wait(caller, f.Delay) || f.LoseRequest || f.LoseReply {
+		return false
+	}
+	w = &statusWriter{ResponseWriter: w, mu: &n.mu, into: []*int{&entry.Status}}
+	if f.Status == 0 {
+		addHeader(w.Header(), held.Header())
+		w.WriteHeader(held.Code)
+		_, _ = held.Body.WriteTo(w)
+	} else {
+		n.answer(w, f)
+	}
+	return true
+}
+
+// admit logs a request and picks the fault that hits it, if any.
+func (n *Network) admit(r *http.Request, body []byte) *logEntry {
+	entry := newLogEntry(r, body)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.log.add(entry)
+	for _, a := range n.faults {
+		f := a.fault
+		spent := f.Times > 0 && a.hits >= f.Times
+		if !spent && a.selects(r) && (f.Chance == 0 || n.random.Float64() < f.Chance) {
+			a.hits++
+			entry.Fault = f
+			break
+		}
+	}
+	return entry
+}
+
+// handle runs the handler and stores its status in the given log fields.
+func (n *Network) handle(w http.ResponseWriter, r *http.Request, into ...*int) {
+	sw := &statusWriter{ResponseWriter: w, mu: &n.mu, into: into}
+	n.handler.ServeHTTP(sw, r)
+	sw.note(http.StatusOK)
+}
+
+const proxyPage = "<html><head><title>%[1]d %[2]s</title></head><body><h1>%[1]d %[2]s</h1></body></html>\n"
+
+// answer writes f's reply. Its headers win over those of the error envelope.
+func (n *Network) answer(w http.ResponseWriter, f *Fault) {
+	reply := httptest.NewRecorder()
+	switch {
+	case f.Code != "":
+		n.refuse(reply, f.Status, f.Code)
+	case f.Body != "":
+		_, _ = reply.WriteString(f.Body)
+	default:
+		_, _ = fmt.Fprintf(reply, proxyPage, f.Status, http.StatusText(f.Status))
+	}
+	for name := range f.Header {
+		reply.Header().Del(name)
+	}
+	addHeader(w.Header(), reply.Header())
+	addHeader(w.Header(), f.Header)
+	w.WriteHeader(f.Status)
+	_, _ = reply.Body.WriteTo(w)
+}
+
+// addHeader copies src under canonical names, as a trip over the wire does.
+func addHeader(dst, src http.Header) {
+	for name, values := range src {
+		name = http.CanonicalHeaderKey(name)
+		dst[name] = append(dst[name], values...)
+	}
+}
+
+// wait reports whether d passed before ctx ended.
+func wait(ctx context.Context, d time.Duration) bool {
+	if d == 0 {
+		return true
+	}
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// statusWriter puts a status in the log before the caller can see it.
+type statusWriter struct {
+	http.ResponseWriter
+	mu   *sync.Mutex
+	into []*int // nil once noted
+}
+
+func (w *statusWriter) note(status int) {
+	if w.into == nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, field := range w.into {
+		*field = status
+	}
+	w.into = nil
+}
+
+func (w *statusWriter) WriteHeader(status int) {
+	w.note(status)
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *statusWriter) Write(p []byte) (int, error) {
+	w.note(http.StatusOK)
+	return w.ResponseWriter.Write(p)
+}
+
+// Unwrap lets [http.ResponseController] flush and hijack.
+func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
