@@ -1,0 +1,78 @@
+// Package paging turns a cursor-paged route into range iterators.
+package paging
+
+import (
+	"context"
+	"errors"
+	"iter"
+)
+
+// Link says how a list goes on after a page.
+type Link struct {
+	Next string // the cursor of the following page
+	More bool
+}
+
+// Fetch reads the page at cursor.
+type Fetch[P any] func(ctx context.Context, cursor string) (P, Link, error)
+
+// Pages yields each page from cursor on, empty ones too. Nothing is fetched
+// before the first range, and an error is yielded once and ends the loop.
+func Pages[P any](ctx context.Context, cursor string, fetch Fetch[P]) iter.Seq2[P, error] {
+	return func(yield func(P, error) bool) {
+		var none P
+		trail := trail{mark: cursor, stride: 1}
+		for cursor := cursor; ; {
+			page, link, err := fetch(ctx, cursor)
+			if err != nil {
+				yield(none, err)
+				return
+			}
+			if !yield(page, nil) || !link.More {
+				return
+			}
+			if err := trail.step(cursor, link.Next); err != nil {
+				yield(none, err)
+				return
+			}
+			cursor = link.Next
+		}
+	}
+}
+
+// Items yields the items of each page in turn.
+func Items[P, T any](pages iter.Seq2[P, error], items func(P) []T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for page, err := range pages {
+			if err != nil {
+				var none T
+				yield(none, err)
+				return
+			}
+			for _, item := range items(page) {
+				if !yield(item, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// trail finds a cycle of cursors in constant memory, by Brent's method.
+type trail struct {
+	mark          string
+	steps, stride int
+}
+
+func (t *trail) step(from, to string) error {
+	switch to {
+	case "":
+		return errors.New("the list is incomplete: the server reported more but gave no cursor")
+	case from, t.mark:
+		return errors.New("the list is incomplete: the server repeated a cursor")
+	}
+	if t.steps++; t.steps == t.stride {
+		*t = trail{mark: to, stride: 2 * t.stride}
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+)
+
+// Kind says what a second copy of a request would do.
+type Kind int
+
+const (
+	// Read changes nothing.
+	Read Kind = iota
+	// Keyed is a write that its idempotency key makes safe to resend.
+	Keyed
+	// Repeatable is a write that does no harm when it runs twice.
+	Repeatable
+	// Once is a write that is resent only if nothing can have run.
+	Once
+)
+
+// Policy is an API's reading of its own routes and answers.
+type Policy interface {
+	// Kind classifies a route. The path is escaped and starts after "/api/".
+	Kind(method, path string) Kind
+	// Judge reads an answer outside 2xx.
+	Judge(ctx context.Context, refusal Refusal) Verdict
+}
+
+// Refusal is an answer outside 2xx, with what a policy needs to judge it.
+type Refusal struct {
+	Reply
+	Kind     Kind
+	Key      string
+	Sent     []byte    // the request body
+	Previous error     // what the attempt before this one ended with
+	Via      *Pipeline // for a look-up under the same credential
+}
+
+// Reply is an answer that was read to its end. Body is borrowed: it is valid
+// only until the function that was handed the Reply returns.
+type Reply struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// ErrPending, returned by [Call.Accept], says that the server took the write
+// and that the same request must be sent again to learn when it is confirmed.
+var ErrPending = errors.New("the write was accepted but is not confirmed yet")
+
+// Call is one request and what to do with its answer.
+type Call struct {
+	// Request comes from a generated builder, without a body. The pipeline takes it over.
+	Request *http.Request
+	// Body is sent unchanged on every attempt.
+	Body []byte
+	// Key is the caller's idempotency key. Without one, a keyed route gets a new one.
+	Key       string
+	RequestID string
+	// NoResend never repeats an attempt that may have run.
+	NoResend bool
+	// Accept decodes a 2xx answer. An error means that it was unreadable, or is ErrPending.
+	Accept func(Reply) error
+	// ConfirmWithin bounds how long ErrPending is followed.
+	ConfirmWithin time.Duration
+
+	refused func(Reply) // sees each answer outside 2xx
+}
+
+// Result describes how a call went, whether or not it succeeded.
+type Result struct {
+	// Status and Header are those of the last answer, if there was one.
+	Status   int
+	Header   http.Header
+	Attempts int
+	Key      string
+	// Doubted says that an attempt that may have run did not end in success.
+	Doubted bool
+}

@@ -1,0 +1,48 @@
+package pipeline
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/google/uuid"
+)
+
+// KeyHeader is the header that carries an idempotency key.
+const KeyHeader = "Idempotency-Key"
+
+// longestPortableKey is a length that both APIs accept.
+const longestPortableKey = 128
+
+// NewKey returns a random idempotency key.
+func NewKey() string { return uuid.NewString() }
+
+// Key joins parts into an idempotency key that stays readable where it can.
+// Escaping keeps ":" and "#" out of the parts, so other parts never give the
+// same key, hashed or not.
+func Key(parts ...string) string {
+	escaped := make([]string, len(parts))
+	for i, part := range parts {
+		escaped[i] = url.QueryEscape(part)
+	}
+	key := strings.Join(escaped, ":")
+	if len(key) > longestPortableKey || CheckSegment("", key) != nil {
+		return fmt.Sprintf("#%x", sha256.Sum256(fmt.Appendf(nil, "%d:%s", len(parts), key)))
+	}
+	return key
+}
+
+// CheckKey refuses a caller's idempotency key that would not reach the server intact.
+func (s *Service) CheckKey(key string) error {
+	switch {
+	case key == "":
+		return errors.New("the idempotency key is empty")
+	case len(key) > s.MaxKeyLength:
+		return fmt.Errorf("the idempotency key has %d bytes and the limit is %d: build it with %s.Key", len(key), s.MaxKeyLength, s.Name)
+	case !isVisibleASCII(key):
+		return fmt.Errorf("the idempotency key %q has a space, a line break or a character outside ASCII: build it with %s.Key", key, s.Name)
+	}
+	return nil
+}

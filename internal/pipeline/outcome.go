@@ -1,0 +1,92 @@
+package pipeline
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// sentinel marks the errors that tell a caller what became of a write.
+type sentinel struct{ text string }
+
+func (s *sentinel) Error() string { return s.text }
+
+// NewSentinel returns an error for errors.Is that an unknown outcome never matches.
+func NewSentinel(text string) error { return &sentinel{text} }
+
+// The sentinels that both APIs export.
+var (
+	ErrOutcomeUnknown = NewSentinel("outcome unknown")
+	ErrKeyReused      = NewSentinel("the idempotency key belongs to another request")
+	ErrNotFound       = NewSentinel("not found")
+	ErrRateLimited    = NewSentinel("rate limited")
+	ErrReplyTooLarge  = NewSentinel("the reply is too large")
+)
+
+// UnknownOutcomeError reports a write that may or may not have been applied.
+type UnknownOutcomeError struct {
+	// IdempotencyKey is the key that every attempt carried, if the route takes one.
+	IdempotencyKey string
+	// ResumeBefore is the time until which the same call under this key is
+	// safe. It is zero if repeating the call is not safe.
+	ResumeBefore time.Time
+	// Err is the last cause.
+	Err error
+}
+
+// Error says what happened and how to go on.
+func (e *UnknownOutcomeError) Error() string {
+	advice := "check whether the write was applied before you send it again"
+	switch {
+	case e.ResumeBefore.IsZero():
+	case e.IdempotencyKey == "":
+		advice = "the call is safe to repeat"
+	default:
+		advice = fmt.Sprintf("repeat the call with idempotency key %q before %s",
+			e.IdempotencyKey, e.ResumeBefore.UTC().Format(time.RFC3339))
+	}
+	return fmt.Sprintf("outcome unknown (%s): %v", advice, e.Err)
+}
+
+// Is matches ErrOutcomeUnknown and what the cause matches, except the SDK's
+// other sentinels, which would claim to know the outcome. That is why there
+// is no Unwrap.
+func (e *UnknownOutcomeError) Is(target error) bool {
+	if _, ours := target.(*sentinel); ours { //nolint:errorlint // Is compares shallowly
+		return target == ErrOutcomeUnknown
+	}
+	return errors.Is(e.Err, target)
+}
+
+// As finds target in the cause.
+func (e *UnknownOutcomeError) As(target any) bool { return errors.As(e.Err, target) }
+
+// Doubt grades the reasons to think that a write may have been applied.
+type Doubt int
+
+const (
+	// NoDoubt means that nothing was applied.
+	NoDoubt Doubt = iota
+	// KeyBusy means that the server is occupied with the key: an earlier run
+	// of the same call may be at work.
+	KeyBusy
+	// MayHaveRun means that an attempt of this call may have been applied.
+	MayHaveRun
+	// Accepted means that the server took the write and has yet to confirm it.
+	Accepted
+)
+
+// Verdict is what a failed attempt means for its call.
+type Verdict struct {
+	// Err is what the caller sees if the call ends here.
+	Err error
+	// Resend allows another attempt, after at least RetryAfter.
+	Resend     bool
+	RetryAfter time.Duration
+	// Raises is the doubt that this attempt leaves.
+	Raises Doubt
+	// Settles is the highest earlier doubt that this attempt disproves.
+	Settles Doubt
+	// KeySpent says that repeating the call under its key is no way to go on.
+	KeySpent bool
+}

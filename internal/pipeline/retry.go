@@ -1,0 +1,85 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+)
+
+// RetryPolicy bounds the attempts of one call. A zero field means its default.
+type RetryPolicy struct {
+	// MaxAttempts counts the first attempt too. The default of 14 rides out
+	// an outage of about 30 seconds; 1 turns retries off.
+	MaxAttempts int
+	// MinWait (100 ms) is the first wait, and each later one is half as long
+	// again, up to MaxWait (1 minute). A Retry-After above MaxWait ends the
+	// call, and the error carries it.
+	MinWait, MaxWait time.Duration
+	// AttemptTimeout (30 s) bounds one attempt, reply body included.
+	AttemptTimeout time.Duration
+}
+
+func (p RetryPolicy) check() error {
+	switch {
+	case p.MaxAttempts < 0 || p.MinWait < 0 || p.MaxWait < 0 || p.AttemptTimeout < 0:
+		return fmt.Errorf("the retry policy has a negative field: %+v", p)
+	case p.MaxWait != 0 && p.MinWait > p.MaxWait:
+		return fmt.Errorf("the retry policy's MinWait (%v) is above its MaxWait (%v)", p.MinWait, p.MaxWait)
+	}
+	return nil
+}
+
+func (p RetryPolicy) withDefaults() RetryPolicy {
+	p.MaxAttempts = cmp.Or(p.MaxAttempts, 14)
+	p.MaxWait = cmp.Or(p.MaxWait, max(time.Minute, p.MinWait))
+	p.MinWait = cmp.Or(p.MinWait, min(100*time.Millisecond, p.MaxWait))
+	p.AttemptTimeout = cmp.Or(p.AttemptTimeout, 30*time.Second)
+	return p
+}
+
+// Backoff yields jittered waits that grow from Min to Max.
+type Backoff struct {
+	Min, Max time.Duration
+	growth   *backoff.ExponentialBackOff // made on first use: most calls never wait
+}
+
+// Next returns the next wait.
+func (b *Backoff) Next() time.Duration {
+	if b.growth == nil {
+		b.growth = backoff.NewExponentialBackOff(
+			backoff.WithInitialInterval(b.Min),
+			backoff.WithMaxInterval(b.Max),
+			backoff.WithRandomizationFactor(0.25),
+			backoff.WithMaxElapsedTime(0),
+		)
+	}
+	// The library's jitter overshoots MaxInterval.
+	return min(max(b.growth.NextBackOff(), b.Min), b.Max)
+}
+
+// Reset starts the waits again from Min.
+func (b *Backoff) Reset() { b.growth = nil }
+
+// Sleep waits for d, or until ctx ends and then returns [ContextError].
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ContextError(ctx)
+}
+
+// ContextError is nil while ctx lives, and then matches both its error and its cause.
+func ContextError(ctx context.Context) error {
+	err := ctx.Err()
+	if err == nil {
+		return nil
+	}
+	if cause := context.Cause(ctx); cause != err { //nolint:errorlint // identity: was a cause given?
+		return fmt.Errorf("%w: %w", err, cause)
+	}
+	return err
+}

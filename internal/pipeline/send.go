@@ -1,0 +1,201 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// resumeMargin keeps a resumed call, retries included, inside the key's window.
+const resumeMargin = 15 * time.Minute
+
+// run is the state of one call across its attempts.
+type run struct {
+	*Pipeline
+	call      Call
+	kind      Kind
+	result    Result
+	doubt     Doubt
+	last      Verdict
+	failures  int
+	backoff   Backoff
+	polls     Backoff
+	confirmBy time.Time
+}
+
+// Send makes attempts until the call succeeds, is refused for good or runs out
+// of attempts or time. A write that may have been applied ends in an
+// [*UnknownOutcomeError]; any other error means that it was not.
+func (p *Pipeline) Send(ctx context.Context, call Call) (Result, error) {
+	retry := p.config.retry
+	r := run{
+		Pipeline: p,
+		call:     call,
+		kind:     p.kindOf(call.Request),
+		backoff:  Backoff{Min: retry.MinWait, Max: retry.MaxWait},
+		polls:    Backoff{Min: 10 * time.Millisecond, Max: 500 * time.Millisecond},
+	}
+	if r.kind == Keyed {
+		if r.result.Key = call.Key; call.Key == "" {
+			r.result.Key = NewKey()
+		}
+	}
+	started := time.Now()
+	err := r.attempts(ctx)
+	if err == nil || r.doubt == NoDoubt {
+		return r.result, err
+	}
+	unknown := &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: err}
+	if r.kind != Once && !r.last.KeySpent && !call.NoResend {
+		unknown.ResumeBefore = started.Add(p.service.KeyWindow - resumeMargin)
+	}
+	return r.result, unknown
+}
+
+func (p *Pipeline) kindOf(req *http.Request) Kind {
+	path := req.URL.EscapedPath()
+	prefix := p.server[len(p.config.base.Scheme)+len("://"):]
+	return p.service.Policy.Kind(req.Method, strings.TrimPrefix(path, prefix[strings.IndexByte(prefix, '/'):]))
+}
+
+func (r *run) attempts(ctx context.Context) error {
+	for {
+		if err := ContextError(ctx); err != nil {
+			return r.interrupted(err)
+		}
+		authorization, err := r.config.Credential(ctx)
+		if err != nil {
+			return r.interrupted(err)
+		}
+		r.result.Attempts++
+		verdict := r.attempt(ctx, authorization)
+		if verdict.Err == nil {
+			return nil
+		}
+		r.record(verdict)
+		wait, again := r.nextWait()
+		if !again {
+			return verdict.Err
+		}
+		if ctx.Err() == nil {
+			r.logRetry(ctx, wait)
+		}
+		_ = Sleep(ctx, wait) // the loop's first check reports an ended context
+	}
+}
+
+// interrupted keeps the last attempt's error beside what ended the call.
+func (r *run) interrupted(err error) error {
+	if r.last.Err == nil {
+		return fmt.Errorf("%s: %w", r.service.Name, err)
+	}
+	if errors.Is(r.last.Err, err) {
+		return r.last.Err
+	}
+	return fmt.Errorf("%w; then: %w", r.last.Err, err)
+}
+
+func (r *run) attempt(ctx context.Context, authorization string) Verdict {
+	buffer := borrowBuffer()
+	defer returnBuffer(buffer)
+
+	reply, err := r.exchange(ctx, authorization, buffer)
+	if reply.Status != 0 {
+		r.result.Status, r.result.Header = reply.Status, reply.Header
+	}
+	if err != nil {
+		verdict := Verdict{Err: r.describe(err), Resend: !isPermanent(err), Raises: MayHaveRun}
+		if neverSent(err) {
+			verdict.Raises = NoDoubt
+		}
+		return verdict
+	}
+	if reply.Status/100 != 2 {
+		reply.Body = redact(reply.Body, authorization)
+		if r.call.refused != nil {
+			r.call.refused(reply)
+		}
+		return r.service.Policy.Judge(ctx, Refusal{
+			Reply: reply, Kind: r.kind, Key: r.result.Key, Sent: r.call.Body, Previous: r.last.Err, Via: r.Pipeline,
+		})
+	}
+	switch err := r.call.Accept(reply); {
+	case err == nil:
+		return Verdict{}
+	case errors.Is(err, ErrPending):
+		return Verdict{Err: r.describe(err), Resend: true, Raises: Accepted}
+	default:
+		// A replay may arrive whole where this one was cut, but JSON of the
+		// wrong shape would only come again.
+		return Verdict{
+			Err:    r.describe(fmt.Errorf("unreadable reply (HTTP %d): %w", reply.Status, err)),
+			Resend: r.kind != Read && !json.Valid(reply.Body),
+			Raises: MayHaveRun,
+		}
+	}
+}
+
+func (r *run) describe(err error) error {
+	return fmt.Errorf("%s: %s %s: %w", r.service.Name, r.call.Request.Method, r.call.Request.URL.EscapedPath(), err)
+}
+
+// record keeps doubt sticky: it falls only to a verdict that disproves it.
+func (r *run) record(verdict Verdict) {
+	verdict.KeySpent = verdict.KeySpent || r.last.KeySpent
+	r.last = verdict
+	if r.kind == Read {
+		return
+	}
+	if verdict.Settles >= r.doubt {
+		r.doubt = NoDoubt
+	}
+	r.doubt = max(r.doubt, verdict.Raises)
+	r.result.Doubted = r.result.Doubted || verdict.Raises == MayHaveRun
+}
+
+// nextWait says whether to make another attempt, and after how long.
+func (r *run) nextWait() (time.Duration, bool) {
+	if r.last.Raises == Accepted {
+		if r.confirmBy.IsZero() {
+			r.confirmBy = time.Now().Add(r.call.ConfirmWithin)
+		}
+		r.failures = 0
+		r.backoff.Reset()
+		left := time.Until(r.confirmBy)
+		return min(r.polls.Next(), left), left > 0
+	}
+	r.failures++
+	switch {
+	case !r.last.Resend,
+		r.doubt != NoDoubt && (r.kind == Once || r.call.NoResend),
+		r.failures >= r.config.retry.MaxAttempts,
+		r.last.RetryAfter > r.config.retry.MaxWait:
+		return 0, false
+	}
+	// The backoff is added so that callers who were told the same time do not return together.
+	return min(r.last.RetryAfter+r.backoff.Next(), r.config.retry.MaxWait), true
+}
+
+func (r *run) logRetry(ctx context.Context, wait time.Duration) {
+	if r.config.logger == nil {
+		return
+	}
+	level := slog.LevelInfo
+	if r.last.Raises == Accepted {
+		level = slog.LevelDebug
+	}
+	r.config.logger.LogAttrs(ctx, level, r.service.Name+": retrying",
+		slog.String("method", r.call.Request.Method),
+		slog.String("path", r.call.Request.URL.EscapedPath()),
+		slog.Int("attempt", r.result.Attempts),
+		slog.Duration("wait", wait),
+		slog.String("reason", r.last.Err.Error()),
+		slog.String("idempotency_key", r.result.Key),
+		slog.Bool("may_have_applied", r.doubt != NoDoubt),
+	)
+}

@@ -1,0 +1,40 @@
+package pipeline
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// CheckSegment refuses a value that escaping cannot keep inside one path segment.
+func CheckSegment(what, value string) error {
+	switch {
+	case value == "":
+		return fmt.Errorf("the %s is empty", what)
+	case value == "." || value == "..":
+		return fmt.Errorf("the %s %q cannot be part of a URL", what, value)
+	case !utf8.ValidString(value):
+		return fmt.Errorf("the %s %q is not valid UTF-8", what, value)
+	}
+	return nil
+}
+
+// CheckRequestID refuses a caller's request id that cannot be a header value.
+func CheckRequestID(id string) error {
+	if id == "" || len(id) > 200 || !isVisibleASCII(id) {
+		return fmt.Errorf("the request id %.200q is not 1 to 200 visible ASCII characters", id)
+	}
+	return nil
+}
+
+// OneLine makes a server's text fit for one line of an error or a log.
+func OneLine(text string) string {
+	const longest = 500
+	if len(text) > longest {
+		text = strings.ToValidUTF8(text[:longest], "") + "…"
+	}
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r)
+	}), " ")
+}
