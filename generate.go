@@ -1,0 +1,9 @@
+// Package surewrite is the root of unofficial Go SDKs for Ablo and Postwind, in
+// which every write was applied once, was not applied, or is reported as unknown
+// with a way to go on.
+//
+// It has no API of its own. Import [github.com/surewrite/surewrite/ablo] or
+// [github.com/surewrite/surewrite/postwind].
+package surewrite
+
+//go:generate go tool -modfile=internal/tools/go.mod oapi-codegen -config ablo/api/oapi-codegen.yaml ablo/api/openapi.yaml
