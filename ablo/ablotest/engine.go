@@ -1,0 +1,196 @@
+package ablotest
+
+import (
+	"encoding/json"
+	"net/http"
+	"reflect"
+	"time"
+)
+
+type action string
+
+const (
+	actionCreate    action = "create"
+	actionUpdate    action = "update"
+	actionDelete    action = "delete"
+	actionArchive   action = "archive"
+	actionUnarchive action = "unarchive"
+)
+
+// verbs maps each action to the grant it needs.
+var verbs = map[action]string{
+	actionCreate: "create", actionUpdate: "update", actionDelete: "delete",
+	actionArchive: "update", actionUnarchive: "update",
+}
+
+// operation is one write of a commit, in its wire form.
+type operation struct {
+	Action        action    `json:"action"`
+	Model         string    `json:"model"`
+	ID            string    `json:"id"`
+	Data          fields    `json:"data,omitempty"`
+	Where         fields    `json:"where,omitempty"`
+	TransactionID string    `json:"transactionId,omitempty"`
+	ReadAt        *int64    `json:"readAt,omitempty"`
+	OnStale       staleMode `json:"onStale,omitempty"`
+	ClaimID       string    `json:"claimId,omitempty"`
+	FenceToken    *float64  `json:"fenceToken,omitempty"`
+
+	table *table
+	held  bool // kept back by a guard in notify mode
+}
+
+// commit is a list of operations that apply together or not at all.
+type commit struct {
+	caller     *participant
+	operations []operation
+	reads      []premise
+
+	notifications []object
+	missingIDs    []string
+	results       []operationResult
+	lastPosition  int64 // 0 if no row changed
+}
+
+type operationResult struct {
+	TransactionID string `json:"transactionId"`
+	Outcome       string `json:"outcome"`
+	Row           *row   `json:"row"`
+}
+
+// commitChecks see each valid commit before it changes anything. A check may
+// refuse the commit or hold operations back. Each file adds its own in init.
+var commitChecks []func(*Server, *commit) *refusal
+
+// apply runs a commit. Reads see its changes from visibleAt.
+func (s *Server) apply(c *commit, visibleAt time.Time) *refusal {
+	for i := range c.operations {
+		if refused := s.resolve(c.caller, &c.operations[i]); refused != nil {
+			return refused
+		}
+	}
+	for _, check := range commitChecks {
+		if refused := check(s, c); refused != nil {
+			return refused
+		}
+	}
+	changes, refused := s.stage(c)
+	if refused != nil {
+		return refused
+	}
+	for _, staged := range changes {
+		staged.at = visibleAt
+		s.log.append(staged)
+		c.lastPosition = staged.row.stamp
+	}
+	s.log.publishDue()
+	return nil
+}
+
+// resolve validates an operation and fills in its table, id and implied data.
+func (s *Server) resolve(caller *participant, op *operation) (refused *refusal) {
+	verb, ok := verbs[op.Action]
+	if !ok {
+		return invalid("commit_operation_unsupported", "action", "There is no action %q.", op.Action)
+	}
+	if op.table, refused = s.table(op.Model, "server_execute_unknown_model"); refused != nil {
+		return refused
+	}
+	for name := range op.Data {
+		if !op.table.allows(name) { // Guess: the code is not published.
+			return invalid("invalid_body", name, "Model %q has no field %q.", op.Model, name)
+		}
+	}
+	switch op.Action {
+	case actionCreate:
+		// Guess: with no id beside the data, the data's own is used, or else a new one.
+		if raw, ok := op.Data["id"]; ok && op.ID == "" && json.Unmarshal(raw, &op.ID) != nil {
+			return invalid("invalid_id", "id", "The id %s is not a string.", raw)
+		}
+		if op.ID == "" {
+			op.ID = s.newID("")
+		}
+	case actionArchive:
+		op.Data = fields{"archivedAt": quote(isoTime(time.Now()))}
+	case actionUnarchive:
+		op.Data = fields{"archivedAt": json.RawMessage("null")}
+	}
+	if op.ID == "" {
+		return invalid("invalid_id", "id", "To %s a row takes its id.", op.Action)
+	}
+	return caller.authorize(op.table, verb)
+}
+
+// stage works out a commit's changes without making them. Each operation sees the earlier ones.
+func (s *Server) stage(c *commit) ([]change, *refusal) {
+	type rowKey struct {
+		table *table
+		id    string
+	}
+	var changes []change
+	staged := map[rowKey]*row{}
+	for i := range c.operations {
+		op := &c.operations[i]
+		if op.held {
+			continue
+		}
+		before, ok := staged[rowKey{op.table, op.ID}]
+		if !ok {
+			before = op.table.latest(op.ID)
+		}
+		switch creates := op.Action == actionCreate; {
+		case creates && before.exists() && s.legacy():
+			continue
+		case creates && before.exists():
+			return nil, refuse(http.StatusConflict, "entity_already_exists", "Row %q of %s exists.", op.ID, op.Model)
+		case len(op.Where) > 0 && !holds(before, op.Where):
+			return nil, refuse(http.StatusConflict, "precondition_failed", "Row %q of %s has other values.", op.ID, op.Model)
+		case !creates && !before.exists() && s.config.missingIs404:
+			return nil, refuse(http.StatusNotFound, "mutate_update_entity_not_found", "%s has no row %q.", op.Model, op.ID).
+				with("missingIds", []string{op.ID})
+		case !creates && !before.exists():
+			c.missingIDs = append(c.missingIDs, op.ID)
+			continue
+		}
+		after := op.nextVersion(before, s.log.head()+int64(len(changes))+1, &c.caller.actor)
+		staged[rowKey{op.table, op.ID}] = after
+		changes = append(changes, change{action: op.Action, table: op.table, row: after})
+		// Guess: only an operation with a transactionId gets a result, so model routes give none.
+		if op.TransactionID != "" {
+			result := operationResult{op.TransactionID, string(op.Action) + "d", after}
+			if after.deleted {
+				result.Row = before
+			}
+			c.results = append(c.results, result)
+		}
+	}
+	return changes, nil
+}
+
+func (op *operation) nextVersion(before *row, position int64, writer *actor) *row {
+	after := &row{id: op.ID, stamp: position, born: position, writer: writer}
+	switch op.Action {
+	case actionDelete:
+		after.deleted = true
+	case actionCreate:
+		after.cells = op.table.patched(nil, op.Data, position)
+	default:
+		after.born, after.cells = before.born, op.table.patched(before.cells, op.Data, position)
+	}
+	return after
+}
+
+// holds reports whether a row has the expected values.
+func holds(r *row, expected fields) bool {
+	if !r.exists() {
+		return false
+	}
+	current := r.decoded()
+	for name, raw := range expected {
+		var want any
+		if json.Unmarshal(raw, &want) != nil || !reflect.DeepEqual(current[name], want) {
+			return false
+		}
+	}
+	return true
+}

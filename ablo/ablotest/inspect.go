@@ -1,0 +1,94 @@
+package ablotest
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+var seeder = &participant{actor: actor{Kind: "system", ID: "ablotest"}}
+
+// Seed stores rows in a model, and reads see them at once. Each argument is a
+// struct or map that encodes as a JSON object, or a slice of them. A row
+// without an "id" is given one; a row whose id exists replaces it. Seeding is
+// not metered, and makes earlier reads of those rows stale.
+//
+// Seed panics on a row that the server would refuse.
+func (s *Server) Seed(model string, rows ...any) {
+	for _, r := range rows {
+		decoded, err := decodeSeed(r)
+		if err != nil {
+			panic(fmt.Sprintf("ablotest: Seed(%q): a %T is not a row or a slice of rows: %v", model, r, err))
+		}
+		for _, data := range decoded {
+			if refused := s.seedRow(model, data); refused != nil {
+				panic(fmt.Sprintf("ablotest: Seed(%q): %s", model, refused.message))
+			}
+		}
+	}
+}
+
+func decodeSeed(rows any) ([]fields, error) {
+	encoded, err := json.Marshal(rows)
+	if err != nil {
+		return nil, err
+	}
+	if encoded[0] != '[' && encoded[0] != 'n' {
+		encoded = slices.Concat([]byte("["), encoded, []byte("]"))
+	}
+	var decoded []fields
+	err = json.Unmarshal(encoded, &decoded)
+	return decoded, err
+}
+
+func (s *Server) seedRow(model string, data fields) *refusal {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	create := operation{Action: actionCreate, Model: model, Data: data}
+	if refused := s.resolve(seeder, &create); refused != nil {
+		return refused
+	}
+	now := time.Now()
+	s.log.append(change{actionCreate, create.table, create.nextVersion(nil, s.log.head()+1, &seeder.actor), now})
+	s.log.publishUntil(now.Add(max(0, s.config.lag))) // the log is ordered, so queued writes show too
+	return nil
+}
+
+// Row returns a row as it is stored, even if its last write is still queued.
+// Numbers are float64, as from [json.Unmarshal].
+func (s *Server) Row(model, id string) (map[string]any, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t := s.tables[strings.ToLower(model)]; t != nil && t.latest(id).exists() {
+		return t.latest(id).decoded(), true
+	}
+	return nil, false
+}
+
+// Rows returns all of a model's rows in id order, each as from [Server.Row].
+func (s *Server) Rows(model string) []map[string]any {
+	stored := map[string]*row{}
+	s.mu.Lock()
+	if t := s.tables[strings.ToLower(model)]; t != nil {
+		stored = maps.Clone(t.visible)
+		maps.Copy(stored, t.queued)
+	}
+	s.mu.Unlock()
+	var rows []map[string]any
+	for _, id := range slices.Sorted(maps.Keys(stored)) {
+		if stored[id].exists() {
+			rows = append(rows, stored[id].decoded())
+		}
+	}
+	return rows
+}
+
+func (r *row) decoded() map[string]any {
+	encoded, _ := r.MarshalJSON() // it never fails, and stored JSON is valid
+	var decoded map[string]any
+	_ = json.Unmarshal(encoded, &decoded)
+	return decoded
+}

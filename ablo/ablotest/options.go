@@ -1,0 +1,91 @@
+package ablotest
+
+import "time"
+
+// Generation is a version of Ablo's server.
+type Generation int
+
+const (
+	// Newest is Ablo 0.67: onStale and track are ignored, and creating a row
+	// that exists is a conflict.
+	Newest Generation = iota
+	// V055 is Ablo 0.55: onStale is honoured, and creating a row that exists
+	// succeeds and changes nothing.
+	V055
+)
+
+// An Option configures a [Server].
+type Option func(*config)
+
+type config struct {
+	generation    Generation
+	seed          uint64
+	keys          []string
+	models        []declaredModel
+	lag           time.Duration
+	missingIs404  bool
+	quota         int64
+	rateLimit     int
+	rateWindow    time.Duration
+	writeTime     time.Duration
+	inFlightWait  time.Duration
+	permanentKeys bool
+}
+
+type declaredModel struct {
+	name   string
+	fields []string
+}
+
+func defaultConfig() config {
+	// Guess: the in-flight wait is published only as "short".
+	return config{seed: 1, quota: 1_000_000_000, inFlightWait: 2 * time.Second}
+}
+
+// WithGeneration chooses the server version to play. The default is [Newest].
+func WithGeneration(g Generation) Option { return func(c *config) { c.generation = g } }
+
+// WithSeed seeds the server's ids and the faults that strike by chance. The default is 1.
+func WithSeed(seed uint64) Option { return func(c *config) { c.seed = seed } }
+
+// WithKeys makes the server refuse API keys other than these and [APIKey].
+// With or without it, each key is a participant of its own.
+func WithKeys(keys ...string) Option {
+	return func(c *config) { c.keys = append(append(c.keys, APIKey), keys...) }
+}
+
+// WithModel declares a model; once one is declared, other models are refused.
+// If fields are given, the model has those and "id" and no others.
+func WithModel(name string, fields ...string) Option {
+	return func(c *config) { c.models = append(c.models, declaredModel{name, fields}) }
+}
+
+// WithConfirmationLag makes each write answer "queued" for lag. Until then
+// reads show the old row, while guards already see the new one.
+func WithConfirmationLag(lag time.Duration) Option { return func(c *config) { c.lag = lag } }
+
+// WithMissingAs404 answers 404 to a read, update or delete of a missing row.
+// The default is 200, with null data for a read and missingIds for a write.
+func WithMissingAs404() Option { return func(c *config) { c.missingIs404 = true } }
+
+// WithQuota allows so many reads and written operations in a calendar month
+// (UTC), then answers 429 quota_exceeded. The default is a billion.
+func WithQuota(operations int64) Option { return func(c *config) { c.quota = operations } }
+
+// WithRateLimit allows each participant so many requests in a window, then
+// answers 429 rate_limit_exceeded. By default, or with no window, there is no limit.
+func WithRateLimit(requests int, window time.Duration) Option {
+	return func(c *config) { c.rateLimit, c.rateWindow = requests, window }
+}
+
+// WithSlowWrites makes each write run for d before it is applied. The write
+// goes on if its caller hangs up.
+func WithSlowWrites(d time.Duration) Option { return func(c *config) { c.writeTime = d } }
+
+// WithInFlightWait sets how long a repeat of a running write waits for it
+// before it gets 409 idempotency_conflict. The default is two seconds.
+func WithInFlightWait(d time.Duration) Option { return func(c *config) { c.inFlightWait = d } }
+
+// WithPermanentKeys plays a connected database: an idempotency key older than
+// 24 hours gets 409 idempotency_key_expired, where by default it runs as new.
+func WithPermanentKeys() Option { return func(c *config) { c.permanentKeys = true } }

@@ -1,0 +1,85 @@
+package ablotest
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+// APIKey is a made-up secret key that every [Server] accepts.
+const APIKey = "sk_ablotest"
+
+const organizationID = "org_ablotest"
+
+// actor is who made a change. It is also the scope of an idempotency key.
+type actor struct {
+	Kind string `json:"kind"`
+	ID   string `json:"id"`
+}
+
+// participant is the caller behind an API key. It does not change once made.
+type participant struct {
+	actor
+	keyPrefix  string   // "sk", "rk", "ek", "pk" or "mk"
+	syncGroups []string // never nil
+	operations []string // never nil; empty means unrestricted
+}
+
+// authority is the wire form of a participant's grant.
+type authority struct {
+	OrganizationID    string    `json:"organizationId"`
+	ProjectID         string    `json:"projectId"`
+	BranchID          string    `json:"branchId"`
+	SyncGroups        []string  `json:"syncGroups"`
+	Operations        []string  `json:"operations"`
+	ParticipantKind   string    `json:"participantKind"`
+	ParticipantID     string    `json:"participantId"`
+	DeliveryPartition *struct{} `json:"deliveryPartition"`
+}
+
+func (p *participant) authority() authority {
+	return authority{
+		OrganizationID: organizationID, ProjectID: "proj_ablotest", BranchID: "br_ablotest",
+		SyncGroups: p.syncGroups, Operations: p.operations, ParticipantKind: p.Kind, ParticipantID: p.ID,
+	}
+}
+
+// authenticate is the one place where a bearer key becomes a participant.
+func (s *Server) authenticate(r *http.Request) (*participant, *refusal) {
+	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") || key == "" {
+		return nil, refuse(http.StatusUnauthorized, "auth_no_credentials", "The request has no bearer key.")
+	}
+	if caller, ok := s.callers[key]; ok {
+		return caller, nil
+	}
+	if len(s.config.keys) > 0 {
+		return nil, refuse(http.StatusUnauthorized, "apikey_invalid", "The API key is not known.")
+	}
+	return s.admit(key), nil
+}
+
+// admit makes a participant for a key that the server did not mint.
+func (s *Server) admit(key string) *participant {
+	prefix, _, _ := strings.Cut(key, "_")
+	digest := sha256.Sum256([]byte(key))
+	s.callers[key] = &participant{
+		// Guess: a plain key is a system participant of its own.
+		actor:      actor{Kind: "system", ID: fmt.Sprintf("key_%x", digest[:8])},
+		keyPrefix:  prefix,
+		syncGroups: []string{"org:" + organizationID},
+		operations: []string{},
+	}
+	return s.callers[key]
+}
+
+// authorize checks that the participant may read, create, update or delete a table's rows.
+func (p *participant) authorize(t *table, verb string) *refusal {
+	if p.keyPrefix != "mk" && (p.keyPrefix != "pk" || verb == "read") {
+		return nil
+	}
+	scope := strings.ToLower(t.name) + "." + verb
+	return refuse(http.StatusForbidden, "capability_scope_denied", "The key does not grant %s.", scope).
+		with("requiredCapability", object{"scope": scope})
+}

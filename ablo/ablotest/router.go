@@ -1,0 +1,132 @@
+package ablotest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+)
+
+// Guess: Ablo's limit on a request body is not published.
+const maxBodyBytes = 16 << 20
+
+// A handler answers one call with s.mu held. Its reply is encoded after the
+// lock is released, so it must not point at anything that changes.
+type handler func(s *Server, c *call) (any, *refusal)
+
+// routes maps ServeMux patterns to handlers. Each file adds its own in init.
+var routes = map[string]handler{}
+
+// call is an authenticated request.
+type call struct {
+	*http.Request
+	body   []byte
+	caller *participant
+	status int         // of a successful reply
+	header http.Header // of the reply
+}
+
+func (s *Server) router() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, handle := range routes {
+		mux.Handle(pattern, s.serve(handle))
+	}
+	mux.Handle("/", s.serve(func(_ *Server, c *call) (any, *refusal) {
+		return nil, refuse(http.StatusNotFound, "entity_not_found", "There is no route %s %s.", c.Method, c.URL.Path)
+	}))
+	return mux
+}
+
+func (s *Server) serve(handle handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		c := &call{Request: r, status: http.StatusOK, header: w.Header()}
+		var err error
+		if r.Body != nil {
+			c.body, err = io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1))
+		}
+		reply, refused := s.answer(c, err, handle)
+		if refused != nil {
+			refused.write(w)
+			return
+		}
+		writeJSON(w, c.status, reply)
+	}
+}
+
+func (s *Server) answer(c *call, readErr error, handle handler) (any, *refusal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.label(c.header, c.Header.Get("X-Request-Id"))
+	if readErr != nil {
+		return nil, refuse(http.StatusBadRequest, "invalid_body", "The body could not be read: %v.", readErr)
+	}
+	if len(c.body) > maxBodyBytes {
+		return nil, refuse(http.StatusRequestEntityTooLarge, "request_too_large", "The body is over %d bytes.", maxBodyBytes)
+	}
+	if v := c.Header.Get("Ablo-Protocol-Version"); v != "" && v != "1" && (v != "2" || s.legacy()) {
+		return nil, refuse(http.StatusUpgradeRequired, "protocol_version_unsupported", "Protocol version %q is not served.", v)
+	}
+	var refused *refusal
+	if c.caller, refused = s.authenticate(c.Request); refused != nil {
+		return nil, refused
+	}
+	if refused = s.limitRate(c); refused != nil {
+		return nil, refused
+	}
+	s.log.publishDue()
+	return handle(s, c)
+}
+
+// label sets the headers that every reply has.
+func (s *Server) label(h http.Header, requestID string) {
+	if requestID == "" {
+		requestID = s.newID("req_")
+	}
+	h.Set("X-Request-Id", requestID)
+	h.Set("Ablo-Protocol-Version", "1")
+	if s.legacy() {
+		h.Set("Ablo-Version", "2026-08-15")
+	} else {
+		h.Set("Ablo-Version", "2026-09-20")
+	}
+}
+
+// await releases s.mu until done closes or timeout fires, and
+// reports whether done closed.
+func (s *Server) await(done <-chan struct{}, timeout <-chan time.Time) bool {
+	s.mu.Unlock()
+	defer s.mu.Lock()
+	select {
+	case <-done:
+		return true
+	case <-timeout:
+		return false
+	}
+}
+
+// decode reads the JSON body into dst. No body is an empty object.
+func (c *call) decode(dst any) *refusal {
+	if len(bytes.TrimSpace(c.body)) == 0 {
+		return nil
+	}
+	err := json.Unmarshal(c.body, dst)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return invalid("invalid_body", mismatch.Field, "The body has an unexpected %s at %q.", mismatch.Value, mismatch.Field)
+	}
+	if err != nil {
+		return refuse(http.StatusBadRequest, "invalid_json", "The body is not JSON: %v.", err)
+	}
+	return nil
+}
+
+func writeJSON(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(body) // fails only when the caller has gone
+}
+
+func isoTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }

@@ -1,0 +1,138 @@
+package ablotest
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// fields is a row or a patch as it arrives.
+type fields map[string]json.RawMessage
+
+// row is one version of a row. It never changes once its commit is applied,
+// so tables, the log and replies all share it.
+type row struct {
+	id      string
+	cells   []cell // sorted by column name, without the id
+	stamp   int64  // position of the change that made this version
+	born    int64  // position of the create, or of the delete
+	writer  *actor
+	deleted bool
+}
+
+type column struct{ name, quoted string }
+
+type cell struct {
+	*column
+	raw   string // JSON
+	stamp int64  // position of the field's last write
+}
+
+func (r *row) exists() bool { return r != nil && !r.deleted }
+
+func findCell(cells []cell, name string) (int, bool) {
+	return slices.BinarySearchFunc(cells, name, func(c cell, name string) int { return strings.Compare(c.name, name) })
+}
+
+// raw returns a field's JSON; an absent field is null.
+func (r *row) raw(name string) string {
+	if i, ok := findCell(r.cells, name); ok {
+		return r.cells[i].raw
+	}
+	return "null"
+}
+
+func (r *row) value(name string) value {
+	if name == "id" {
+		return value{kind: kindString, text: r.id}
+	}
+	return parseValue(r.raw(name))
+}
+
+// changedSince lists the fields written after a position.
+func (r *row) changedSince(position int64) []string {
+	var names []string
+	for _, c := range r.cells {
+		if c.stamp > position {
+			names = append(names, c.name)
+		}
+	}
+	return names
+}
+
+// MarshalJSON gives the row as Ablo serves it.
+func (r *row) MarshalJSON() ([]byte, error) {
+	if r.deleted {
+		return []byte("null"), nil
+	}
+	out := append(append(make([]byte, 0, 256), `{"id":`...), quote(r.id)...)
+	for _, c := range r.cells {
+		out = append(append(out, ','), c.quoted...)
+		out = append(append(out, ':'), c.raw...)
+	}
+	return append(out, '}'), nil
+}
+
+// checkReadable refuses a row with an integer that JavaScript cannot hold.
+func (r *row) checkReadable() *refusal {
+	const maxSafe = "9007199254740991"
+	for _, c := range r.cells {
+		digits := strings.TrimPrefix(c.raw, "-")
+		tooBig := cmp.Or(cmp.Compare(len(digits), len(maxSafe)), strings.Compare(digits, maxSafe)) > 0
+		if tooBig && strings.Trim(digits, "0123456789") == "" {
+			return invalid("column_value_out_of_range", c.name, "Field %q of row %q is beyond 2^53-1.", c.name, r.id)
+		}
+	}
+	return nil
+}
+
+func quote(text string) []byte {
+	quoted, _ := json.Marshal(text) // a string always encodes
+	return quoted
+}
+
+// valueKind ranks values of different types. Guess: nulls sort last, as in PostgreSQL.
+type valueKind uint8
+
+const (
+	kindBool valueKind = iota
+	kindNumber
+	kindString
+	kindComposite
+	kindNull
+)
+
+// value is a field in comparable form.
+type value struct {
+	kind   valueKind
+	number float64
+	text   string
+}
+
+// parseValue reads JSON that is known to be valid.
+func parseValue(raw string) value {
+	switch raw[0] {
+	case 'n':
+		return value{kind: kindNull}
+	case 't', 'f':
+		return value{kind: kindBool, text: raw}
+	case '{', '[':
+		return value{kind: kindComposite, text: raw}
+	case '"':
+		if !strings.Contains(raw, `\`) {
+			return value{kind: kindString, text: raw[1 : len(raw)-1]}
+		}
+		var text string
+		_ = json.Unmarshal([]byte(raw), &text)
+		return value{kind: kindString, text: text}
+	}
+	number, _ := strconv.ParseFloat(raw, 64) // out of range gives an infinity, which sorts well
+	return value{kind: kindNumber, number: number}
+}
+
+// Guess: text sorts by bytes; a database's collation may differ.
+func (v value) compare(other value) int {
+	return cmp.Or(cmp.Compare(v.kind, other.kind), cmp.Compare(v.number, other.number), strings.Compare(v.text, other.text))
+}

@@ -1,0 +1,93 @@
+// Package ablotest is a stateful, in-process Ablo for tests.
+//
+// A [Server] keeps real rows behind Ablo's HTTP protocol: filters, cursors,
+// stamps, stale guards, idempotency keys, queued receipts, commit records,
+// usage and rate limits. [Server.Inject] puts a faulty network in front of it.
+//
+//	sim := ablotest.New()
+//	sim.Seed("tasks", map[string]any{"id": "t1", "status": "todo"})
+//	client := sim.Client()
+//
+// A Server is an [http.RoundTripper], which needs no socket and works inside
+// testing/synctest, and an [http.Handler] for httptest. Its RoundTrip method
+// is also an httpmock responder. It answers under /api/v1 on any host, and
+// there is nothing to close.
+//
+// The simulator follows Ablo's published contract and has not been compared
+// with the hosted service.
+package ablotest
+
+import (
+	"encoding/binary"
+	"math/rand/v2"
+	"net/http"
+	"reflect"
+	"sync"
+
+	"github.com/google/uuid"
+
+	"github.com/surewrite/surewrite/internal/fault"
+)
+
+// Server is a simulated Ablo. It is safe for concurrent use.
+type Server struct {
+	config  config
+	network *fault.Network
+
+	mu      sync.Mutex // guards everything below; never held during a wait
+	random  *rand.ChaCha8
+	callers map[string]*participant // by API key
+	tables  map[string]*table       // by lower-cased model name
+	log     changeLog
+	parts   map[reflect.Type]any
+}
+
+// New returns an empty Server. By default it plays the newest generation,
+// accepts any API key and any model, and confirms writes at once.
+func New(opts ...Option) *Server {
+	s := &Server{
+		config:  defaultConfig(),
+		callers: map[string]*participant{},
+		tables:  map[string]*table{},
+		parts:   map[reflect.Type]any{},
+	}
+	for _, opt := range opts {
+		opt(&s.config)
+	}
+	var seed [32]byte
+	binary.LittleEndian.PutUint64(seed[:], s.config.seed)
+	s.random = rand.NewChaCha8(seed)
+	for _, key := range s.config.keys {
+		s.admit(key)
+	}
+	for _, model := range s.config.models {
+		s.addTable(model.name, model.fields)
+	}
+	s.network = fault.NewNetwork(s.router(), s.config.seed, s.refuseByFault)
+	return s
+}
+
+// ServeHTTP answers one request, subject to the injected faults.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.network.ServeHTTP(w, r) }
+
+// RoundTrip answers one request without a socket, subject to the injected faults.
+func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) { return s.network.RoundTrip(r) }
+
+// part returns the server's one T, zero at first, so that each subject keeps
+// its state in its own file. The caller holds s.mu.
+func part[T any](s *Server) *T {
+	state, ok := s.parts[reflect.TypeFor[T]()].(*T)
+	if !ok {
+		state = new(T)
+		s.parts[reflect.TypeFor[T]()] = state
+	}
+	return state
+}
+
+// newID returns the next id of the seeded sequence. The caller holds s.mu.
+func (s *Server) newID(prefix string) string {
+	return prefix + uuid.Must(uuid.NewRandomFromReader(s.random)).String()
+}
+
+// legacy reports whether the server plays 0.55.
+func (s *Server) legacy() bool { return s.config.generation == V055 }

@@ -1,0 +1,121 @@
+package ablotest
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/google/btree"
+)
+
+// table holds the rows of one model.
+type table struct {
+	name    string
+	columns map[string]*column // declared, or else every field written so far
+	closed  bool               // the columns were declared
+	visible map[string]*row    // what reads see, with tombstones for the guards
+	queued  map[string]*row    // newer versions that reads do not see yet
+	indexes map[string]*index  // of the visible rows, by field; built on first use
+}
+
+type index = btree.BTreeG[entry]
+
+// entry is a row's place in an index. Guess: the id breaks ties.
+type entry struct {
+	key value
+	row *row
+}
+
+func (e entry) less(other entry) bool {
+	if order := e.key.compare(other.key); order != 0 {
+		return order < 0
+	}
+	return e.row.id < other.row.id
+}
+
+func (s *Server) addTable(name string, declared []string) *table {
+	t := &table{
+		name: name, closed: len(declared) > 0, columns: map[string]*column{},
+		visible: map[string]*row{}, queued: map[string]*row{}, indexes: map[string]*index{},
+	}
+	for _, field := range append([]string{"id"}, declared...) {
+		t.column(field)
+	}
+	s.tables[strings.ToLower(name)] = t
+	return t
+}
+
+// table finds a model, or refuses with code. Guess: every route ignores case.
+func (s *Server) table(model, code string) (*table, *refusal) {
+	if t, ok := s.tables[strings.ToLower(model)]; ok {
+		return t, nil
+	}
+	if len(s.config.models) > 0 {
+		return nil, invalid(code, "model", "The schema has no model %q.", model)
+	}
+	return s.addTable(model, nil), nil
+}
+
+func (t *table) column(name string) *column {
+	if t.columns[name] == nil {
+		t.columns[name] = &column{name: name, quoted: string(quote(name))}
+	}
+	return t.columns[name]
+}
+
+func (t *table) allows(field string) bool { return !t.closed || t.columns[field] != nil }
+
+// latest returns the newest version of a row: maybe queued, a tombstone or nil.
+func (t *table) latest(id string) *row {
+	if r, ok := t.queued[id]; ok {
+		return r
+	}
+	return t.visible[id]
+}
+
+// patched returns a copy of cells with data written over it at a position.
+func (t *table) patched(cells []cell, data fields, position int64) []cell {
+	out := append(make([]cell, 0, max(len(cells), len(data))), cells...)
+	for name, raw := range data {
+		if name == "id" {
+			continue
+		}
+		written := cell{t.column(name), string(raw), position}
+		if i, ok := findCell(cells, name); ok {
+			out[i] = written
+		} else {
+			out = append(out, written)
+		}
+	}
+	slices.SortFunc(out, func(a, b cell) int { return strings.Compare(a.name, b.name) })
+	return out
+}
+
+// publish lets reads see a version.
+func (t *table) publish(r *row) {
+	old := t.visible[r.id]
+	t.visible[r.id] = r
+	if t.queued[r.id] == r {
+		delete(t.queued, r.id)
+	}
+	for field, ordered := range t.indexes {
+		if old.exists() {
+			ordered.Delete(entry{old.value(field), old})
+		}
+		if r.exists() {
+			ordered.ReplaceOrInsert(entry{r.value(field), r})
+		}
+	}
+}
+
+func (t *table) index(field string) *index {
+	if t.indexes[field] == nil {
+		ordered := btree.NewG(32, entry.less)
+		for _, r := range t.visible {
+			if r.exists() {
+				ordered.ReplaceOrInsert(entry{r.value(field), r})
+			}
+		}
+		t.indexes[field] = ordered
+	}
+	return t.indexes[field]
+}
