@@ -7,3 +7,4 @@
 package surewrite
 
 //go:generate go tool -modfile=internal/tools/go.mod oapi-codegen -config ablo/api/oapi-codegen.yaml ablo/api/openapi.yaml
+//go:generate go run ./internal/codegen
