@@ -147,6 +147,13 @@ func (p *Pipeline) Config() Config { return p.config }
 // Server returns the URL that the generated builders take. It ends in "/api/".
 func (p *Pipeline) Server() string { return p.server }
 
+// WithoutRetries returns a pipeline that makes one attempt a call.
+func (p *Pipeline) WithoutRetries() *Pipeline {
+	once := *p
+	once.config.retry.MaxAttempts = 1
+	return &once
+}
+
 func isLoopback(host string) bool {
 	addr, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()

@@ -50,11 +50,15 @@ func (p *Pipeline) Send(ctx context.Context, call Call) (Result, error) {
 	if err == nil || r.doubt == NoDoubt {
 		return r.result, err
 	}
-	unknown := &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: err}
-	if r.kind != Once && !r.last.KeySpent && !call.NoResend {
-		unknown.ResumeBefore = started.Add(p.service.KeyWindow - resumeMargin)
+	if r.kind == Once || r.last.KeySpent || call.NoResend {
+		return r.result, &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: err}
 	}
-	return r.result, unknown
+	return r.result, p.service.Resumable(r.result.Key, started, err)
+}
+
+// Resumable reports an unknown outcome that the same call under key can settle.
+func (s *Service) Resumable(key string, firstSent time.Time, cause error) error {
+	return &UnknownOutcomeError{IdempotencyKey: key, ResumeBefore: firstSent.Add(s.KeyWindow - resumeMargin), Err: cause}
 }
 
 func (p *Pipeline) kindOf(req *http.Request) Kind {

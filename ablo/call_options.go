@@ -1,0 +1,121 @@
+package ablo
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+const defaultConfirmWithin = 30 * time.Second
+
+// WriteOption adjusts one write.
+type WriteOption interface{ apply(*options) }
+
+// CallOption adjusts one call of any kind. It is also a [WriteOption].
+type CallOption interface {
+	WriteOption
+	fitsAnyCall()
+}
+
+type (
+	writeOption func(*options)
+	callOption  func(*options)
+)
+
+func (f writeOption) apply(o *options) { f(o) }
+func (f callOption) apply(o *options)  { f(o) }
+func (callOption) fitsAnyCall()        {}
+
+type options struct {
+	err           error // the first bad option
+	key           string
+	requestID     string
+	capture       *Response
+	readAt        *int64
+	acceptQueued  bool
+	confirmWithin time.Duration
+
+	sent pipeline.Result // how the latest write went
+}
+
+func collect[O WriteOption](opts []O) options {
+	if len(opts) == 0 {
+		return options{} // spares the common call an allocation
+	}
+	var o options
+	for _, opt := range opts {
+		opt.apply(&o)
+	}
+	return o
+}
+
+func (o *options) refuse(err error) { o.err = cmp.Or(o.err, err) }
+
+// forReads returns the options that also fit the reads made on a write's behalf.
+func (o *options) forReads() *options {
+	return &options{err: o.err, requestID: o.requestID, capture: o.capture}
+}
+
+// IdempotencyKey names a write, so that it applies once even if the program
+// restarts and makes the call again within 24 hours. Derive the key from the
+// business event, with [Key]. By default each call gets a new UUID.
+func IdempotencyKey(key string) WriteOption {
+	return writeOption(func(o *options) {
+		o.key = key
+		// The key also names the commit record, in a path.
+		o.refuse(cmp.Or(service.CheckKey(key), pipeline.CheckSegment("idempotency key", key)))
+	})
+}
+
+// Key builds a valid idempotency key from the parts of a business event, such
+// as Key("order", id, "refund"). Other parts never give the same key.
+func Key(parts ...string) string { return pipeline.Key(parts...) }
+
+// Capture stores the status, headers and attempts of the call in dst, even if
+// it fails. A call that makes several requests stores the last.
+func Capture(dst *Response) CallOption {
+	return callOption(func(o *options) { o.capture = dst })
+}
+
+// RequestID sends id as X-Request-Id, which Ablo repeats in its replies and logs.
+func RequestID(id string) CallOption {
+	return callOption(func(o *options) {
+		o.requestID = id
+		o.refuse(pipeline.CheckRequestID(id))
+	})
+}
+
+// ReadAt guards a write with the Stamp of an earlier read: if the row has
+// changed since, nothing is written and the error is [ErrStale].
+func ReadAt(stamp int64) WriteOption {
+	return writeOption(func(o *options) {
+		o.readAt = &stamp
+		o.refuse(checkStamp(stamp))
+	})
+}
+
+func checkStamp(stamp int64) error {
+	if stamp < 0 {
+		return fmt.Errorf("the stamp %d is negative", stamp)
+	}
+	return nil
+}
+
+// AcceptQueued returns as soon as the database has taken the write. Its
+// receipt may then be queued, and a read may still show the old row. By
+// default a write is followed until it is confirmed.
+func AcceptQueued() WriteOption {
+	return writeOption(func(o *options) { o.acceptQueued = true })
+}
+
+// ConfirmWithin sets how long a queued write is followed, 30 seconds by
+// default. After that the outcome is unknown, and resumable under its key.
+func ConfirmWithin(d time.Duration) WriteOption {
+	return writeOption(func(o *options) {
+		if o.confirmWithin = d; d <= 0 {
+			o.refuse(fmt.Errorf("ConfirmWithin needs a time above zero, not %v", d))
+		}
+	})
+}

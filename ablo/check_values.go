@@ -1,0 +1,94 @@
+package ablo
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"unicode/utf8"
+)
+
+// maxSafeInteger is 2^53-1. Ablo rounds larger integers, and then cannot read the row.
+const maxSafeInteger = "9007199254740991"
+
+// checkValues refuses what would be stored as another value than the caller's:
+// integers that are too large, and text whose bad bytes encoding/json replaced
+// in silence. encoded is encoding/json's output for source or a part of it.
+func checkValues(encoded []byte, source any) error {
+	var (
+		field       []byte
+		depth       int
+		textIsValid bool
+	)
+	fault := func(err error) error {
+		if field == nil {
+			return err
+		}
+		return fmt.Errorf("field %s: %w", field, err)
+	}
+	for i := 0; i < len(encoded); i++ {
+		start := i
+		switch c := encoded[i]; {
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		case c == '"':
+			replaced := false
+			for i++; encoded[i] != '"'; i++ {
+				if encoded[i] == '\\' {
+					i++
+					replaced = replaced || bytes.HasPrefix(encoded[i:], []byte("ufffd"))
+				}
+			}
+			if depth == 1 && encoded[i+1] == ':' {
+				field = encoded[start : i+1]
+			}
+			// Raw JSON may spell out the replacement character on purpose.
+			if replaced && !textIsValid {
+				if textIsValid = !hasInvalidText(reflect.ValueOf(source)); !textIsValid {
+					return fault(errors.New("the text is not valid UTF-8"))
+				}
+			}
+		case c >= '0' && c <= '9':
+			for i+1 < len(encoded) && encoded[i+1] != ',' && encoded[i+1] != '}' && encoded[i+1] != ']' {
+				i++
+			}
+			if number := encoded[start : i+1]; isUnsafeInteger(number) {
+				return fault(fmt.Errorf("the integer %.40s is beyond ±(2^53-1), which Ablo cannot hold: store it as a string", number))
+			}
+		}
+	}
+	return nil
+}
+
+func isUnsafeInteger(number []byte) bool {
+	return (len(number) > len(maxSafeInteger) || len(number) == len(maxSafeInteger) && string(number) > maxSafeInteger) &&
+		!bytes.ContainsAny(number, ".eE")
+}
+
+func hasInvalidText(v reflect.Value) bool {
+	if !v.IsValid() || v.Type().Implements(reflect.TypeFor[json.Marshaler]()) {
+		return false
+	}
+	switch v.Kind() {
+	case reflect.String:
+		return !utf8.ValidString(v.String())
+	case reflect.Pointer, reflect.Interface:
+		return hasInvalidText(v.Elem())
+	case reflect.Map, reflect.Slice, reflect.Array:
+		for key, value := range v.Seq2() {
+			if hasInvalidText(key) || hasInvalidText(value) {
+				return true
+			}
+		}
+	case reflect.Struct:
+		for _, field := range jsonFields(v.Type()) {
+			if value, err := v.FieldByIndexErr(field.Index); err == nil && hasInvalidText(value) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,86 @@
+package ablo
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/codec"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+var service = pipeline.Service{
+	Name:         "ablo",
+	KeyEnv:       "ABLO_API_KEY",
+	URLEnv:       "ABLO_API_URL",
+	DefaultURL:   "https://api.abloatai.com",
+	MaxKeyLength: 255,
+	KeyWindow:    24 * time.Hour,
+	Policy:       policy{},
+}
+
+// Client talks to Ablo under one API key. It is safe for concurrent use and
+// has nothing to close.
+type Client struct {
+	settings settings
+	pipe     *pipeline.Pipeline
+}
+
+// NewClient returns a client. It does no I/O. Without [WithAPIKey] it reads
+// ABLO_API_KEY, and without [WithBaseURL] it uses ABLO_API_URL or the hosted API.
+func NewClient(opts ...Option) (*Client, error) { return newClient(settings{}, opts) }
+
+// With returns a client with some options changed, such as another tenant's
+// key, on the same connection pool.
+func (c *Client) With(opts ...Option) (*Client, error) { return newClient(c.settings, opts) }
+
+func newClient(s settings, opts []Option) (*Client, error) {
+	for _, opt := range opts {
+		if err := opt(&s); err != nil {
+			return nil, prefixed(err)
+		}
+	}
+	pipe, err := pipeline.New(&service, s.Config)
+	if err != nil {
+		return nil, prefixed(err)
+	}
+	s.Config = pipe.Config()
+	return &Client{settings: s, pipe: pipe}, nil
+}
+
+// Do makes the client the HTTP doer of any oapi-codegen client for Ablo, such
+// as the one in package api: it adds the credential, an idempotency key where
+// the route takes one, and retries. It refuses other origins. The last
+// response is returned whatever its status, except while the outcome is
+// unknown. Receipts are passed on as they come, queued ones too.
+func (c *Client) Do(req *http.Request) (*http.Response, error) {
+	return c.pipe.Do(req, func(body []byte) string {
+		var write api.ModelWrite
+		_ = codec.Unmarshal(body, &write) // the server judges the body
+		return write.IdempotencyKey
+	})
+}
+
+// send runs a call under the caller's options.
+func (c *Client) send(ctx context.Context, call pipeline.Call, o *options) (pipeline.Result, error) {
+	if o.err != nil {
+		return pipeline.Result{}, prefixed(o.err)
+	}
+	call.Key, call.RequestID = o.key, o.requestID
+	result, err := c.pipe.Send(ctx, call)
+	if o.capture != nil {
+		*o.capture = Response{
+			Status:         result.Status,
+			Attempts:       result.Attempts,
+			RequestID:      result.Header.Get(pipeline.RequestIDHeader),
+			IdempotencyKey: result.Key,
+			Header:         result.Header,
+		}
+	}
+	return result, err
+}
+
+// prefixed marks an error that arose in the SDK and not on the server.
+func prefixed(err error) error { return fmt.Errorf("ablo: %w", err) }

@@ -1,0 +1,57 @@
+package ablo
+
+import (
+	"log/slog"
+	"net/http"
+
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// Option configures a [Client].
+type Option func(*settings) error
+
+type settings struct {
+	pipeline.Config
+}
+
+// RetryPolicy bounds the attempts of one call. A zero field means its default.
+//
+//	MaxAttempts    int           // 14, which rides out about 30 s; 1 turns retries off
+//	MinWait        time.Duration // 100 ms; each wait is half as long again
+//	MaxWait        time.Duration // 1 min; a longer Retry-After ends the call
+//	AttemptTimeout time.Duration // 30 s, reply body included
+type RetryPolicy = pipeline.RetryPolicy
+
+// WithAPIKey sets the key. Space around it is dropped. An empty key is an
+// error and never falls back to ABLO_API_KEY.
+func WithAPIKey(key string) Option {
+	return func(s *settings) error { return s.SetAPIKey(key) }
+}
+
+// WithBaseURL sets the server: an origin, perhaps with a path prefix, with or
+// without the final /api. It must use https unless it is on loopback.
+func WithBaseURL(url string) Option {
+	return func(s *settings) error { return s.SetBaseURL(url) }
+}
+
+// WithHTTPClient sends through c, but follows no redirect. Its transport must
+// not retry: an attempt that the SDK cannot see may hide an applied write.
+func WithHTTPClient(c *http.Client) Option {
+	return func(s *settings) error { return s.SetHTTPClient(c) }
+}
+
+// WithLogger logs each retry and its reason. By default nothing is logged.
+func WithLogger(l *slog.Logger) Option {
+	return func(s *settings) error { return s.SetLogger(l) }
+}
+
+// WithRetry replaces the retry policy.
+func WithRetry(p RetryPolicy) Option {
+	return func(s *settings) error { return s.SetRetry(p) }
+}
+
+// WithMaxReplyBytes sets the size above which a reply is refused with
+// [ErrReplyTooLarge]. The default is 64 MiB.
+func WithMaxReplyBytes(n int64) Option {
+	return func(s *settings) error { return s.SetMaxReplyBytes(n) }
+}

@@ -1,0 +1,223 @@
+package ablo
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/header"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// Errors for [errors.Is]. After a write, ErrOutcomeUnknown, ErrAlreadyApplied
+// and ErrPartlyApplied are the only errors that do not mean "not applied".
+var (
+	// ErrOutcomeUnknown means that the write may or may not have been applied.
+	// The error is an [*UnknownOutcomeError] and matches no other sentinel here.
+	ErrOutcomeUnknown = pipeline.ErrOutcomeUnknown
+	// ErrAlreadyApplied means that the work under this idempotency key is done.
+	ErrAlreadyApplied = pipeline.NewSentinel("already applied under this idempotency key")
+	// ErrPartlyApplied means that some operations of a commit landed and others did not.
+	ErrPartlyApplied = pipeline.NewSentinel("the commit was applied in part")
+	// ErrKeyReused means that another request was applied under this idempotency key.
+	ErrKeyReused = pipeline.ErrKeyReused
+	// ErrNotFound means that the row or resource is missing, or hidden from this key.
+	ErrNotFound = pipeline.ErrNotFound
+	// ErrExists means that a row with this id is already there.
+	ErrExists = pipeline.NewSentinel("already exists")
+	// ErrStale means that something the write depends on changed after it was read.
+	ErrStale = pipeline.NewSentinel("changed since it was read")
+	// ErrClaimed means that another participant holds the row.
+	ErrClaimed = pipeline.NewSentinel("claimed by another")
+	// ErrClaimLost means that the claim expired or passed to another participant.
+	ErrClaimLost = pipeline.NewSentinel("the claim was lost")
+	// ErrRateLimited means that a rate limit outlasted the retries.
+	ErrRateLimited = pipeline.ErrRateLimited
+	// ErrQuotaExceeded means that the plan's allowance is used up until it resets.
+	ErrQuotaExceeded = pipeline.NewSentinel("quota exceeded")
+	// ErrReplyTooLarge means that a reply was above the limit of [WithMaxReplyBytes].
+	ErrReplyTooLarge = pipeline.ErrReplyTooLarge
+)
+
+// UnknownOutcomeError reports a write that may or may not have been applied.
+//
+//	IdempotencyKey string    // the key that every attempt carried
+//	ResumeBefore   time.Time // until then the same call under this key is safe; zero if it is not
+//	Err            error     // the last cause
+//
+// It matches [ErrOutcomeUnknown] and context errors, and [errors.As] finds
+// the [*Error] of the last attempt.
+type UnknownOutcomeError = pipeline.UnknownOutcomeError
+
+type (
+	// FieldError is one of several faults in a request: Code, Message and Param.
+	FieldError = api.FieldError
+	// Conflict is a row that moved under a guard: Model, ID and ObservedSyncID.
+	Conflict = api.Conflict
+	// HeldClaim describes a claim that stands in the way.
+	HeldClaim = api.HeldClaim
+	// RequiredCapability names the grant that a key lacks.
+	RequiredCapability = api.RequiredCapability
+)
+
+// Error is a refusal by Ablo, or by a proxy in front of it.
+type Error struct {
+	// Status is the HTTP status. It is 200 for a missing row or a write held
+	// back, which Ablo reports inside a successful reply.
+	Status int
+	// Type is the error's class, such as AbloValidationError.
+	Type string
+	// Code is one of the Code constants or a newer one. It is empty if the answer was not Ablo's.
+	Code    string
+	Message string
+	DocURL  string
+	// RequestID and EventID are what Ablo's support asks for.
+	RequestID, EventID string
+	// Param names the input at fault, and Errors lists several.
+	Param  string
+	Errors []FieldError
+	// RetryAfter is the wait that the server asked for, or zero.
+	RetryAfter time.Duration
+
+	// ReadAt and Conflicts come with stale_context.
+	ReadAt    *int64
+	Conflicts []Conflict
+	// HeldBy ("<kind>:<id>"), HeldByClaim, Claims and PolicyReason come with a claimed row.
+	HeldBy       string
+	HeldByClaim  *HeldClaim
+	Claims       []HeldClaim
+	PolicyReason string
+	// Reason says how a claim was lost, such as "expired" or "preempted".
+	Reason string
+	// RequiredCapability comes with a refused permission.
+	RequiredCapability *RequiredCapability
+	// MissingIDs are the rows that a write did not find.
+	MissingIDs []string
+
+	// Header and Body (up to 1 MiB) are the answer as it came.
+	Header http.Header
+	Body   string
+
+	keyOwner  *api.CommitRecord // the commit found under the key after idempotency_conflict
+	keyReused bool              // that commit proved to be another request
+}
+
+// Error returns one line with the code, request id and documentation link.
+func (e *Error) Error() string {
+	var line strings.Builder
+	fmt.Fprintf(&line, "ablo: %s (HTTP %d)", cmp.Or(e.Code, http.StatusText(e.Status), "error"), e.Status)
+	add := func(format, text string) {
+		if text != "" {
+			fmt.Fprintf(&line, format, pipeline.OneLine(text))
+		}
+	}
+	add(": %s", e.Message)
+	add(" (param %s)", e.Param)
+	for _, fault := range e.Errors[:min(len(e.Errors), 5)] {
+		add("; %s", strings.TrimPrefix(fault.Param+": "+fault.Message, ": "))
+	}
+	add("; held by %s", e.HeldBy)
+	if e.keyReused {
+		add("; %s", ErrKeyReused.Error())
+	}
+	if e.RetryAfter > 0 {
+		add("; retry after %s", e.RetryAfter.String())
+	}
+	add(" [request %s]", e.RequestID)
+	add(" %s", e.DocURL)
+	return line.String()
+}
+
+// Is matches the sentinel that the code stands for.
+func (e *Error) Is(target error) bool { return target != nil && target == e.sentinel() } //nolint:errorlint // Is compares shallowly
+
+func (e *Error) sentinel() error {
+	switch e.Code {
+	case CodeStaleContext:
+		return ErrStale
+	case CodeEntityClaimed, CodeClaimConflict, CodeModelClaimed, CodeModelClaimedTimeout:
+		return ErrClaimed
+	case CodeClaimLost, CodeFenceTokenStale:
+		return ErrClaimLost
+	case CodeEntityAlreadyExists:
+		return ErrExists
+	case CodeQuotaExceeded:
+		return ErrQuotaExceeded
+	}
+	switch {
+	case e.keyReused:
+		return ErrKeyReused
+	case e.Status == http.StatusTooManyRequests:
+		return ErrRateLimited
+	case strings.HasSuffix(e.Code, "_not_found"): // a proxy's 404 says nothing about a row
+		return ErrNotFound
+	}
+	return nil
+}
+
+// Retryable reports whether the same request may succeed later: by Ablo's
+// flag for a published code, and otherwise by the status. The client has
+// already retried what was safe to retry.
+func (e *Error) Retryable() bool {
+	if info, known := lookupCode(e.Code); known {
+		return info.retryable
+	}
+	return pipeline.IsTransient(e.Status)
+}
+
+// decodeError reads whatever came in place of a success.
+func decodeError(reply pipeline.Reply) *Error {
+	var body struct {
+		api.ErrorEnvelope
+		Nested json.RawMessage `json:"error"`
+	}
+	// encoding/json keeps the other members when one has an unexpected type.
+	_ = json.Unmarshal(reply.Body, &body)
+	envelope := body.ErrorEnvelope
+	if envelope.Code == "" && json.Unmarshal(body.Nested, &envelope.Code) != nil {
+		_ = json.Unmarshal(body.Nested, &envelope)
+	}
+	e := &Error{
+		Status: reply.Status, Header: reply.Header, Body: string(reply.Body),
+		Type:               envelope.Type,
+		Code:               pipeline.OneLine(cmp.Or(envelope.Code, reply.Header.Get("X-Auth-Failure"))),
+		Message:            cmp.Or(envelope.Message, envelope.Reason),
+		DocURL:             envelope.DocURL,
+		RequestID:          cmp.Or(envelope.RequestID, reply.Header.Get(pipeline.RequestIDHeader)),
+		EventID:            envelope.EventID,
+		Param:              envelope.Param,
+		Errors:             envelope.Errors,
+		ReadAt:             envelope.ReadAt,
+		Conflicts:          envelope.Conflicts,
+		HeldBy:             envelope.HeldBy,
+		HeldByClaim:        envelope.HeldByClaim,
+		Claims:             envelope.Claims,
+		PolicyReason:       envelope.PolicyReason,
+		Reason:             envelope.Reason,
+		RequiredCapability: envelope.RequiredCapability,
+		MissingIDs:         envelope.MissingIDs,
+	}
+	if e.Code == "" && e.Message == "" {
+		e.Message = reply.Summary()
+	}
+	var found bool
+	if e.RetryAfter, found = header.RetryAfter(reply.Header, time.Now()); !found {
+		const year = 365 * 24 * 60 * 60
+		e.RetryAfter = time.Duration(min(max(float64(envelope.RetryAfterSeconds), 0), year) * float64(time.Second))
+	}
+	return e
+}
+
+// errorIn reports a failure that Ablo put inside a successful reply.
+func errorIn(result pipeline.Result, code, message string) *Error {
+	return &Error{
+		Status: result.Status, Header: result.Header,
+		Code: code, Message: message,
+		RequestID: result.Header.Get(pipeline.RequestIDHeader),
+		DocURL:    "https://docs.abloatai.com/errors#" + code,
+	}
+}

@@ -1,0 +1,76 @@
+package ablo
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// Fields is a row, or a part of one, with no struct behind it. Numbers are
+// read as float64. In an update, nil clears a field.
+type Fields map[string]any
+
+// Row is one row as it was read.
+type Row[T any] struct {
+	ID   string
+	Data T
+	// Stamp is the log position that Data reflects. Pass it to [ReadAt].
+	Stamp int64
+}
+
+// Model reads and writes the rows of one model as values of T, which is
+// [Fields] or a struct with json tags. It is safe for concurrent use.
+type Model[T any] struct {
+	client *Client
+	name   string
+	idOf   func(*T) string
+}
+
+// NewModel returns the model with the given key in the schema, such as "tasks".
+// It does no I/O; a name that cannot work fails each call.
+func NewModel[T any](c *Client, name string) *Model[T] {
+	return &Model[T]{client: c, name: name, idOf: idReader[T]()}
+}
+
+// Name returns the model's key in the schema.
+func (m *Model[T]) Name() string { return m.name }
+
+// Get reads one row. A missing row gives [ErrNotFound].
+func (m *Model[T]) Get(ctx context.Context, id string, opts ...CallOption) (Row[T], error) {
+	o := collect(opts)
+	return m.get(ctx, id, &o)
+}
+
+// rowReply decodes the row straight into the caller's type.
+type rowReply[T any] struct {
+	api.ModelRead
+	Data  *T     `json:"data"`
+	Stamp *int64 `json:"stamp"`
+}
+
+func (r *rowReply[T]) whole() bool { return r.Stamp != nil }
+
+// get returns a missing row's stamp beside ErrNotFound, where the server gave one.
+func (m *Model[T]) get(ctx context.Context, id string, o *options) (Row[T], error) {
+	req := m.onRow(built(api.NewGetModelRowRequest(m.client.pipe.Server(), m.name, id)), id)
+	reply, result, err := fetch(ctx, m.client, req, o, (*rowReply[T]).whole)
+	if err != nil {
+		return Row[T]{}, err
+	}
+	if reply.Data == nil {
+		return Row[T]{ID: id, Stamp: *reply.Stamp}, m.notFound(result, id)
+	}
+	return Row[T]{ID: id, Data: *reply.Data, Stamp: *reply.Stamp}, nil
+}
+
+func (m *Model[T]) onModel(r request) request { return r.checking("model name", m.name) }
+
+func (m *Model[T]) onRow(r request, id string) request { return m.onModel(r.checking("row id", id)) }
+
+func (m *Model[T]) notFound(result pipeline.Result, id string) *Error {
+	e := errorIn(result, CodeEntityNotFound, fmt.Sprintf("%s has no row %q", m.name, id))
+	e.MissingIDs = []string{id}
+	return e
+}

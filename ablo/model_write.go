@@ -1,0 +1,99 @@
+package ablo
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// rowIDSpace is the UUID namespace in which Ablo's own client derives row ids.
+var rowIDSpace = uuid.MustParse("aa4ba6d4-bf0b-5b38-9c45-116f79a6e548")
+
+func derivedRowID(model, key string) string {
+	return uuid.NewSHA1(rowIDSpace, []byte(model+":"+key)).String()
+}
+
+// Create adds a row. Its id is data's "id" member or, if that is empty, one
+// derived from the idempotency key, so that a resumed call is the same request.
+// Receipt.RowID holds it, even beside an unknown outcome. An id that is taken
+// gives [ErrExists]; servers before 0.57 report success and keep the old row.
+func (m *Model[T]) Create(ctx context.Context, data T, opts ...WriteOption) (Receipt, error) {
+	o := collect(opts)
+	id, encoded, err := encodeNewRow(data)
+	if err != nil {
+		return Receipt{}, prefixed(err)
+	}
+	if o.ensureKey(); id == "" {
+		id = derivedRowID(m.name, o.key)
+	}
+	req := m.onRow(built(api.NewCreateModelRowRequestWithBody(m.client.pipe.Server(), m.name, nil, jsonType, nil)), id)
+	return m.write(ctx, req, id, api.ModelWrite{ID: id, Data: encoded}, &o)
+}
+
+// Update sets the given top-level fields and keeps the others. The last writer
+// wins unless you pass [ReadAt]; to change a field by its old value use
+// [Model.Modify]. A missing row gives [ErrNotFound].
+func (m *Model[T]) Update(ctx context.Context, id string, set Fields, opts ...WriteOption) (Receipt, error) {
+	o := collect(opts)
+	patch, err := encodePatch(id, set)
+	if err != nil {
+		return Receipt{}, prefixed(err)
+	}
+	return m.update(ctx, id, patch, &o)
+}
+
+func (m *Model[T]) update(ctx context.Context, id string, patch json.RawMessage, o *options) (Receipt, error) {
+	req := m.onRow(built(api.NewUpdateModelRowRequestWithBody(m.client.pipe.Server(), m.name, id, nil, jsonType, nil)), id)
+	return m.write(ctx, req, id, api.ModelWrite{Data: patch}, o)
+}
+
+// Delete removes a row. A missing row gives [ErrNotFound].
+func (m *Model[T]) Delete(ctx context.Context, id string, opts ...WriteOption) (Receipt, error) {
+	o := collect(opts)
+	return m.delete(ctx, id, &o)
+}
+
+func (m *Model[T]) delete(ctx context.Context, id string, o *options) (Receipt, error) {
+	req := m.onRow(built(api.NewDeleteModelRowRequestWithBody(m.client.pipe.Server(), m.name, id, nil, jsonType, nil)), id)
+	return m.write(ctx, req, id, api.ModelWrite{}, o)
+}
+
+func (m *Model[T]) write(ctx context.Context, req request, id string, body api.ModelWrite, o *options) (Receipt, error) {
+	// Ablo's spec names the body field and its own client sends the header.
+	o.ensureKey()
+	body.IdempotencyKey = o.key
+	if o.readAt != nil {
+		// The guard on the write may cover only the fields written; the premise covers the row.
+		body.ReadAt, body.OnStale = o.readAt, api.OnStaleReject
+		body.Reads = []api.ReadGuard{{Model: m.name, ID: id, ReadAt: *o.readAt, OnStale: api.OnStaleReject}}
+	}
+	var err error
+	req.body, err = json.Marshal(&body)
+	req.err = cmp.Or(req.err, err)
+
+	receipt, err := m.client.submit(ctx, req, o)
+	receipt.RowID = id
+	switch {
+	case err != nil:
+		return receipt, err
+	case slices.Contains(receipt.MissingIDs, id):
+		return receipt, m.notFound(o.sent, id)
+	}
+	if conflicts := receipt.heldBackBy(body.Reads); len(conflicts) > 0 {
+		return receipt, heldBack(o.sent, fmt.Sprintf("the write to %s %q", m.name, id), conflicts)
+	}
+	return receipt, nil
+}
+
+func (o *options) ensureKey() {
+	if o.key == "" {
+		o.key = pipeline.NewKey()
+	}
+}

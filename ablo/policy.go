@@ -1,0 +1,79 @@
+package ablo
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/codec"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// policy holds Ablo's rules for sending a request again.
+type policy struct{}
+
+func (policy) Kind(method, path string) pipeline.Kind {
+	if method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions {
+		return pipeline.Read
+	}
+	resource, rest, nested := strings.Cut(strings.TrimPrefix(path, "v1/"), "/")
+	switch {
+	case resource == "reads":
+		return pipeline.Read
+	case resource == "models" && strings.Count(rest, "/") <= 1, !nested && (resource == "commits" || resource == "branches"):
+		return pipeline.Keyed
+	case resource == "models", resource == "claims", method == http.MethodDelete:
+		return pipeline.Repeatable // leases and removals
+	}
+	return pipeline.Once // mints, rotations and routes unknown to us
+}
+
+func (policy) Judge(ctx context.Context, refusal pipeline.Refusal) pipeline.Verdict {
+	e := decodeError(refusal.Reply)
+	verdict := pipeline.Verdict{Err: e, Resend: e.Retryable(), RetryAfter: e.RetryAfter, Raises: pipeline.DoubtOf(e.Status)}
+	switch e.Code {
+	case CodeQuotaExceeded: // lasts until the period resets
+		verdict.Resend = false
+	case CodeInstanceAtCapacity: // raised before the route runs
+		verdict.Raises = pipeline.NoDoubt
+	case CodeStaleContext:
+		// An applied attempt would have been replayed, and a late one meets the same guard.
+		if isGuarded(refusal.Sent) {
+			verdict.Settles = pipeline.MayHaveRun
+		}
+	case CodeSourceTransportPinned, CodeIdempotencyKeyExpired:
+		verdict.Raises, verdict.KeySpent = pipeline.MayHaveRun, true
+	case CodeIdempotencyConflict:
+		return judgeKeyConflict(ctx, refusal, e)
+	}
+	return verdict
+}
+
+func isGuarded(body []byte) bool {
+	var sent struct {
+		api.CommitRequest
+		ReadAt *int64 `json:"readAt"`
+	}
+	return codec.Unmarshal(body, &sent) == nil && (sent.ReadAt != nil || len(sent.Reads) > 0 ||
+		slices.ContainsFunc(sent.Operations, func(op api.CommitOperation) bool { return op.ReadAt != nil }))
+}
+
+// judgeKeyConflict tells "still running" from "another request has this key",
+// which share a code. A finished commit under the key is not proof enough: it
+// may be this very request, finished a moment ago. A conflict that comes after
+// the commit was seen is proof, since the same request would be replayed.
+func judgeKeyConflict(ctx context.Context, refusal pipeline.Refusal, e *Error) pipeline.Verdict {
+	verdict := pipeline.Verdict{Err: e, Resend: true, RetryAfter: e.RetryAfter, Raises: pipeline.KeyBusy}
+	if earlier, ok := errors.AsType[*Error](refusal.Previous); ok && earlier.keyOwner != nil {
+		e.keyOwner, e.keyReused = earlier.keyOwner, true
+		return pipeline.Verdict{Err: e, Settles: pipeline.KeyBusy}
+	}
+	// One try is enough: the next conflict looks again.
+	if record, err := commitRecord(ctx, &Client{pipe: refusal.Via.WithoutRetries()}, refusal.Key, &options{}); err == nil && tookKey(record) {
+		e.keyOwner = record
+	}
+	return verdict
+}

@@ -1,0 +1,96 @@
+package ablo
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/codec"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// Receipt is Ablo's answer to a write. Among the members of the wire receipt,
+// LastSyncID is the log position from which the write is visible, and
+// ClientTxID is its idempotency key.
+type Receipt struct {
+	// RowID is the id of the row that a single write named or created.
+	RowID string
+	api.CommitReceipt
+}
+
+// Confirmed reports whether reads show the write. Only [AcceptQueued] lets a
+// write succeed without that.
+func (r Receipt) Confirmed() bool { return r.Status == api.CommitStatusConfirmed }
+
+// submit sends a keyed write and follows its receipt until it is confirmed.
+func (c *Client) submit(ctx context.Context, r request, o *options) (receipt Receipt, err error) {
+	if r.err != nil {
+		return Receipt{}, prefixed(r.err)
+	}
+	key, acceptQueued := o.key, o.acceptQueued
+	o.sent, err = c.send(ctx, pipeline.Call{
+		Request:       r.http,
+		Body:          r.body,
+		ConfirmWithin: cmp.Or(o.confirmWithin, defaultConfirmWithin),
+		Accept: func(reply pipeline.Reply) error {
+			if err := receipt.advance(reply.Body, key); err != nil {
+				return err
+			}
+			if !receipt.Confirmed() && !acceptQueued {
+				return pipeline.ErrPending
+			}
+			return nil
+		},
+	}, o)
+	return receipt, err
+}
+
+// advance takes in the next answer to the same write.
+func (r *Receipt) advance(body []byte, key string) error {
+	var next api.CommitReceipt
+	switch err := codec.Unmarshal(body, &next); {
+	case err != nil:
+		return err
+	case next.Status != api.CommitStatusConfirmed && next.Status != api.CommitStatusQueued:
+		return fmt.Errorf("the receipt has status %q", next.Status)
+	case next.ClientTxID != "" && next.ClientTxID != key:
+		return fmt.Errorf("the receipt is for idempotency key %q, not %q", next.ClientTxID, key)
+	case r.CorrelationID != "" && next.CorrelationID != "" && next.CorrelationID != r.CorrelationID:
+		return fmt.Errorf("the receipt's correlation id changed from %q to %q", r.CorrelationID, next.CorrelationID)
+	}
+	// Replays carry no rows, and are not promised to repeat the rest.
+	if len(next.OperationResults) == 0 {
+		next.OperationResults = r.OperationResults
+	}
+	if len(next.MissingIDs) == 0 {
+		next.MissingIDs = r.MissingIDs
+	}
+	if len(next.Notifications) == 0 {
+		next.Notifications = r.Notifications
+	}
+	r.CommitReceipt = next
+	return nil
+}
+
+// heldBackBy returns the notifications that answer one of the guards sent.
+// Others come from a track, and hold nothing back. Models are not compared,
+// since a reply may spell them in another way.
+func (r *Receipt) heldBackBy(guards []api.ReadGuard) []Conflict {
+	var conflicts []Conflict
+	for _, n := range r.Notifications {
+		for _, guard := range guards {
+			if n.ReadAt == guard.ReadAt && n.Group == guard.Group && (guard.Group != "" || n.Target.ID == guard.ID) {
+				conflicts = append(conflicts, Conflict{Model: n.Target.Model, ID: n.Target.ID, ObservedSyncID: n.ObservedSyncID})
+				break
+			}
+		}
+	}
+	return conflicts
+}
+
+func heldBack(result pipeline.Result, what string, conflicts []Conflict) *Error {
+	e := errorIn(result, CodeStaleContext, what+" was held back, because what it depends on has changed")
+	e.Conflicts = conflicts
+	return e
+}

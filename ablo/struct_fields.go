@@ -1,0 +1,94 @@
+package ablo
+
+import (
+	"cmp"
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// jsonFields maps JSON names to the fields of a struct. As in encoding/json,
+// the shallowest field of a name wins.
+func jsonFields(t reflect.Type) map[string]reflect.StructField {
+	fields := map[string]reflect.StructField{}
+	var walk func(t reflect.Type, path []int, seen []reflect.Type)
+	walk = func(t reflect.Type, path []int, seen []reflect.Type) {
+		for field := range t.Fields() {
+			tag := field.Tag.Get("json")
+			name, _, _ := strings.Cut(tag, ",")
+			field.Index = slices.Concat(path, field.Index)
+			inner := field.Type
+			if inner.Kind() == reflect.Pointer {
+				inner = inner.Elem()
+			}
+			switch {
+			case tag == "-":
+			case field.Anonymous && name == "" && inner.Kind() == reflect.Struct:
+				if !slices.Contains(seen, inner) {
+					walk(inner, field.Index, append(seen, inner))
+				}
+			case field.IsExported():
+				name = cmp.Or(name, field.Name)
+				if other, taken := fields[name]; !taken || len(field.Index) < len(other.Index) {
+					fields[name] = field
+				}
+			}
+		}
+	}
+	walk(t, nil, []reflect.Type{t})
+	return fields
+}
+
+// omittedValue returns what to send for a member that row no longer encodes:
+// the zero value that omitempty dropped, or null for a key deleted from a map.
+func omittedValue(row reflect.Value, name string) json.RawMessage {
+	for row.Kind() == reflect.Pointer {
+		row = row.Elem()
+	}
+	if row.Kind() == reflect.Struct {
+		if field, ok := jsonFields(row.Type())[name]; ok {
+			if encoded, err := encodeField(row, field); err == nil {
+				return encoded
+			}
+		}
+	}
+	return jsonNull
+}
+
+func encodeField(row reflect.Value, field reflect.StructField) (json.RawMessage, error) {
+	value, err := row.FieldByIndexErr(field.Index)
+	if err != nil {
+		return jsonNull, nil //nolint:nilerr // a nil embedded pointer clears its fields
+	}
+	if value.CanAddr() {
+		value = value.Addr() // finds a MarshalJSON with a pointer receiver
+	}
+	encoded, err := json.Marshal(value.Interface())
+	quoted := slices.Contains(strings.Split(field.Tag.Get("json"), ",")[1:], "string")
+	if err == nil && quoted && !strings.ContainsRune("n[{", rune(encoded[0])) {
+		return json.Marshal(string(encoded))
+	}
+	return encoded, err
+}
+
+// idReader returns a function that finds the id in a decoded row, or "" if T does not keep it.
+func idReader[T any]() func(*T) string {
+	if t := reflect.TypeFor[T](); t.Kind() == reflect.Struct {
+		_, custom := reflect.TypeAssert[json.Unmarshaler](reflect.New(t))
+		if field, ok := jsonFields(t)["id"]; ok && !custom && field.Type == reflect.TypeFor[string]() {
+			return func(row *T) string {
+				if value, err := reflect.ValueOf(row).Elem().FieldByIndexErr(field.Index); err == nil {
+					return value.String()
+				}
+				return ""
+			}
+		}
+	}
+	return func(row *T) (id string) {
+		if fields, ok := reflect.TypeAssert[*Fields](reflect.ValueOf(row)); ok {
+			id, _ = (*fields)["id"].(string)
+		}
+		return id
+	}
+}

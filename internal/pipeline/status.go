@@ -1,0 +1,41 @@
+package pipeline
+
+import (
+	"cmp"
+	"net/http"
+)
+
+// statusClientClosed is what proxies answer when they stop waiting for the server.
+const statusClientClosed = 499
+
+// IsTransient reports whether a status, with nothing more known, is worth another attempt.
+func IsTransient(status int) bool {
+	switch status {
+	case http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests, statusClientClosed:
+		return true
+	case http.StatusNotImplemented, http.StatusHTTPVersionNotSupported:
+		return false
+	}
+	return status >= 500
+}
+
+// DoubtOf returns the doubt that a status outside 2xx leaves, with nothing more known.
+func DoubtOf(status int) Doubt {
+	switch status {
+	// 302 and 303 are how a web server answers a POST that it has run.
+	case http.StatusFound, http.StatusSeeOther, http.StatusRequestTimeout, statusClientClosed:
+		return MayHaveRun
+	}
+	if status >= 500 || status < 200 {
+		return MayHaveRun
+	}
+	return NoDoubt
+}
+
+// Summary describes an answer that is not in the API's error format.
+func (r Reply) Summary() string {
+	if r.Status/100 == 3 {
+		return "redirects are not followed: check the base URL"
+	}
+	return cmp.Or(OneLine(string(r.Body[:min(len(r.Body), 200)])), "the reply is empty")
+}
