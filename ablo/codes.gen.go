@@ -537,161 +537,161 @@ const (
 	CodeMalformedResponse = "malformed_response"
 )
 
-// Error codes: Raised by Ablo's TypeScript client and CLI, not by the server.
+// Error codes: Belonging to Ablo's TypeScript client and CLI.
 const (
-	// CodeAPIUnreachable is never sent by the server.
+	// CodeAPIUnreachable is published without a status.
 	CodeAPIUnreachable = "api_unreachable"
-	// CodeBaseURLMissing is never sent by the server.
+	// CodeBaseURLMissing is published without a status.
 	CodeBaseURLMissing = "base_url_missing"
-	// CodeBootstrapCancelled is never sent by the server.
+	// CodeBootstrapCancelled is published without a status.
 	CodeBootstrapCancelled = "bootstrap_cancelled"
-	// CodeBrowserAPIKeyBlocked is never sent by the server.
+	// CodeBrowserAPIKeyBlocked is published without a status.
 	CodeBrowserAPIKeyBlocked = "browser_apikey_blocked"
-	// CodeClaimNotWired is never sent by the server.
+	// CodeClaimNotWired is published without a status.
 	CodeClaimNotWired = "claim_not_wired"
-	// CodeCLIAPIKeyMissing is never sent by the server.
+	// CodeCLIAPIKeyMissing is published without a status.
 	CodeCLIAPIKeyMissing = "cli_api_key_missing"
-	// CodeCLIDatabaseUnreachable is never sent by the server.
+	// CodeCLIDatabaseUnreachable is published without a status.
 	CodeCLIDatabaseUnreachable = "cli_database_unreachable"
-	// CodeCLIDatabaseURLMissing is never sent by the server.
+	// CodeCLIDatabaseURLMissing is published without a status.
 	CodeCLIDatabaseURLMissing = "cli_database_url_missing"
-	// CodeCLIInvalidArguments is never sent by the server.
+	// CodeCLIInvalidArguments is published without a status.
 	CodeCLIInvalidArguments = "cli_invalid_arguments"
-	// CodeContentionExhausted is never sent by the server.
+	// CodeContentionExhausted is published without a status.
 	CodeContentionExhausted = "contention_exhausted"
-	// CodeDBCleanupFailed is never sent by the server.
+	// CodeDBCleanupFailed is published without a status.
 	CodeDBCleanupFailed = "db_cleanup_failed"
-	// CodeDBIdentityMismatch is never sent by the server.
+	// CodeDBIdentityMismatch is published without a status.
 	CodeDBIdentityMismatch = "db_identity_mismatch"
-	// CodeDBNotOpened is never sent by the server.
+	// CodeDBNotOpened is published without a status.
 	CodeDBNotOpened = "db_not_opened"
-	// CodeDBSecureHashUnavailable is never sent by the server.
+	// CodeDBSecureHashUnavailable is published without a status.
 	CodeDBSecureHashUnavailable = "db_secure_hash_unavailable"
-	// CodeDBStoreNotFound is never sent by the server.
+	// CodeDBStoreNotFound is published without a status.
 	CodeDBStoreNotFound = "db_store_not_found"
-	// CodeDBUnknownActionType is never sent by the server.
+	// CodeDBUnknownActionType is published without a status.
 	CodeDBUnknownActionType = "db_unknown_action_type"
-	// CodeDropField is never sent by the server.
+	// CodeDropField is published without a status.
 	CodeDropField = "drop_field"
-	// CodeDropModel is never sent by the server.
+	// CodeDropModel is published without a status.
 	CodeDropModel = "drop_model"
-	// CodeDurationInvalid is never sent by the server.
+	// CodeDurationInvalid is published without a status.
 	CodeDurationInvalid = "duration_invalid"
-	// CodeEnumValueRemoved is never sent by the server.
+	// CodeEnumValueRemoved is published without a status.
 	CodeEnumValueRemoved = "enum_value_removed"
-	// CodeFetchUnavailable is never sent by the server.
+	// CodeFetchUnavailable is published without a status.
 	CodeFetchUnavailable = "fetch_unavailable"
-	// CodeIDBUnavailable is never sent by the server.
+	// CodeIDBUnavailable is published without a status.
 	CodeIDBUnavailable = "idb_unavailable"
-	// CodeInvalidOptions is never sent by the server.
+	// CodeInvalidOptions is published without a status.
 	CodeInvalidOptions = "invalid_options"
-	// CodeLazyRefDBMissing is never sent by the server.
+	// CodeLazyRefDBMissing is published without a status.
 	CodeLazyRefDBMissing = "lazy_ref_db_missing"
-	// CodeLazyRefPoolMissing is never sent by the server.
+	// CodeLazyRefPoolMissing is published without a status.
 	CodeLazyRefPoolMissing = "lazy_ref_pool_missing"
-	// CodeLossyRecreate is never sent by the server.
+	// CodeLossyRecreate is published without a status.
 	CodeLossyRecreate = "lossy_recreate"
-	// CodeMadeRequired is never sent by the server.
+	// CodeMadeRequired is published without a status.
 	CodeMadeRequired = "made_required"
-	// CodeMetaDBNotInitialized is never sent by the server.
+	// CodeMetaDBNotInitialized is published without a status.
 	CodeMetaDBNotInitialized = "meta_db_not_initialized"
-	// CodeMockMutationFailed is never sent by the server.
+	// CodeMockMutationFailed is published without a status.
 	CodeMockMutationFailed = "mock_mutation_failed"
-	// CodeMockUnsupportedOperation is never sent by the server.
+	// CodeMockUnsupportedOperation is published without a status.
 	CodeMockUnsupportedOperation = "mock_unsupported_operation"
-	// CodeModelClaimNotConfigured is never sent by the server.
+	// CodeModelClaimNotConfigured is published without a status.
 	CodeModelClaimNotConfigured = "model_claim_not_configured"
-	// CodeModelClassNotRegistered is never sent by the server.
+	// CodeModelClassNotRegistered is published without a status.
 	CodeModelClassNotRegistered = "model_class_not_registered"
-	// CodeModelDisposed is never sent by the server.
+	// CodeModelDisposed is published without a status.
 	CodeModelDisposed = "model_disposed"
-	// CodeModelJoinNotConfigured is never sent by the server.
+	// CodeModelJoinNotConfigured is published without a status.
 	CodeModelJoinNotConfigured = "model_join_not_configured"
-	// CodeModelNotInSchema is never sent by the server.
+	// CodeModelNotInSchema is published without a status.
 	CodeModelNotInSchema = "model_not_in_schema"
-	// CodeModelNotRegistered is never sent by the server.
+	// CodeModelNotRegistered is published without a status.
 	CodeModelNotRegistered = "model_not_registered"
-	// CodeMutatorRegistryDuplicate is never sent by the server.
+	// CodeMutatorRegistryDuplicate is published without a status.
 	CodeMutatorRegistryDuplicate = "mutator_registry_duplicate"
-	// CodeMutatorRegistryUnnamedDef is never sent by the server.
+	// CodeMutatorRegistryUnnamedDef is published without a status.
 	CodeMutatorRegistryUnnamedDef = "mutator_registry_unnamed_def"
-	// CodeMutatorsSchemaMissing is never sent by the server.
+	// CodeMutatorsSchemaMissing is published without a status.
 	CodeMutatorsSchemaMissing = "mutators_schema_missing"
-	// CodeNoAbloProvider is never sent by the server.
+	// CodeNoAbloProvider is published without a status.
 	CodeNoAbloProvider = "no_ablo_provider"
-	// CodeNoSyncGroupProvider is never sent by the server.
+	// CodeNoSyncGroupProvider is published without a status.
 	CodeNoSyncGroupProvider = "no_sync_group_provider"
-	// CodeOperationalWarning is never sent by the server.
+	// CodeOperationalWarning is published without a status.
 	CodeOperationalWarning = "operational_warning"
-	// CodePoolModelClassNotRegistered is never sent by the server.
+	// CodePoolModelClassNotRegistered is published without a status.
 	CodePoolModelClassNotRegistered = "pool_model_class_not_registered"
-	// CodePoolRegistryMissing is never sent by the server.
+	// CodePoolRegistryMissing is published without a status.
 	CodePoolRegistryMissing = "pool_registry_missing"
-	// CodePoolSubscribeUnregistered is never sent by the server.
+	// CodePoolSubscribeUnregistered is published without a status.
 	CodePoolSubscribeUnregistered = "pool_subscribe_unregistered"
-	// CodeQueryReturnsUnknownModel is never sent by the server.
+	// CodeQueryReturnsUnknownModel is published without a status.
 	CodeQueryReturnsUnknownModel = "query_returns_unknown_model"
-	// CodeRegistryInvalidConstructor is never sent by the server.
+	// CodeRegistryInvalidConstructor is published without a status.
 	CodeRegistryInvalidConstructor = "registry_invalid_constructor"
-	// CodeRegistryNotInitialized is never sent by the server.
+	// CodeRegistryNotInitialized is published without a status.
 	CodeRegistryNotInitialized = "registry_not_initialized"
-	// CodeRegistryPropertyConflict is never sent by the server.
+	// CodeRegistryPropertyConflict is published without a status.
 	CodeRegistryPropertyConflict = "registry_property_conflict"
-	// CodeRegistryReferenceUnknownTarget is never sent by the server.
+	// CodeRegistryReferenceUnknownTarget is published without a status.
 	CodeRegistryReferenceUnknownTarget = "registry_reference_unknown_target"
-	// CodeRegistryReferenceUnresolved is never sent by the server.
+	// CodeRegistryReferenceUnresolved is published without a status.
 	CodeRegistryReferenceUnresolved = "registry_reference_unresolved"
-	// CodeRegistryUnknownModel is never sent by the server.
+	// CodeRegistryUnknownModel is published without a status.
 	CodeRegistryUnknownModel = "registry_unknown_model"
-	// CodeRequiredFieldAdded is never sent by the server.
+	// CodeRequiredFieldAdded is published without a status.
 	CodeRequiredFieldAdded = "required_field_added"
-	// CodeResponseUnrecognized is never sent by the server.
+	// CodeResponseUnrecognized is published without a status.
 	CodeResponseUnrecognized = "response_unrecognized"
-	// CodeRiskyCast is never sent by the server.
+	// CodeRiskyCast is published without a status.
 	CodeRiskyCast = "risky_cast"
-	// CodeSchemaDefinitionInvalid is never sent by the server.
+	// CodeSchemaDefinitionInvalid is published without a status.
 	CodeSchemaDefinitionInvalid = "schema_definition_invalid"
-	// CodeSchemaReservedField is never sent by the server.
+	// CodeSchemaReservedField is published without a status.
 	CodeSchemaReservedField = "schema_reserved_field"
-	// CodeSourceAdapterMisconfigured is never sent by the server.
+	// CodeSourceAdapterMisconfigured is published without a status.
 	CodeSourceAdapterMisconfigured = "source_adapter_misconfigured"
-	// CodeSourceOperationIDRequired is never sent by the server.
+	// CodeSourceOperationIDRequired is published without a status.
 	CodeSourceOperationIDRequired = "source_operation_id_required"
-	// CodeStoreCreateSchemaMissing is never sent by the server.
+	// CodeStoreCreateSchemaMissing is published without a status.
 	CodeStoreCreateSchemaMissing = "store_create_schema_missing"
-	// CodeStoreManagerUnknownModel is never sent by the server.
+	// CodeStoreManagerUnknownModel is published without a status.
 	CodeStoreManagerUnknownModel = "store_manager_unknown_model"
-	// CodeStoreQuerySchemaMissing is never sent by the server.
+	// CodeStoreQuerySchemaMissing is published without a status.
 	CodeStoreQuerySchemaMissing = "store_query_schema_missing"
-	// CodeStoreQueryUnknownModel is never sent by the server.
+	// CodeStoreQueryUnknownModel is published without a status.
 	CodeStoreQueryUnknownModel = "store_query_unknown_model"
-	// CodeSyncClientDBMissing is never sent by the server.
+	// CodeSyncClientDBMissing is published without a status.
 	CodeSyncClientDBMissing = "sync_client_db_missing"
-	// CodeSyncContextMissingProvider is never sent by the server.
+	// CodeSyncContextMissingProvider is published without a status.
 	CodeSyncContextMissingProvider = "sync_context_missing_provider"
-	// CodeSyncNotReady is never sent by the server.
+	// CodeSyncNotReady is published without a status.
 	CodeSyncNotReady = "sync_not_ready"
-	// CodeTransactionMutateUnknownModel is never sent by the server.
+	// CodeTransactionMutateUnknownModel is published without a status.
 	CodeTransactionMutateUnknownModel = "transaction_mutate_unknown_model"
-	// CodeTransactionReadUnknownModel is never sent by the server.
+	// CodeTransactionReadUnknownModel is published without a status.
 	CodeTransactionReadUnknownModel = "transaction_read_unknown_model"
-	// CodeUndoEntryInvalid is never sent by the server.
+	// CodeUndoEntryInvalid is published without a status.
 	CodeUndoEntryInvalid = "undo_entry_invalid"
-	// CodeUndoScopeSchemaMissing is never sent by the server.
+	// CodeUndoScopeSchemaMissing is published without a status.
 	CodeUndoScopeSchemaMissing = "undo_scope_schema_missing"
-	// CodeUpdateAborted is never sent by the server.
+	// CodeUpdateAborted is published without a status.
 	CodeUpdateAborted = "update_aborted"
-	// CodeWriteOptionsInvalid is never sent by the server.
+	// CodeWriteOptionsInvalid is published without a status.
 	CodeWriteOptionsInvalid = "write_options_invalid"
-	// CodeWritePayloadInvalid is never sent by the server.
+	// CodeWritePayloadInvalid is published without a status.
 	CodeWritePayloadInvalid = "write_payload_invalid"
-	// CodeWSNotReady is never sent by the server.
+	// CodeWSNotReady is published without a status.
 	CodeWSNotReady = "ws_not_ready"
 )
 
 // codeInfo is what Ablo publishes about an error code.
 type codeInfo struct {
-	status    int // zero if the server never sends the code
+	status    int // zero if none is published
 	retryable bool
 }
 

@@ -23,7 +23,7 @@ func TestCodesMatchThePublishedTable(t *testing.T) {
 	}
 	for _, row := range rows {
 		columns := strings.Split(row, "\t")
-		status, _ := strconv.Atoi(columns[1]) // blank for codes that the server never sends
+		status, _ := strconv.Atoi(columns[1]) // blank for client-side codes
 		want := codeInfo{status: status, retryable: columns[2] == "yes"}
 		if got, known := lookupCode(columns[0]); !known || got != want {
 			t.Errorf("%s: got %+v, known %v; want %+v", columns[0], got, known, want)

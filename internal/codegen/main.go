@@ -30,7 +30,7 @@ const (
 {{end}}
 // codeInfo is what Ablo publishes about an error code.
 type codeInfo struct {
-	status int // zero if the server never sends the code
+	status int // zero if none is published
 	retryable bool
 }
 

@@ -23,7 +23,7 @@ type code struct {
 // Doc is the constant's doc comment.
 func (c code) Doc() string {
 	if c.Status == 0 {
-		return c.Name + " is never sent by the server."
+		return c.Name + " is published without a status."
 	}
 	facts := fmt.Sprintf("status %d and is not retryable.", c.Status)
 	if c.Retryable {

@@ -35,16 +35,16 @@ func (n *Network) RoundTrip(req *http.Request) (*http.Response, error) {
 	// The copy is made first: req is the caller's again as soon as RoundTrip returns.
 	inbound := asReceived(req)
 	var (
-		resp *http.Response
-		err  error
+		reply *httptest.ResponseRecorder
+		err   error
 	)
 	if ctx.Done() == nil {
-		resp, err = n.exchange(ctx, inbound, body)
+		reply, err = n.exchange(ctx, inbound, body)
 	} else {
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
-			resp, err = n.exchange(ctx, inbound, body)
+			reply, err = n.exchange(ctx, inbound, body)
 		}()
 		select {
 		case <-done:
@@ -57,7 +57,11 @@ func (n *Network) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	resp := reply.Result()
 	resp.Request = req
+	if resp.ContentLength < 0 {
+		resp.ContentLength = int64(reply.Body.Len())
+	}
 	return resp, nil
 }
 
@@ -78,7 +82,7 @@ func asReceived(req *http.Request) *http.Request {
 	return r.WithContext(context.Background())
 }
 
-func (n *Network) exchange(caller context.Context, r *http.Request, body io.Reader) (resp *http.Response, err error) {
+func (n *Network) exchange(caller context.Context, r *http.Request, body io.Reader) (reply *httptest.ResponseRecorder, err error) {
 	defer func() { // as in net/http, a handler's panic costs one connection
 		switch p := recover(); p {
 		case nil:
@@ -95,16 +99,12 @@ func (n *Network) exchange(caller context.Context, r *http.Request, body io.Read
 	}
 	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(sent)), int64(len(sent))
 
-	reply := httptest.NewRecorder()
+	reply = httptest.NewRecorder()
 	if !n.carry(caller, reply, r, sent) {
 		return nil, errReset
 	}
 	if r.Method == http.MethodHead || reply.Code == http.StatusNoContent || reply.Code == http.StatusNotModified {
 		reply.Body.Reset()
 	}
-	resp = reply.Result()
-	if resp.ContentLength < 0 {
-		resp.ContentLength = int64(reply.Body.Len())
-	}
-	return resp, nil
+	return reply, nil
 }
