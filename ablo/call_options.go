@@ -2,6 +2,7 @@ package ablo
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -31,6 +32,7 @@ func (callOption) fitsAnyCall()        {}
 type options struct {
 	err           error // the first bad option
 	key           string
+	resumes       *UnknownOutcomeError
 	requestID     string
 	capture       *Response
 	readAt        *int64
@@ -66,6 +68,21 @@ func IdempotencyKey(key string) WriteOption {
 		o.key = key
 		// The key also names the commit record, in a path.
 		o.refuse(cmp.Or(service.CheckKey(key), pipeline.CheckSegment("idempotency key", key)))
+	})
+}
+
+// Resume repeats a call whose outcome was unknown, under its key. The outcome
+// stays unknown, with the same deadline, until the server answers for the
+// write itself; under a plain [IdempotencyKey], a 429 or a refused connection
+// would be an ordinary error that speaks of the new call alone. Past
+// ResumeBefore nothing is sent. The call's arguments must be the same.
+func Resume(earlier *UnknownOutcomeError) WriteOption {
+	return writeOption(func(o *options) {
+		if earlier == nil {
+			o.refuse(errors.New("the outcome to resume is nil"))
+			return
+		}
+		o.key, o.resumes = earlier.IdempotencyKey, earlier
 	})
 }
 

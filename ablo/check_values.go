@@ -56,7 +56,7 @@ func checkValues(encoded []byte, source any) error {
 				i++
 			}
 			if number := encoded[start : i+1]; isUnsafeInteger(number) {
-				return fault(fmt.Errorf("the integer %.40s is beyond ±(2^53-1), which Ablo cannot hold: store it as a string", number))
+				return fault(fmt.Errorf("the number %.40s is beyond ±(2^53-1), which Ablo cannot hold: store it as a string", number))
 			}
 		}
 	}

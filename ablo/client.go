@@ -68,7 +68,7 @@ func (c *Client) send(ctx context.Context, call pipeline.Call, o *options) (pipe
 	if o.err != nil {
 		return pipeline.Result{}, prefixed(o.err)
 	}
-	call.Key, call.RequestID = o.key, o.requestID
+	call.Key, call.Resumes, call.RequestID = o.key, o.resumes, o.requestID
 	result, err := c.pipe.Send(ctx, call)
 	if o.capture != nil {
 		*o.capture = Response{

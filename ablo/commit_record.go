@@ -25,14 +25,14 @@ func tookKey(record *api.CommitRecord) bool {
 	return record != nil && (record.Status == api.CommitStatusConfirmed || record.Status == api.CommitStatusQueued)
 }
 
-// wroteRow reports whether the commit in record changed the given row.
-func (c *Client) wroteRow(ctx context.Context, record *api.CommitRecord, model, id string) (bool, error) {
+// updatedRow reports whether the commit in record updated the given row.
+func (c *Client) updatedRow(ctx context.Context, record *api.CommitRecord, model, id string) (bool, error) {
 	if !tookKey(record) || slices.Contains(record.Receipt.MissingIDs, id) ||
 		slices.ContainsFunc(record.Receipt.Notifications, func(n api.StaleNotification) bool { return n.Target.ID == id }) {
 		return false, nil
 	}
 	for _, op := range record.Operations {
-		if op.ID != id && op.ID != "" {
+		if op.ID != id && op.ID != "" || !strings.EqualFold(string(op.Action), string(api.CommitActionUpdate)) {
 			continue
 		}
 		if same, err := c.sameModel(ctx, model, op.Model); same || err != nil {

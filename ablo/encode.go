@@ -1,7 +1,6 @@
 package ablo
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -56,27 +55,6 @@ func encodePatch(id string, set Fields) (json.RawMessage, error) {
 }
 
 var errIDChanged = errors.New("a row's id cannot be changed")
-
-// encodeChanges returns the fields of row that differ from before, or nil if none does.
-func encodeChanges[T any](before members, row *T) (json.RawMessage, error) {
-	after, err := encodeMembers(row)
-	if err != nil {
-		return nil, err
-	}
-	for name := range before {
-		if _, kept := after[name]; !kept {
-			after[name] = omittedValue(reflect.ValueOf(row), name)
-		}
-	}
-	maps.DeleteFunc(after, func(name string, value json.RawMessage) bool { return bytes.Equal(value, before[name]) })
-	if len(after) == 0 {
-		return nil, nil
-	}
-	if _, changed := after["id"]; changed {
-		return nil, errIDChanged
-	}
-	return encodeChecked(after, row)
-}
 
 // encodeChecked encodes value, which was made from source, if Ablo can store it faithfully.
 func encodeChecked(value, source any) (json.RawMessage, error) {

@@ -143,6 +143,8 @@ func (e *Error) sentinel() error {
 		return ErrClaimed
 	case CodeClaimLost, CodeFenceTokenStale:
 		return ErrClaimLost
+	case CodeEntityNotFound, CodeModelNotFound, CodeMutateUpdateEntityNotFound, CodeClaimNotFound, CodeCapabilityNotFound:
+		return ErrNotFound // not by status: a proxy's 404 says nothing about a row
 	case CodeEntityAlreadyExists:
 		return ErrExists
 	case CodeQuotaExceeded:
@@ -153,8 +155,6 @@ func (e *Error) sentinel() error {
 		return ErrKeyReused
 	case e.Status == http.StatusTooManyRequests:
 		return ErrRateLimited
-	case strings.HasSuffix(e.Code, "_not_found"): // a proxy's 404 says nothing about a row
-		return ErrNotFound
 	}
 	return nil
 }

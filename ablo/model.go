@@ -2,9 +2,12 @@ package ablo
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"reflect"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -26,12 +29,14 @@ type Model[T any] struct {
 	client *Client
 	name   string
 	idOf   func(*T) string
+	// unwritable says why values of T would be stored under the wrong names.
+	unwritable error
 }
 
 // NewModel returns the model with the given key in the schema, such as "tasks".
 // It does no I/O; a name that cannot work fails each call.
 func NewModel[T any](c *Client, name string) *Model[T] {
-	return &Model[T]{client: c, name: name, idOf: idReader[T]()}
+	return &Model[T]{client: c, name: name, idOf: idReader[T](), unwritable: checkTags(reflect.TypeFor[T]())}
 }
 
 // Name returns the model's key in the schema.
@@ -63,6 +68,21 @@ func (m *Model[T]) get(ctx context.Context, id string, o *options) (Row[T], erro
 		return Row[T]{ID: id, Stamp: *reply.Stamp}, m.notFound(result, id)
 	}
 	return Row[T]{ID: id, Data: *reply.Data, Stamp: *reply.Stamp}, nil
+}
+
+// rawRow is a row with every field that the server sent, for work that must keep those T lacks.
+type rawRow = Row[json.RawMessage]
+
+func (m *Model[T]) getRaw(ctx context.Context, id string, o *options) (rawRow, error) {
+	return (&Model[json.RawMessage]{client: m.client, name: m.name}).get(ctx, id, o)
+}
+
+func (m *Model[T]) decodeRow(raw rawRow) (Row[T], error) {
+	row := Row[T]{ID: raw.ID, Stamp: raw.Stamp}
+	if err := codec.Unmarshal(raw.Data, &row.Data); err != nil {
+		return Row[T]{}, fmt.Errorf("ablo: %s %q: %w", m.name, raw.ID, err)
+	}
+	return row, nil
 }
 
 func (m *Model[T]) onModel(r request) request { return r.checking("model name", m.name) }

@@ -27,7 +27,7 @@ func derivedRowID(model, key string) string {
 func (m *Model[T]) Create(ctx context.Context, data T, opts ...WriteOption) (Receipt, error) {
 	o := collect(opts)
 	id, encoded, err := encodeNewRow(data)
-	if err != nil {
+	if err = cmp.Or(m.unwritable, err); err != nil {
 		return Receipt{}, prefixed(err)
 	}
 	if o.ensureKey(); id == "" {

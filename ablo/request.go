@@ -3,7 +3,6 @@ package ablo
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 
 	"github.com/surewrite/surewrite/internal/codec"
@@ -24,15 +23,6 @@ type request struct {
 
 // built takes the two results of a generated builder.
 func built(req *http.Request, err error) request { return request{http: req, err: err} }
-
-// builtWithJSON takes the two results of a generated builder that encoded a body.
-func builtWithJSON(req *http.Request, err error) request {
-	r := built(req, err)
-	if err == nil {
-		r.body, r.err = io.ReadAll(req.Body)
-	}
-	return r
-}
 
 // checking refuses the request if value, which is in its path, would lead to another route.
 func (r request) checking(what, value string) request {

@@ -30,21 +30,31 @@ func (c *Client) untilFresh(ctx context.Context, o *options, work contest) error
 	if o.err != nil {
 		return prefixed(o.err)
 	}
+	if o.resumes != nil {
+		if err := pipeline.CheckResumable(o.resumes); err != nil {
+			return err
+		}
+	}
 	callersKey := o.key != ""
 	waits := pipeline.Backoff{Min: 4 * time.Millisecond, Max: time.Second}
 	for round := 1; ; round++ {
+		keptKey := o.key != ""
+		o.sent = pipeline.Result{}
 		err := work.round(o)
 		if reason, ok := errors.AsType[gaveUp](err); ok {
-			if !callersKey {
+			if !keptKey {
 				return reason.error
 			}
-			return c.unlessApplied(ctx, o.key, work, reason.error)
+			return c.unlessApplied(ctx, o, work, reason.error)
 		}
 		refusal, _ := errors.AsType[*Error](err)
 		if refusal != nil && refusal.keyReused {
-			return work.settle(o.key, refusal.keyOwner, err)
+			return work.settle(o, refusal.keyOwner, err)
 		}
-		if !errors.Is(err, ErrStale) {
+		if err != nil && o.resumes != nil && o.sent.Attempts == 0 && !errors.Is(err, ErrOutcomeUnknown) {
+			return o.stillUnknown(err) // the round failed before its write could ask
+		}
+		if refusal == nil || !errors.Is(err, ErrStale) {
 			return err
 		}
 		if round == maxRounds {
@@ -56,7 +66,7 @@ func (c *Client) untilFresh(ctx context.Context, o *options, work contest) error
 		if callersKey && spent {
 			return err
 		}
-		if !callersKey && (spent || !o.sent.Doubted) {
+		if !callersKey && (spent || !keptKey && !o.sent.Doubted) {
 			o.key = ""
 		}
 		// Rivals need to spread out, so the whole wait is random.
@@ -67,27 +77,27 @@ func (c *Client) untilFresh(ctx context.Context, o *options, work contest) error
 }
 
 // unlessApplied returns reason, unless it is what an earlier run of the work left behind.
-func (c *Client) unlessApplied(ctx context.Context, key string, work contest, reason error) error {
-	if ctx.Err() != nil {
-		return reason
+func (c *Client) unlessApplied(ctx context.Context, o *options, work contest, reason error) error {
+	record, err := commitRecord(ctx, c, o.key, &options{})
+	switch {
+	case err == nil:
+		return work.settle(o, record, reason)
+	case o.resumes == nil && (isRefused(err) || ctx.Err() != nil):
+		return reason // nothing suggests an earlier run
 	}
-	record, err := commitRecord(ctx, c, key, &options{})
-	if err != nil && !isRefused(err) {
-		return earlierRunUnknown(key, reason, err)
-	}
-	return work.settle(key, record, reason)
+	return o.stillUnknown(fmt.Errorf("%w; and the look-up of an earlier run failed: %w", reason, err))
 }
 
-func (work contest) settle(key string, record *api.CommitRecord, otherwise error) error {
+func (work contest) settle(o *options, record *api.CommitRecord, otherwise error) error {
 	switch done, err := work.isThisWork(record); {
 	case err != nil:
-		return earlierRunUnknown(key, otherwise, err)
+		return o.stillUnknown(err)
 	case done:
-		return fmt.Errorf("ablo: %w (%q)", ErrAlreadyApplied, key)
+		return fmt.Errorf("ablo: %w (%q)", ErrAlreadyApplied, o.key)
 	}
 	return otherwise
 }
 
-func earlierRunUnknown(key string, reason, lookup error) error {
-	return service.Resumable(key, time.Now(), fmt.Errorf("%w; and the look-up of an earlier run failed: %w", reason, lookup))
+func (o *options) stillUnknown(cause error) error {
+	return service.Resumable(o.key, time.Now(), o.resumes, cause)
 }

@@ -1,9 +1,12 @@
 package ablo_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -127,4 +130,96 @@ func TestQueuedWriteIsReadableOnReturn(t *testing.T) {
 			t.Errorf("%+v, %v", row, err)
 		}
 	}, ablotest.WithConfirmationLag(5*time.Second))
+}
+
+func TestResumeKeepsDoubtAndDeadline(t *testing.T) {
+	onBothGenerations(t, func(t *testing.T, sim *ablotest.Server) {
+		sim.Seed("counters", counter{ID: "c"})
+		rows := counters(sim, ablo.WithRetry(ablo.RetryPolicy{MaxAttempts: 1}))
+		sim.Inject(ablotest.Fault{Route: "PATCH", LoseReply: true, Times: 1})
+		_, err := rows.Modify(t.Context(), "c", increment)
+		first, ok := errors.AsType[*ablo.UnknownOutcomeError](err)
+		if !ok {
+			t.Fatal(err)
+		}
+		time.Sleep(20 * time.Hour)
+		for _, route := range []string{"GET", "PATCH"} {
+			sim.Inject(ablotest.Fault{Route: route, Status: 429, Code: ablo.CodeRateLimitExceeded, Times: 1})
+			_, err = rows.Modify(t.Context(), "c", increment, ablo.Resume(first))
+			if again, ok := errors.AsType[*ablo.UnknownOutcomeError](err); !ok || !again.ResumeBefore.Equal(first.ResumeBefore) {
+				t.Errorf("resumed into a refused %s: %v", route, err)
+			}
+		}
+		if _, err = rows.Modify(t.Context(), "c", increment, ablo.Resume(first)); !errors.Is(err, ablo.ErrAlreadyApplied) {
+			t.Errorf("resumed in time: %v", err)
+		}
+		time.Sleep(6 * time.Hour)
+		if _, err = rows.Modify(t.Context(), "c", increment, ablo.Resume(first)); !errors.Is(err, ablo.ErrOutcomeUnknown) {
+			t.Errorf("resumed too late: %v", err)
+		}
+		if got := storedCount(sim, "c"); got != 1 {
+			t.Errorf("count is %d, want 1", got)
+		}
+	})
+}
+
+func TestKeyOfACreateDoesNotPassForAModify(t *testing.T) {
+	onBothGenerations(t, func(t *testing.T, sim *ablotest.Server) {
+		rows, key := counters(sim), ablo.IdempotencyKey("order:1")
+		if _, err := rows.Create(t.Context(), counter{ID: "c"}, key); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := rows.Modify(t.Context(), "c", increment, key); !errors.Is(err, ablo.ErrKeyReused) {
+			t.Error(err)
+		}
+	})
+}
+
+func TestModifyKeepsNestedMembersThatTheTypeLacks(t *testing.T) {
+	type part struct {
+		A int `json:"a"`
+	}
+	type doc struct {
+		Meta part   `json:"meta"`
+		List []part `json:"list"`
+	}
+	for want, change := range map[string]func(*doc){
+		`{"list":[{"a":1,"x":1},{"a":2,"x":2}],"meta":{"a":2,"b":2}}`:         func(d *doc) { d.Meta.A++ },
+		`{"list":[{"a":1,"x":1},{"a":9,"x":2},{"a":3}],"meta":{"a":1,"b":2}}`: func(d *doc) { d.List[1].A = 9; d.List = append(d.List, part{3}) },
+		`{"list":[{"a":2,"x":2}],"meta":{"a":1,"b":2}}`:                       func(d *doc) { d.List = d.List[1:] },
+		`{"list":[{"a":2,"x":2},{"a":1,"x":1}],"meta":{"a":1,"b":2}}`:         func(d *doc) { slices.Reverse(d.List) },
+	} {
+		sim := ablotest.New()
+		sim.Seed("docs", json.RawMessage(`{"id":"d","meta":{"a":1,"b":2},"list":[{"a":1,"x":1},{"a":2,"x":2}]}`))
+		_, err := ablo.NewModel[doc](sim.Client(), "docs").Modify(t.Context(), "d", func(d *doc) error { change(d); return nil })
+		row, _ := sim.Row("docs", "d")
+		delete(row, "id")
+		if got, _ := json.Marshal(row); err != nil || string(got) != want {
+			t.Errorf("stored %s (%v), want %s", got, err, want)
+		}
+	}
+}
+
+func TestFieldsUnderTheWrongNameAreNotWritten(t *testing.T) {
+	type untagged struct{ Count int }
+	type miscased struct {
+		Count int `json:"COUNT"`
+	}
+	sim := ablotest.New()
+	sim.Seed("counters", counter{ID: "c", Count: 1})
+	_, created := ablo.NewModel[untagged](sim.Client(), "counters").Create(t.Context(), untagged{})
+	_, modified := ablo.NewModel[miscased](sim.Client(), "counters").Modify(t.Context(), "c", func(m *miscased) error { m.Count++; return nil })
+	if !strings.Contains(fmt.Sprint(created), "field Count") || !strings.Contains(fmt.Sprint(modified), `"COUNT" as "count"`) {
+		t.Errorf("Create: %v; Modify: %v", created, modified)
+	}
+}
+
+func TestTimesCompareAsInstants(t *testing.T) {
+	sim := ablotest.New()
+	sim.Seed("events", ablo.Fields{"id": "a", "at": "2027-01-02T10:00:00.000Z"}, ablo.Fields{"id": "b", "at": "2027-01-02T11:00:00+02:00"})
+	since := ablo.Ge("at", time.Date(2027, 1, 2, 10, 0, 0, 0, time.UTC))
+	page, err := ablo.NewModel[ablo.Fields](sim.Client(), "events").List(t.Context(), ablo.Query{Where: []ablo.Clause{since}})
+	if err != nil || len(page.Rows) != 1 || page.Rows[0].ID != "a" {
+		t.Errorf("%+v, %v", page.Rows, err)
+	}
 }

@@ -3,6 +3,8 @@ package ablo
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -38,6 +40,24 @@ func jsonFields(t reflect.Type) map[string]reflect.StructField {
 	}
 	walk(t, nil, []reflect.Type{t})
 	return fields
+}
+
+// checkTags refuses a struct that would write a field under its Go name. Ablo's
+// names are camelCase, and the mistake hides because decoding ignores case.
+func checkTags(t reflect.Type) error {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) {
+		return nil
+	}
+	fields := jsonFields(t)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if !strings.HasPrefix(fields[name].Tag.Get("json"), name) {
+			return fmt.Errorf("field %s of %v needs a json tag with its name in the schema", name, t)
+		}
+	}
+	return nil
 }
 
 // omittedValue returns what to send for a member that row no longer encodes:

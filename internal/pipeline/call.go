@@ -47,7 +47,7 @@ type Reply struct {
 	Body   []byte
 }
 
-// ErrPending, returned by [Call.Accept], says that the server took the write
+// ErrPending from [Call.Accept] says that the server took the write
 // and that the same request must be sent again to learn when it is confirmed.
 var ErrPending = errors.New("the write was accepted but is not confirmed yet")
 
@@ -60,6 +60,8 @@ type Call struct {
 	// Key is the caller's idempotency key. Without one, a keyed route gets a new one.
 	Key       string
 	RequestID string
+	// Resumes is the unknown outcome of an earlier call that this one repeats.
+	Resumes *UnknownOutcomeError
 	// NoResend never repeats an attempt that may have run.
 	NoResend bool
 	// Accept decodes a 2xx answer. An error means that it was unreadable, or is ErrPending.

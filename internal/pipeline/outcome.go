@@ -28,7 +28,9 @@ type UnknownOutcomeError struct {
 	// IdempotencyKey is the key that every attempt carried, if the route takes one.
 	IdempotencyKey string
 	// ResumeBefore is the time until which the same call under this key is
-	// safe. It is zero if repeating the call is not safe.
+	// safe. It is zero if repeating the call is not safe. It counts from this
+	// call, or from the one that this call resumed: the client cannot know of
+	// an earlier use of the key.
 	ResumeBefore time.Time
 	// Err is the last cause.
 	Err error
@@ -42,7 +44,7 @@ func (e *UnknownOutcomeError) Error() string {
 	case e.IdempotencyKey == "":
 		advice = "the call is safe to repeat"
 	default:
-		advice = fmt.Sprintf("repeat the call with idempotency key %q before %s",
+		advice = fmt.Sprintf("resume the call with idempotency key %q before %s",
 			e.IdempotencyKey, e.ResumeBefore.UTC().Format(time.RFC3339))
 	}
 	return fmt.Sprintf("outcome unknown (%s): %v", advice, e.Err)
@@ -61,12 +63,20 @@ func (e *UnknownOutcomeError) Is(target error) bool {
 // As finds target in the cause.
 func (e *UnknownOutcomeError) As(target any) bool { return errors.As(e.Err, target) }
 
+// because returns the same unknown outcome with another cause.
+func (e UnknownOutcomeError) because(cause error) *UnknownOutcomeError {
+	e.Err = cause
+	return &e
+}
+
 // Doubt grades the reasons to think that a write may have been applied.
 type Doubt int
 
 const (
 	// NoDoubt means that nothing was applied.
 	NoDoubt Doubt = iota
+	// EarlierCall means that the call resumes one whose outcome was unknown.
+	EarlierCall
 	// KeyBusy means that the server is occupied with the key: an earlier run
 	// of the same call may be at work.
 	KeyBusy
@@ -83,6 +93,9 @@ type Verdict struct {
 	// Resend allows another attempt, after at least RetryAfter.
 	Resend     bool
 	RetryAfter time.Duration
+	// Confirms asks for one more attempt at once, outside the retry policy, to
+	// confirm what the policy has just found out.
+	Confirms bool
 	// Raises is the doubt that this attempt leaves.
 	Raises Doubt
 	// Settles is the highest earlier doubt that this attempt disproves.

@@ -26,6 +26,7 @@ type run struct {
 	backoff   Backoff
 	polls     Backoff
 	confirmBy time.Time
+	confirmed bool // the one extra attempt of Verdict.Confirms is spent
 }
 
 // Send makes attempts until the call succeeds, is refused for good or runs out
@@ -45,6 +46,12 @@ func (p *Pipeline) Send(ctx context.Context, call Call) (Result, error) {
 			r.result.Key = NewKey()
 		}
 	}
+	if call.Resumes != nil {
+		if err := CheckResumable(call.Resumes); err != nil {
+			return r.result, err
+		}
+		r.doubt = EarlierCall
+	}
 	started := time.Now()
 	err := r.attempts(ctx)
 	if err == nil || r.doubt == NoDoubt {
@@ -53,11 +60,26 @@ func (p *Pipeline) Send(ctx context.Context, call Call) (Result, error) {
 	if r.kind == Once || r.last.KeySpent || call.NoResend {
 		return r.result, &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: err}
 	}
-	return r.result, p.service.Resumable(r.result.Key, started, err)
+	return r.result, p.service.Resumable(r.result.Key, started, call.Resumes, err)
 }
 
-// Resumable reports an unknown outcome that the same call under key can settle.
-func (s *Service) Resumable(key string, firstSent time.Time, cause error) error {
+// CheckResumable returns a final unknown outcome if repeating the earlier call is not safe.
+func CheckResumable(earlier *UnknownOutcomeError) error {
+	if time.Now().Before(earlier.ResumeBefore) {
+		return nil
+	}
+	return &UnknownOutcomeError{
+		IdempotencyKey: earlier.IdempotencyKey,
+		Err:            errors.New("nothing was sent, because the key no longer makes a repeat safe"),
+	}
+}
+
+// Resumable reports an unknown outcome that the same call under key can
+// settle. A call that resumes another keeps that one's deadline.
+func (s *Service) Resumable(key string, firstSent time.Time, resumes *UnknownOutcomeError, cause error) error {
+	if resumes != nil {
+		return resumes.because(cause)
+	}
 	return &UnknownOutcomeError{IdempotencyKey: key, ResumeBefore: firstSent.Add(s.KeyWindow - resumeMargin), Err: cause}
 }
 
@@ -173,10 +195,14 @@ func (r *run) nextWait() (time.Duration, bool) {
 		left := time.Until(r.confirmBy)
 		return min(r.polls.Next(), left), left > 0
 	}
+	if r.last.Confirms && !r.confirmed {
+		r.confirmed = true
+		return 0, true
+	}
 	r.failures++
 	switch {
 	case !r.last.Resend,
-		r.doubt != NoDoubt && (r.kind == Once || r.call.NoResend),
+		r.doubt > EarlierCall && (r.kind == Once || r.call.NoResend),
 		r.failures >= r.config.retry.MaxAttempts,
 		r.last.RetryAfter > r.config.retry.MaxWait:
 		return 0, false
