@@ -130,7 +130,7 @@ func ExampleReadAt() {
 }
 
 // When the retries run out with no answer, the same call under the same key settles it.
-func ExampleUnknownOutcomeError() {
+func ExampleResume() {
 	ctx := context.Background()
 	sim := ablotest.New()
 	sim.Inject(ablotest.Fault{LoseReply: true, Times: 1})
@@ -138,9 +138,9 @@ func ExampleUnknownOutcomeError() {
 
 	todo := Todo{Status: "open"}
 	_, err := todos.Create(ctx, todo)
-	if unknown, ok := errors.AsType[*ablo.UnknownOutcomeError](err); ok && !unknown.ResumeBefore.IsZero() {
+	if unknown, ok := errors.AsType[*ablo.UnknownOutcomeError](err); ok {
 		fmt.Println("unknown: resuming")
-		_, err = todos.Create(ctx, todo, ablo.IdempotencyKey(unknown.IdempotencyKey))
+		_, err = todos.Create(ctx, todo, ablo.Resume(unknown))
 	}
 	fmt.Println("error:", err, "rows:", len(sim.Rows("todos")))
 	// Output:
