@@ -6,14 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strconv"
 	"unicode/utf8"
 )
 
-// maxSafeInteger is 2^53-1. Ablo rounds larger integers, and then cannot read the row.
-const maxSafeInteger = "9007199254740991"
+// maxSafeNumber is the largest number in a row that Ablo can read back.
+const maxSafeNumber = 1<<53 - 1
 
 // checkValues refuses what would be stored as another value than the caller's:
-// integers that are too large, and text whose bad bytes encoding/json replaced
+// numbers that are too large, and text whose bad bytes encoding/json replaced
 // in silence. encoded is encoding/json's output for source or a part of it.
 func checkValues(encoded []byte, source any) error {
 	var (
@@ -55,7 +56,7 @@ func checkValues(encoded []byte, source any) error {
 			for i+1 < len(encoded) && encoded[i+1] != ',' && encoded[i+1] != '}' && encoded[i+1] != ']' {
 				i++
 			}
-			if number := encoded[start : i+1]; isUnsafeInteger(number) {
+			if number := encoded[start : i+1]; isTooLarge(number) {
 				return fault(fmt.Errorf("the number %.40s is beyond ±(2^53-1), which Ablo cannot hold: store it as a string", number))
 			}
 		}
@@ -63,9 +64,12 @@ func checkValues(encoded []byte, source any) error {
 	return nil
 }
 
-func isUnsafeInteger(number []byte) bool {
-	return (len(number) > len(maxSafeInteger) || len(number) == len(maxSafeInteger) && string(number) > maxSafeInteger) &&
-		!bytes.ContainsAny(number, ".eE")
+func isTooLarge(number []byte) bool {
+	if len(number) < 16 && !bytes.ContainsAny(number, "eE") {
+		return false
+	}
+	value, _ := strconv.ParseFloat(string(number), 64) // out of range gives an infinity
+	return value > maxSafeNumber
 }
 
 func hasInvalidText(v reflect.Value) bool {

@@ -48,12 +48,12 @@ func (c *Client) submit(ctx context.Context, r request, o *options) (receipt Rec
 
 // advance takes in the next answer to the same write.
 func (r *Receipt) advance(body []byte, key string) error {
-	var next api.CommitReceipt
+	next := api.CommitReceipt{Success: true} // so that only a stated failure counts
 	switch err := codec.Unmarshal(body, &next); {
 	case err != nil:
 		return err
-	case next.Status != api.CommitStatusConfirmed && next.Status != api.CommitStatusQueued:
-		return fmt.Errorf("the receipt has status %q", next.Status)
+	case !next.Success || next.Status != api.CommitStatusConfirmed && next.Status != api.CommitStatusQueued:
+		return fmt.Errorf("the receipt has status %q and success %t", next.Status, next.Success)
 	case next.ClientTxID != "" && next.ClientTxID != key:
 		return fmt.Errorf("the receipt is for idempotency key %q, not %q", next.ClientTxID, key)
 	case r.CorrelationID != "" && next.CorrelationID != "" && next.CorrelationID != r.CorrelationID:

@@ -1,0 +1,23 @@
+package ablo_test
+
+import (
+	"testing"
+
+	"github.com/surewrite/surewrite/ablo"
+)
+
+func TestReceiptThatStatesFailureIsNoSuccess(t *testing.T) {
+	onWire(t, "success false", wireScript{wireReply(200, `{"status":"confirmed","success":false}`)}, func(w *wire) {
+		_, err := w.tasks.Update(w.Context(), "t1", ablo.Fields{"n": 1})
+		w.wantErr(err, ablo.ErrOutcomeUnknown)
+	})
+}
+
+func TestNumbersThatAbloCannotReadBackAreRefused(t *testing.T) {
+	onWire(t, "too large", nil, func(w *wire) {
+		for _, n := range []any{int64(1 << 53), int64(-1 << 53), 1e20, 1e21, []float64{0, -1e300}} {
+			_, err := w.tasks.Update(w.Context(), "t1", ablo.Fields{"n": n})
+			w.wantMention(err, `field "n"`)
+		}
+	})
+}
