@@ -20,6 +20,9 @@ linters:
     presets:
       - std-error-handling # unchecked Close, Flush and printing
     rules:
+      # A failed release only delays the next holder.
+      - linters: [errcheck]
+        source: defer .*\.Release\(\)
       # Test helpers keep parameters that make their call sites readable.
       - path: _test\.go$
         linters: [unparam]

@@ -39,7 +39,10 @@ type options struct {
 	acceptQueued  bool
 	confirmWithin time.Duration
 
-	sent pipeline.Result // how the latest write went
+	harmless   bool            // see pipeline.Call
+	claim      *lease          // the claim that the write is made under
+	readFields []string        // narrows the guard of readAt
+	sent       pipeline.Result // how the latest write went
 }
 
 func collect[O WriteOption](opts []O) options {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -24,30 +25,42 @@ var service = pipeline.Service{
 // Client talks to Ablo under one API key. It is safe for concurrent use and
 // has nothing to close.
 type Client struct {
+	// Claims inspects claims and their wait-lines. To take one, see [Model.Claim].
+	Claims Claims
+
 	settings settings
 	pipe     *pipeline.Pipeline
+	holder   func() *holder
 }
 
 // NewClient returns a client. It does no I/O. Without [WithAPIKey] it reads
 // ABLO_API_KEY, and without [WithBaseURL] it uses ABLO_API_URL or the hosted API.
-func NewClient(opts ...Option) (*Client, error) { return newClient(settings{}, opts) }
+func NewClient(opts ...Option) (*Client, error) {
+	return newClient(settings{holders: new(pipeline.PerKey[holder])}, opts)
+}
 
 // With returns a client with some options changed, such as another tenant's
 // key, on the same connection pool.
 func (c *Client) With(opts ...Option) (*Client, error) { return newClient(c.settings, opts) }
 
 func newClient(s settings, opts []Option) (*Client, error) {
+	inherited := s
+	s.exclusiveKey = false
 	for _, opt := range opts {
 		if err := opt(&s); err != nil {
 			return nil, prefixed(err)
 		}
 	}
+	s.exclusiveKey = s.exclusiveKey || inherited.exclusiveKey && s.Credential.Same(inherited.Credential)
 	pipe, err := pipeline.New(&service, s.Config)
 	if err != nil {
 		return nil, prefixed(err)
 	}
 	s.Config = pipe.Config()
-	return &Client{settings: s, pipe: pipe}, nil
+	c := &Client{settings: s, pipe: pipe}
+	c.holder = sync.OnceValue(func() *holder { return s.holders.For(pipe, func() *holder { return newHolder(pipe) }) })
+	c.Claims = Claims{c}
+	return c, nil
 }
 
 // Do makes the client the HTTP doer of any oapi-codegen client for Ablo, such
@@ -68,7 +81,7 @@ func (c *Client) send(ctx context.Context, call pipeline.Call, o *options) (pipe
 	if o.err != nil {
 		return pipeline.Result{}, prefixed(o.err)
 	}
-	call.Key, call.Resumes, call.RequestID = o.key, o.resumes, o.requestID
+	call.Key, call.Resumes, call.RequestID, call.Harmless = o.key, o.resumes, o.requestID, o.harmless
 	result, err := c.pipe.Send(ctx, call)
 	if o.capture != nil {
 		*o.capture = Response{
@@ -81,6 +94,9 @@ func (c *Client) send(ctx context.Context, call pipeline.Call, o *options) (pipe
 	}
 	return result, err
 }
+
+// via returns a client for plain requests through pipe.
+func via(pipe *pipeline.Pipeline) *Client { return &Client{pipe: pipe} }
 
 // prefixed marks an error that arose in the SDK and not on the server.
 func prefixed(err error) error { return fmt.Errorf("ablo: %w", err) }

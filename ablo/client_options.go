@@ -12,6 +12,8 @@ type Option func(*settings) error
 
 type settings struct {
 	pipeline.Config
+	exclusiveKey bool
+	holders      *pipeline.PerKey[holder] // shared by a client and all derived from it
 }
 
 // RetryPolicy bounds the attempts of one call. A zero field means its default.
@@ -54,4 +56,18 @@ func WithRetry(p RetryPolicy) Option {
 // [ErrReplyTooLarge]. The default is 64 MiB.
 func WithMaxReplyBytes(n int64) Option {
 	return func(s *settings) error { return s.SetMaxReplyBytes(n) }
+}
+
+// WithExclusiveKey is your word that nothing else claims rows under this key:
+// no other process, and no other client but those derived by [Client.With].
+// Claims are then held under the key itself and none is minted, which lets
+// keys other than sk_ claim. Ablo grants a row to every caller of one key at
+// once, so a broken word means two holders.
+//
+// The word is given for one key: With and another key needs it again.
+func WithExclusiveKey() Option {
+	return func(s *settings) error {
+		s.exclusiveKey = true
+		return nil
+	}
 }

@@ -67,7 +67,8 @@ type (
 // Error is a refusal by Ablo, or by a proxy in front of it.
 type Error struct {
 	// Status is the HTTP status. It is 200 for a missing row or a write held
-	// back, which Ablo reports inside a successful reply.
+	// back, which Ablo reports inside a successful reply, and 0 if the client
+	// itself refused, as when a wait for a claim runs out.
 	Status int
 	// Type is the error's class, such as AbloValidationError.
 	Type string
@@ -109,7 +110,10 @@ type Error struct {
 // Error returns one line with the code, request id and documentation link.
 func (e *Error) Error() string {
 	var line strings.Builder
-	fmt.Fprintf(&line, "ablo: %s (HTTP %d)", cmp.Or(e.Code, http.StatusText(e.Status), "error"), e.Status)
+	line.WriteString("ablo: " + cmp.Or(e.Code, http.StatusText(e.Status), "error"))
+	if e.Status != 0 {
+		fmt.Fprintf(&line, " (HTTP %d)", e.Status)
+	}
 	add := func(format, text string) {
 		if text != "" {
 			fmt.Fprintf(&line, format, pipeline.OneLine(text))
@@ -139,7 +143,7 @@ func (e *Error) sentinel() error {
 	switch e.Code {
 	case CodeStaleContext:
 		return ErrStale
-	case CodeEntityClaimed, CodeClaimConflict, CodeModelClaimed, CodeModelClaimedTimeout:
+	case CodeEntityClaimed, CodeClaimConflict, CodeModelClaimed, CodeModelClaimedTimeout, CodeGrantTimeout, CodeQueueTooDeep:
 		return ErrClaimed
 	case CodeClaimLost, CodeFenceTokenStale:
 		return ErrClaimLost

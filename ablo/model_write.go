@@ -72,7 +72,11 @@ func (m *Model[T]) write(ctx context.Context, req request, id string, body api.M
 	if o.readAt != nil {
 		// The guard on the write may cover only the fields written; the premise covers the row.
 		body.ReadAt, body.OnStale = o.readAt, api.OnStaleReject
-		body.Reads = []api.ReadGuard{{Model: m.name, ID: id, ReadAt: *o.readAt, OnStale: api.OnStaleReject}}
+		body.Reads = []api.ReadGuard{{Model: m.name, ID: id, Fields: o.readFields, ReadAt: *o.readAt, OnStale: api.OnStaleReject}}
+	}
+	if o.claim != nil {
+		body.Claim, body.FenceToken = o.claim.id, o.claim.fence
+		req.continuing(o.claim)
 	}
 	var err error
 	req.body, err = json.Marshal(&body)

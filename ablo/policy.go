@@ -42,6 +42,8 @@ func (policy) Judge(ctx context.Context, refusal pipeline.Refusal) pipeline.Verd
 		verdict.Resend = false
 	case CodeInstanceAtCapacity: // raised before the route runs
 		verdict.Raises = pipeline.NoDoubt
+	case CodeAPIKeyExpired:
+		verdict.Expired = true
 	case CodeStaleContext:
 		// An applied attempt would have been replayed, and a late one meets the same guard.
 		if isGuarded(refusal.Sent) {
@@ -81,7 +83,7 @@ func judgeKeyConflict(ctx context.Context, refusal pipeline.Refusal, e *Error) p
 		return pipeline.Verdict{Err: e, Settles: pipeline.KeyBusy}
 	}
 	// One try is enough: the next conflict looks again.
-	if record, err := commitRecord(ctx, &Client{pipe: refusal.Via.WithoutRetries()}, refusal.Key, &options{}); err == nil && tookKey(record) {
+	if record, err := commitRecord(ctx, via(refusal.Via.WithoutRetries()), refusal.Key, &options{}); err == nil && tookKey(record) {
 		e.keyOwner, verdict.Confirms = record, true
 	}
 	return verdict

@@ -3,6 +3,7 @@ package ablo
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 
 	"github.com/surewrite/surewrite/internal/codec"
@@ -23,6 +24,22 @@ type request struct {
 
 // built takes the two results of a generated builder.
 func built(req *http.Request, err error) request { return request{http: req, err: err} }
+
+// builtWithJSON takes the two results of a generated builder that encoded a body.
+func builtWithJSON(req *http.Request, err error) request {
+	r := built(req, err)
+	if err == nil {
+		r.body, r.err = io.ReadAll(req.Body)
+	}
+	return r
+}
+
+// continuing asks a server that sheds load to spare a write under a claim.
+func (r request) continuing(claim *lease) {
+	if r.err == nil && claim.fence != nil {
+		r.http.Header.Set("Ablo-Claim-Continuation", claim.id)
+	}
+}
 
 // checking refuses the request if value, which is in its path, would lead to another route.
 func (r request) checking(what, value string) request {

@@ -62,6 +62,9 @@ type Call struct {
 	RequestID string
 	// Resumes is the unknown outcome of an earlier call that this one repeats.
 	Resumes *UnknownOutcomeError
+	// Harmless treats the request like a read, for a caller that itself
+	// cleans up after an attempt that may have run.
+	Harmless bool
 	// NoResend never repeats an attempt that may have run.
 	NoResend bool
 	// Accept decodes a 2xx answer. An error means that it was unreadable, or is ErrPending.
@@ -79,6 +82,8 @@ type Result struct {
 	Header   http.Header
 	Attempts int
 	Key      string
+	// SentAt is when the last attempt began.
+	SentAt time.Time
 	// Doubted says that an attempt that may have run did not end in success.
 	Doubted bool
 }

@@ -106,7 +106,7 @@ type Pipeline struct {
 
 // New fills what config leaves unset from the environment and the defaults.
 func New(service *Service, config Config) (*Pipeline, error) {
-	if config.Credential == nil {
+	if config.Credential.header == nil {
 		key := os.Getenv(service.KeyEnv)
 		if key == "" {
 			return nil, fmt.Errorf("no API key: set %s or pass WithAPIKey", service.KeyEnv)
@@ -152,6 +152,13 @@ func (p *Pipeline) WithoutRetries() *Pipeline {
 	once := *p
 	once.config.retry.MaxAttempts = 1
 	return &once
+}
+
+// As returns a pipeline that presents another credential.
+func (p *Pipeline) As(credential Credential) *Pipeline {
+	other := *p
+	other.config.Credential = credential
+	return &other
 }
 
 func isLoopback(host string) bool {

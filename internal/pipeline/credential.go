@@ -2,23 +2,41 @@ package pipeline
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"strings"
 )
 
 const bearer = "Bearer "
 
-// Credential returns the Authorization header for the next attempt. It is a
-// function so that no way of printing a client can show the key.
-type Credential func(ctx context.Context) (authorization string, err error)
+// Credential supplies the Authorization header. It keeps the key inside a
+// function, so that no way of printing a client can show it.
+type Credential struct {
+	// header is told which value, if any, the server has just called expired.
+	header func(ctx context.Context, expired string) (string, error)
+	// identity is equal for credentials that are known to be the same caller.
+	identity [sha256.Size]byte
+}
 
 // FixedKey returns a credential that always presents key.
 func FixedKey(key string) (Credential, error) {
 	authorization, err := authorizationFor(key)
 	if err != nil {
-		return nil, err
+		return Credential{}, err
 	}
-	return func(context.Context) (string, error) { return authorization, nil }, nil
+	return Credential{
+		header:   func(context.Context, string) (string, error) { return authorization, nil },
+		identity: sha256.Sum256([]byte(authorization)),
+	}, nil
+}
+
+// Same reports whether two credentials are known to be the same caller.
+func (c Credential) Same(other Credential) bool { return c.identity == other.identity }
+
+// HasPrefix reports whether the key in use starts with prefix.
+func (c Credential) HasPrefix(ctx context.Context, prefix string) (bool, error) {
+	authorization, err := c.header(ctx, "")
+	return strings.HasPrefix(authorization, bearer+prefix), err
 }
 
 func authorizationFor(key string) (string, error) {

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"time"
 )
 
 // RequestIDHeader is the header that ties a request to the server's logs.
@@ -27,7 +28,8 @@ const (
 
 // exchange makes one attempt and reads its answer into buffer.
 func (r *run) exchange(ctx context.Context, authorization string, buffer *bytes.Buffer) (Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.config.retry.AttemptTimeout)
+	r.result.SentAt = time.Now()
+	ctx, cancel := context.WithDeadline(ctx, r.result.SentAt.Add(r.config.retry.AttemptTimeout))
 	defer cancel()
 
 	resp, err := r.config.client.Do(r.request(ctx, authorization))

@@ -54,10 +54,7 @@ func (e *UnknownOutcomeError) Error() string {
 // other sentinels, which would claim to know the outcome. That is why there
 // is no Unwrap.
 func (e *UnknownOutcomeError) Is(target error) bool {
-	if _, ours := target.(*sentinel); ours { //nolint:errorlint // Is compares shallowly
-		return target == ErrOutcomeUnknown
-	}
-	return errors.Is(e.Err, target)
+	return target == ErrOutcomeUnknown || apart{e.Err}.Is(target) //nolint:errorlint // Is compares shallowly
 }
 
 // As finds target in the cause.
@@ -96,10 +93,25 @@ type Verdict struct {
 	// Confirms asks for one more attempt at once, outside the retry policy, to
 	// confirm what the policy has just found out.
 	Confirms bool
+	// Expired says that the credential ran out, and a renewed one may do.
+	Expired bool
 	// Raises is the doubt that this attempt leaves.
 	Raises Doubt
 	// Settles is the highest earlier doubt that this attempt disproves.
 	Settles Doubt
 	// KeySpent says that repeating the call under its key is no way to go on.
 	KeySpent bool
+}
+
+// apart wraps a cause whose sentinels must not be taken for the call's outcome.
+type apart struct{ error }
+
+func (e apart) Is(target error) bool {
+	_, ours := target.(*sentinel) //nolint:errorlint // Is compares shallowly
+	return !ours && errors.Is(e.error, target)
+}
+
+func (e apart) As(target any) bool {
+	_, outcome := target.(**UnknownOutcomeError)
+	return !outcome && errors.As(e.error, target)
 }

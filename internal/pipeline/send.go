@@ -41,6 +41,9 @@ func (p *Pipeline) Send(ctx context.Context, call Call) (Result, error) {
 		backoff:  Backoff{Min: retry.MinWait, Max: retry.MaxWait},
 		polls:    Backoff{Min: 10 * time.Millisecond, Max: 500 * time.Millisecond},
 	}
+	if call.Harmless {
+		r.kind = Read
+	}
 	if r.kind == Keyed {
 		if r.result.Key = call.Key; call.Key == "" {
 			r.result.Key = NewKey()
@@ -90,13 +93,17 @@ func (p *Pipeline) kindOf(req *http.Request) Kind {
 }
 
 func (r *run) attempts(ctx context.Context) error {
+	var expired string // the credential that the server called expired; it is renewed once
 	for {
 		if err := ContextError(ctx); err != nil {
 			return r.interrupted(err)
 		}
-		authorization, err := r.config.Credential(ctx)
+		authorization, err := r.config.Credential.header(ctx, expired)
 		if err != nil {
 			return r.interrupted(err)
+		}
+		if r.last.Expired && authorization == expired {
+			return r.last.Err // there is no fresher key
 		}
 		r.result.Attempts++
 		verdict := r.attempt(ctx, authorization)
@@ -104,6 +111,10 @@ func (r *run) attempts(ctx context.Context) error {
 			return nil
 		}
 		r.record(verdict)
+		if verdict.Expired && expired == "" {
+			expired = authorization
+			continue
+		}
 		wait, again := r.nextWait()
 		if !again {
 			return verdict.Err

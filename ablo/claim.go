@@ -1,0 +1,141 @@
+package ablo
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+)
+
+// Claim is an exclusive hold on one row. It is safe for concurrent use.
+//
+// It lasts until [Claim.Release], until the context that it was taken with
+// ends, or until it cannot be renewed. Do the work under [Claim.Context], and
+// write through the claim: the model's own methods are refused like any rival's.
+type Claim[T any] struct {
+	model   *Model[T] // as the participant that holds the lease
+	lease   *lease
+	fields  []string
+	release func() error
+
+	writing sync.Mutex // each write is guarded on the one before
+	stored  atomic.Pointer[rawRow]
+}
+
+// Claim waits its turn for a row, and returns it held and freshly read:
+//
+//	claim, err := tasks.Claim(ctx, id)
+//	if err != nil {
+//		return err
+//	}
+//	defer claim.Release()
+//
+// ctx bounds the wait and the hold alike; [MaxWait] bounds the wait alone. A
+// missing row gives [ErrNotFound]. The client needs an sk_ key or [WithExclusiveKey].
+func (m *Model[T]) Claim(ctx context.Context, id string, opts ...ClaimOption) (*Claim[T], error) {
+	o, err := collectClaimOptions(opts)
+	if err != nil {
+		return nil, err
+	}
+	return m.claim(ctx, id, o)
+}
+
+// TryClaim is [Model.Claim] without the wait. If the row is held, the error
+// matches [ErrClaimed], and its [*Error] names the holder.
+func (m *Model[T]) TryClaim(ctx context.Context, id string, opts ...ClaimOption) (*Claim[T], error) {
+	o, err := collectClaimOptions(opts)
+	if err != nil {
+		return nil, err
+	}
+	o.noWait = true
+	return m.claim(ctx, id, o)
+}
+
+// WithClaim runs work under a claim and its context, and releases the claim
+// however work ends. It returns work's error: a failed release would not undo
+// the work, and only makes the next holder wait for the TTL.
+func (m *Model[T]) WithClaim(ctx context.Context, id string, work func(context.Context, *Claim[T]) error, opts ...ClaimOption) error {
+	claim, err := m.Claim(ctx, id, opts...)
+	if err != nil {
+		return err
+	}
+	defer claim.Release()
+	err = work(claim.Context(), claim)
+	lost := errors.Is(context.Cause(claim.Context()), ErrClaimLost)
+	if lost && errors.Is(err, context.Canceled) && !errors.Is(err, ErrClaimLost) && !errors.Is(err, ErrOutcomeUnknown) {
+		return fmt.Errorf("%w: %w", ErrClaimLost, err)
+	}
+	return err
+}
+
+func (m *Model[T]) claim(ctx context.Context, id string, o claimOptions) (*Claim[T], error) {
+	lease, snapshot, err := m.client.acquire(ctx, m.name, id, o)
+	if err != nil {
+		return nil, err
+	}
+	asHolder := *m
+	asHolder.client = lease.client
+	c := &Claim[T]{model: &asHolder, lease: lease, fields: o.fields, release: sync.OnceValue(lease.release)}
+	if snapshot != nil && len(snapshot.Data) > 0 && snapshot.Data[0] == '{' {
+		err = c.store(rawRow{ID: id, Data: snapshot.Data, Stamp: snapshot.ReadAt})
+	} else {
+		err = c.read(lease.ctx, &options{})
+	}
+	if err == nil {
+		err = lease.ended()
+	}
+	if err != nil {
+		_ = c.Release() // the first error is the one to act on
+		return nil, err
+	}
+	return c, nil
+}
+
+// ID returns the claim's id on the server.
+func (c *Claim[T]) ID() string { return c.lease.id }
+
+// FenceToken returns a number that rises with each grant of the row, if the
+// server gave one. Hand it to other systems that can refuse an older holder.
+func (c *Claim[T]) FenceToken() (token int64, ok bool) {
+	if c.lease.fence == nil {
+		return 0, false
+	}
+	return *c.lease.fence, true
+}
+
+// Row returns a copy of the row as it was at the grant, with the claim's own writes applied.
+func (c *Claim[T]) Row() Row[T] {
+	row, _ := c.model.decodeRow(*c.stored.Load()) // store has decoded it once
+	return row
+}
+
+// Context ends when the claim does. If the lease could not be renewed, its
+// cause is [ErrClaimLost], and it ends before the server can grant the row again.
+func (c *Claim[T]) Context() context.Context { return c.lease.ctx }
+
+// Release gives the row to the next in line. It runs on a bounded context of
+// its own, so it works after the claim's has ended, and it is safe to call
+// twice. If it fails, the lease runs out within one TTL.
+func (c *Claim[T]) Release() error { return c.release() }
+
+// Progress publishes details on the claim, where others see them as
+// meta.progress. It also renews the lease and brings [Claim.Waiting] up to date.
+func (c *Claim[T]) Progress(ctx context.Context, details Fields) error {
+	if err := c.lease.ended(); err != nil {
+		return err
+	}
+	var encoded json.RawMessage
+	if details != nil {
+		var err error
+		if encoded, err = encodeChecked(details, details); err != nil {
+			return prefixed(err)
+		}
+	}
+	return c.lease.beat(ctx, c.lease.client, encoded)
+}
+
+// Waiting returns how many wait for the row: this client's goroutines, and
+// other clients as of the last heartbeat.
+func (c *Claim[T]) Waiting() int { return c.lease.turn.behind() + c.lease.keeper.waiting(c.lease) }

@@ -1,0 +1,223 @@
+package ablo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+const (
+	// acquireGrace lets an acquire that is on its way land before it is withdrawn.
+	acquireGrace = time.Second
+	// withdrawTimeout bounds the clean-up after a wait that failed.
+	withdrawTimeout = 3 * time.Second
+	// promotionGrace is how long a withdrawal looks for a ticket that is between line and lease.
+	promotionGrace = time.Second
+	// maxLostPlaces ends a wait that cannot keep a place or a grant alive.
+	maxLostPlaces = 20
+)
+
+// errPlaceLost sends a waiter to the back of the server's line.
+var errPlaceLost = errors.New("the place in line was lost")
+
+// heldBy marks a context as being inside a claim.
+type heldBy struct {
+	holder *holder
+	row    rowKey
+}
+
+// waiter is one call's way to a lease: through the local line, then the server's.
+type waiter struct {
+	claimOptions
+	*lease
+	position int // the last one reported
+	blocker  api.ClaimAcquire
+	// queued says that the server is known to have the ticket, and asked that it may.
+	queued, asked bool
+}
+
+// acquire returns a held lease and, if the server sent it along, the row.
+func (c *Client) acquire(ctx context.Context, model, id string, o claimOptions) (*lease, *api.ClaimSnapshot, error) {
+	if err := cmp.Or(pipeline.CheckSegment("model name", model), pipeline.CheckSegment("row id", id), pipeline.ContextError(ctx)); err != nil {
+		return nil, nil, prefixed(err)
+	}
+	claimant, keeper, err := c.claimant(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	mark := heldBy{c.holder(), keyOf(model, id)}
+	if outer, ok := ctx.Value(mark).(*lease); ok && outer.ctx.Err() == nil {
+		return nil, nil, fmt.Errorf("ablo: %s %q is claimed inside its own claim, and would wait for itself", model, id)
+	}
+	turn, ahead := mark.holder.lines.join(mark.row, o.onPosition != nil)
+	blank := lease{
+		client: claimant, holder: mark.holder, keeper: keeper, turn: turn,
+		model: model, rowID: id, ttl: o.ttl, noHeartbeat: o.noHeartbeat, onLoss: o.onLoss,
+	}
+	w := &waiter{claimOptions: o, lease: new(blank), position: -1}
+	held := false
+	defer func() { // also after a panic in the caller's OnPosition
+		if !held {
+			w.withdraw(ctx)
+			turn.leave()
+		}
+	}()
+	if err := w.awaitTurn(ctx, ahead); err != nil {
+		return nil, nil, err
+	}
+	for losses := 0; ; losses++ {
+		g, snapshot, err := w.ask(ctx)
+		if err == nil {
+			turn.setRemote(0)
+			keeper.hold(context.WithValue(ctx, mark, w.lease), w.lease, g)
+			held = true
+			return w.lease, snapshot, nil
+		}
+		if !errors.Is(err, errPlaceLost) {
+			return nil, nil, err
+		}
+		if losses == maxLostPlaces {
+			return nil, nil, fmt.Errorf("ablo: claim %s %q: %w, again and again: is the TTL (%v) too short for this network?", model, id, err, o.ttl)
+		}
+		w.queued = false
+		w.withdraw(ctx)
+		w.lease = new(blank)
+	}
+}
+
+// awaitTurn waits behind the other goroutines of this client.
+func (w *waiter) awaitTurn(ctx context.Context, ahead int) error {
+	if ahead == 0 {
+		return nil
+	}
+	if w.noWait {
+		return w.refusal(CodeEntityClaimed, "is held or awaited by another goroutine of this client")
+	}
+	if err := w.enterLine(ahead - 1); err != nil {
+		return err
+	}
+	ctx, cancel := w.bounded(ctx)
+	defer cancel()
+	for {
+		select {
+		case <-w.turn.front:
+			return nil
+		case position := <-w.turn.moved:
+			w.report(position)
+		case <-ctx.Done():
+			return w.stopped(ctx)
+		}
+	}
+}
+
+// ask sends the claim, and waits in the server's line if it must.
+func (w *waiter) ask(ctx context.Context) (grant, *api.ClaimSnapshot, error) {
+	w.id = uuid.NewString() // ours, so that it can be withdrawn after a lost reply
+	w.keeper.track(w.lease)
+	w.asked = true
+
+	sending, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() {
+		_ = pipeline.Sleep(sending, acquireGrace)
+		cancel()
+	})()
+	req := builtWithJSON(api.NewAcquireModelClaimRequest(w.client.pipe.Server(), w.model, w.rowID, api.ClaimRequest{
+		ClaimID: w.id, TTL: wireTTL(w.lease.ttl), Queue: !w.noWait, Snapshot: true,
+		Target: api.ClaimTarget{Fields: w.fields}, Description: w.description, Meta: w.meta,
+	}))
+	reply, result, err := leaseCall(sending, w.client, req, func(r *api.ClaimAcquire) bool {
+		return pipeline.CheckSegment("", r.ID) == nil && (r.Status == api.ClaimStatusActive || r.Status == api.ClaimStatusQueued)
+	})
+	w.holder.learnLimit(result)
+	w.asked = result.Attempts > 1 || result.Attempts == 1 && result.Status/100 != 4
+	w.queued = reply.Status == api.ClaimStatusQueued
+	switch fresh := err != nil || w.keeper.rename(w.lease, reply.ID); {
+	case ctx.Err() != nil:
+		return grant{}, nil, w.stopped(ctx)
+	case err != nil:
+		return grant{}, nil, err
+	case !fresh:
+		// The server handed back a claim that an earlier release may yet take away.
+		return grant{}, nil, errPlaceLost
+	case w.queued:
+		w.blocker = reply
+		g, err := w.awaitGrant(ctx, result.SentAt, positionOf(reply.Position))
+		return g, nil, err
+	}
+	if w.fence = reply.FenceToken; reply.Claim != nil {
+		w.fence, reply.ExpiresAt = cmp.Or(w.fence, reply.Claim.FenceToken), cmp.Or(reply.ExpiresAt, reply.Claim.ExpiresAt)
+	}
+	g := w.grantFrom(result, reply.ExpiresAt)
+	if !time.Now().Before(g.trustedUntil()) {
+		return g, nil, errPlaceLost
+	}
+	return g, reply.Snapshot, nil
+}
+
+// withdraw takes back whatever the server may have of this attempt.
+func (w *waiter) withdraw(ctx context.Context) {
+	gone := true
+	if w.asked {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTimeout)
+		defer cancel()
+		for began := time.Now(); ; {
+			released, err := releaseClaim(ctx, w.client, w.id)
+			if gone = err == nil && (released || !w.queued); gone || err != nil || time.Since(began) >= promotionGrace {
+				break
+			}
+			_ = pipeline.Sleep(ctx, promotionGrace/8) // an ended context fails the next release
+		}
+	}
+	w.asked = false
+	w.keeper.drop(w.lease, gone)
+}
+
+func positionOf(position *int64) int { return int(*cmp.Or(position, new(int64(0)))) }
+
+func (w *waiter) enterLine(position int) error {
+	if w.position < 0 && position > w.maxLine {
+		return w.refusal(CodeQueueTooDeep, fmt.Sprintf("has %d waiting, and the limit is %d", position, w.maxLine))
+	}
+	w.report(position)
+	return nil
+}
+
+func (w *waiter) report(position int) {
+	if position != w.position && w.onPosition != nil {
+		w.onPosition(position)
+	}
+	w.position = position
+}
+
+var errWaitedEnough = errors.New("the wait ran out")
+
+// bounded applies MaxWait.
+func (w *waiter) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	if w.giveUp.IsZero() {
+		return ctx, func() {}
+	}
+	return context.WithDeadlineCause(ctx, w.giveUp, errWaitedEnough)
+}
+
+// stopped says why the wait under ctx ended.
+func (w *waiter) stopped(ctx context.Context) error {
+	if errors.Is(context.Cause(ctx), errWaitedEnough) {
+		return w.refusal(CodeGrantTimeout, "was still held when MaxWait ran out")
+	}
+	return fmt.Errorf("ablo: claim %s %q: %w", w.model, w.rowID, pipeline.ContextError(ctx))
+}
+
+func (w *waiter) refusal(code, what string) *Error {
+	e := errorIn(pipeline.Result{Header: http.Header{}}, code, fmt.Sprintf("%s %q %s", w.model, w.rowID, what))
+	e.HeldBy, e.HeldByClaim = cmp.Or(w.blocker.HeldBy, "this client"), w.blocker.HeldByClaim
+	return e
+}

@@ -1,0 +1,146 @@
+package ablo
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/codec"
+)
+
+// Update sets fields of the claimed row. Like every write under a claim, it
+// carries the claim's id, fence token and stamp, and gives [ErrClaimLost] once
+// the claim has ended. [ErrStale] means that the row changed in spite of the
+// claim; [Claim.Row] then shows how.
+//
+// Writes under a claim take no idempotency key, since keys belong to one
+// participant and the next holder is another. A job that may run twice should
+// look at [Claim.Row] to see whether it is done. After an unknown outcome,
+// look at [Claim.Refresh].
+func (c *Claim[T]) Update(ctx context.Context, set Fields, opts ...CallOption) (Receipt, error) {
+	patch, err := encodePatch(c.lease.rowID, set)
+	if err != nil {
+		return Receipt{}, prefixed(err)
+	}
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	o := collect(opts)
+	o.readFields = c.fields
+	return c.update(ctx, patch, &o)
+}
+
+// Modify is [Model.Modify] on the claimed row, with no need to read it first.
+// change must not write through the claim.
+func (c *Claim[T]) Modify(ctx context.Context, change func(*T) error, opts ...CallOption) (Row[T], error) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	o := collect(opts)
+	err := c.model.client.untilFresh(ctx, &o, contest{
+		round: func(o *options) error {
+			if err := c.lease.ended(); err != nil {
+				return err
+			}
+			_, patch, err := c.model.edit(*c.stored.Load(), change)
+			if err == nil && patch != nil {
+				_, err = c.update(ctx, patch, o)
+			}
+			return err
+		},
+		isThisWork: func(record *api.CommitRecord) (bool, error) { return tookKey(record), nil },
+	})
+	if err != nil {
+		return Row[T]{}, notResumable(err)
+	}
+	return c.Row(), nil
+}
+
+// Delete removes the claimed row. The claim is still to be released.
+func (c *Claim[T]) Delete(ctx context.Context, opts ...CallOption) (Receipt, error) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	o := collect(opts)
+	return c.write(ctx, &o, func() (Receipt, error) { return c.model.delete(ctx, c.lease.rowID, &o) })
+}
+
+// Refresh reads the row again, and guards later writes on that read.
+func (c *Claim[T]) Refresh(ctx context.Context, opts ...CallOption) (Row[T], error) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	o := collect(opts)
+	if err := c.read(ctx, &o); err != nil {
+		return Row[T]{}, err
+	}
+	return c.Row(), nil
+}
+
+func (c *Claim[T]) update(ctx context.Context, patch json.RawMessage, o *options) (Receipt, error) {
+	receipt, err := c.write(ctx, o, func() (Receipt, error) { return c.model.update(ctx, c.lease.rowID, patch, o) })
+	if err != nil {
+		return receipt, err
+	}
+	// The patch tells the whole story unless other fields could move, or the server computes a value from it.
+	complete := len(o.readFields) == 0 && receipt.LastSyncID > 0 && !bytes.Contains(patch, []byte(`{"$`))
+	row := *c.stored.Load()
+	if row.Data = merged(row.Data, patch); complete {
+		row.Stamp = receipt.LastSyncID // Guess: a write's position is the row's stamp.
+	}
+	if c.store(row) != nil || !complete {
+		c.catchUp(ctx)
+	}
+	return receipt, nil
+}
+
+// write makes one write under the lease.
+func (c *Claim[T]) write(ctx context.Context, o *options, send func() (Receipt, error)) (Receipt, error) {
+	if err := c.lease.ended(); err != nil {
+		return Receipt{}, err
+	}
+	o.claim, o.readAt = c.lease, new(c.stored.Load().Stamp)
+	receipt, err := send()
+	if refusal, ok := errors.AsType[*Error](err); ok && errors.Is(refusal, ErrClaimLost) {
+		c.lease.keeper.lose(c.lease)
+	}
+	if errors.Is(err, ErrStale) {
+		c.catchUp(ctx)
+	}
+	return receipt, notResumable(err)
+}
+
+// catchUp reads the row after a write. If that fails, the old stamp keeps the next write safe.
+func (c *Claim[T]) catchUp(ctx context.Context) { _ = c.read(ctx, &options{}) }
+
+func (c *Claim[T]) read(ctx context.Context, o *options) error {
+	row, err := c.model.getRaw(ctx, c.lease.rowID, o)
+	if err != nil {
+		return err
+	}
+	return c.store(row)
+}
+
+func (c *Claim[T]) store(row rawRow) error {
+	_, err := c.model.decodeRow(row)
+	if err == nil {
+		c.stored.Store(&row)
+	}
+	return err
+}
+
+// merged applies a patch to a row. Both are JSON objects.
+func merged(row, patch json.RawMessage) json.RawMessage {
+	fields, changes := members{}, members{}
+	_, _ = codec.Unmarshal(row, &fields), codec.Unmarshal(patch, &changes)
+	maps.Copy(fields, changes)
+	encoded, _ := json.Marshal(fields)
+	return encoded
+}
+
+// notResumable withdraws the offer to resume under a key that only the claim's participant could use.
+func notResumable(err error) error {
+	if unknown, ok := errors.AsType[*UnknownOutcomeError](err); ok {
+		return &UnknownOutcomeError{IdempotencyKey: unknown.IdempotencyKey, Err: unknown.Err}
+	}
+	return err
+}

@@ -1,0 +1,59 @@
+package ablo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+const participantKeyLife = time.Hour
+
+// mintedParticipant returns a credential for a new participant with all the
+// rights of pipe's secret key. Renewals keep its identity, and so its claims.
+func mintedParticipant(pipe *pipeline.Pipeline) pipeline.Credential {
+	id := "surewrite-" + uuid.NewString()
+	return pipeline.Renewing(func(ctx context.Context) (string, time.Time, error) {
+		req := builtWithJSON(api.NewMintCapabilityRequest(pipe.Server(), api.CapabilityRequest{
+			ParticipantKind: api.ParticipantKindAgent,
+			ParticipantID:   id,
+			WideScope:       true,
+			TTLSeconds:      int64(participantKeyLife.Seconds()),
+		}))
+		// A key whose reply was lost is known to nobody, and runs out.
+		minted, result, err := fetch(ctx, via(pipe), req, &options{harmless: true}, func(c *api.Capability) bool { return c.Token != "" })
+		if isRefused(err) {
+			err = fmt.Errorf("this key may not mint a participant of the client's own (%s): %w", exclusionAdvice, err)
+		}
+		if got := minted.Scope.ParticipantID; err == nil && got != "" && got != id {
+			err = errors.New("the server minted a key for another participant than was asked for")
+		}
+		return minted.Token, result.SentAt.Add(lifetime(result, minted.ExpiresAt, participantKeyLife)), err
+	})
+}
+
+// lifetime returns how long after its request was sent a grant is sure to
+// last: as long as was asked for, unless the server's expiry shows less. The
+// expiry is held against the reply's own Date, since the two clocks may disagree.
+func lifetime(result pipeline.Result, expires time.Time, asked time.Duration) time.Duration {
+	serverNow, err := http.ParseTime(result.Header.Get("Date"))
+	dated := err == nil
+	if !dated {
+		serverNow = time.Now()
+	}
+	left := expires.Sub(serverNow)
+	// No time left on a fresh grant means that the two times are not from one clock.
+	if left <= 0 || left+time.Since(result.SentAt)+time.Millisecond >= asked {
+		return asked
+	}
+	if dated {
+		left -= time.Second // Date is rounded down
+	}
+	return max(left, 0)
+}

@@ -1,0 +1,46 @@
+package pipeline
+
+import (
+	"crypto/sha256"
+	"runtime"
+	"sync"
+	"weak"
+)
+
+// PerKey holds one V for each pair of server and credential, for as long as
+// anything uses it. Clients derived for the same tenant thus share state, and
+// tenants that have gone cost nothing.
+type PerKey[V any] struct {
+	mu     sync.Mutex
+	values map[caller]weak.Pointer[V]
+}
+
+type caller struct {
+	server   string
+	identity [sha256.Size]byte
+}
+
+// For returns the value for p's caller, made by create if there is none.
+func (k *PerKey[V]) For(p *Pipeline, create func() *V) *V {
+	who := caller{p.server, p.config.Credential.identity}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if value := k.values[who].Value(); value != nil {
+		return value
+	}
+	if k.values == nil {
+		k.values = map[caller]weak.Pointer[V]{}
+	}
+	value := create()
+	k.values[who] = weak.Make(value)
+	runtime.AddCleanup(value, k.forget, who)
+	return value
+}
+
+func (k *PerKey[V]) forget(who caller) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.values[who].Value() == nil {
+		delete(k.values, who)
+	}
+}
