@@ -37,7 +37,8 @@ type operation struct {
 	FenceToken    *float64  `json:"fenceToken,omitempty"`
 
 	table *table
-	held  bool // kept back by a guard in notify mode
+	claim *claim // the one that ClaimID names
+	held  bool   // kept back by a guard in notify mode
 }
 
 // commit is a list of operations that apply together or not at all.
@@ -46,10 +47,16 @@ type commit struct {
 	operations []operation
 	reads      []premise
 
+	claims        []object
 	notifications []object
 	missingIDs    []string
 	results       []operationResult
 	lastPosition  int64 // 0 if no row changed
+}
+
+type rowKey struct {
+	table *table
+	id    string
 }
 
 type operationResult struct {
@@ -69,6 +76,9 @@ func (s *Server) apply(c *commit, visibleAt time.Time) *refusal {
 			return refused
 		}
 	}
+	if refused := s.checkClaims(c); refused != nil {
+		return refused
+	}
 	for _, check := range commitChecks {
 		if refused := check(s, c); refused != nil {
 			return refused
@@ -84,6 +94,7 @@ func (s *Server) apply(c *commit, visibleAt time.Time) *refusal {
 		c.lastPosition = staged.row.stamp
 	}
 	s.log.publishDue()
+	s.settleClaims(c)
 	return nil
 }
 
@@ -111,7 +122,7 @@ func (s *Server) resolve(caller *participant, op *operation) (refused *refusal) 
 			op.ID = s.newID("")
 		}
 	case actionArchive:
-		op.Data = fields{"archivedAt": quote(isoTime(time.Now()))}
+		op.Data = fields{"archivedAt": quote(s.clock.iso(time.Now()))}
 	case actionUnarchive:
 		op.Data = fields{"archivedAt": json.RawMessage("null")}
 	}
@@ -123,10 +134,6 @@ func (s *Server) resolve(caller *participant, op *operation) (refused *refusal) 
 
 // stage works out a commit's changes without making them. Each operation sees the earlier ones.
 func (s *Server) stage(c *commit) ([]change, *refusal) {
-	type rowKey struct {
-		table *table
-		id    string
-	}
 	var changes []change
 	staged := map[rowKey]*row{}
 	for i := range c.operations {

@@ -15,7 +15,7 @@ type meter struct {
 
 func (s *Server) meter() *meter {
 	m := part[meter](s)
-	if now := time.Now().UTC(); !now.Before(m.reset) {
+	if now := s.clock.reads(time.Now()).UTC(); !now.Before(m.reset) {
 		*m = meter{reset: time.Date(now.Year(), now.Month()+1, 1, 0, 0, 0, 0, time.UTC)}
 	}
 	return m
@@ -28,7 +28,7 @@ func (s *Server) checkQuota(operations int) *refusal {
 		return nil
 	}
 	refused := refuse(http.StatusTooManyRequests, "quota_exceeded", "The quota of %d operations is spent.", s.config.quota)
-	refused.retryAfter = time.Until(m.reset)
+	refused.retryAfter = s.clock.lasts(m.reset.Sub(s.clock.reads(time.Now())))
 	return refused
 }
 

@@ -13,12 +13,12 @@ func init() {
 }
 
 type modelRead struct {
-	Object string   `json:"object"`
-	Model  string   `json:"model"`
-	ID     string   `json:"id"`
-	Data   *row     `json:"data"`
-	Stamp  int64    `json:"stamp"`
-	Claims []object `json:"claims"`
+	Object string       `json:"object"`
+	Model  string       `json:"model"`
+	ID     string       `json:"id"`
+	Data   *row         `json:"data"`
+	Stamp  int64        `json:"stamp"`
+	Claims []shownClaim `json:"claims"`
 }
 
 // readableTable returns the table that the path names, if the caller may read it.
@@ -42,8 +42,9 @@ func (s *Server) getRow(c *call) (any, *refusal) {
 	} else if s.config.missingIs404 {
 		refused = refuse(http.StatusNotFound, "entity_not_found", "%s has no row %q.", t.name, id)
 	}
+	claims := s.showClaims(s.claims.line(t, id).holders) // Guess: waiters are left out.
 	// Guess: the stamp is the head of the log, not the row's last change.
-	return modelRead{Object: "model", Model: t.name, ID: id, Data: r, Stamp: s.log.published, Claims: []object{}}, refused
+	return modelRead{Object: "model", Model: t.name, ID: id, Data: r, Stamp: s.log.published, Claims: claims}, refused
 }
 
 type modelWrite struct {

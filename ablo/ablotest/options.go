@@ -1,6 +1,9 @@
 package ablotest
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Generation is a version of Ablo's server.
 type Generation int
@@ -30,6 +33,12 @@ type config struct {
 	writeTime     time.Duration
 	inFlightWait  time.Duration
 	permanentKeys bool
+
+	clockRate       float64
+	maxClaimTTL     time.Duration
+	maxKeyLife      time.Duration
+	promotionTime   time.Duration
+	writesEndClaims bool
 }
 
 type declaredModel struct {
@@ -38,8 +47,11 @@ type declaredModel struct {
 }
 
 func defaultConfig() config {
-	// Guess: the in-flight wait is published only as "short".
-	return config{seed: 1, quota: 1_000_000_000, inFlightWait: 2 * time.Second}
+	// Guess: the in-flight wait is published only as "short", and the caps on leases and keys not at all.
+	return config{
+		seed: 1, quota: 1_000_000_000, inFlightWait: 2 * time.Second,
+		clockRate: 1, maxClaimTTL: 10 * time.Minute, maxKeyLife: 24 * time.Hour,
+	}
 }
 
 // WithGeneration chooses the server version to play. The default is [Newest].
@@ -48,8 +60,8 @@ func WithGeneration(g Generation) Option { return func(c *config) { c.generation
 // WithSeed seeds the server's ids and the faults that strike by chance. The default is 1.
 func WithSeed(seed uint64) Option { return func(c *config) { c.seed = seed } }
 
-// WithKeys makes the server refuse API keys other than these and [APIKey].
-// With or without it, each key is a participant of its own.
+// WithKeys makes the server refuse API keys other than these, [APIKey] and
+// those it mints. With or without it, each key that it did not mint is a participant of its own.
 func WithKeys(keys ...string) Option {
 	return func(c *config) { c.keys = append(append(c.keys, APIKey), keys...) }
 }
@@ -68,8 +80,9 @@ func WithConfirmationLag(lag time.Duration) Option { return func(c *config) { c.
 // The default is 200, with null data for a read and missingIds for a write.
 func WithMissingAs404() Option { return func(c *config) { c.missingIs404 = true } }
 
-// WithQuota allows so many reads and written operations in a calendar month
-// (UTC), then answers 429 quota_exceeded. The default is a billion.
+// WithQuota allows so many reads, written operations and claim acquisitions in
+// a calendar month (UTC), then answers 429 quota_exceeded.
+// The default is a billion.
 func WithQuota(operations int64) Option { return func(c *config) { c.quota = operations } }
 
 // WithRateLimit allows each participant so many requests in a window, then
@@ -89,3 +102,34 @@ func WithInFlightWait(d time.Duration) Option { return func(c *config) { c.inFli
 // WithPermanentKeys plays a connected database: an idempotency key older than
 // 24 hours gets 409 idempotency_key_expired, where by default it runs as new.
 func WithPermanentKeys() Option { return func(c *config) { c.permanentKeys = true } }
+
+// WithMaxClaimTTL caps each lease, place in line and heartbeat at d. The default
+// is ten minutes, and the least a millisecond.
+func WithMaxClaimTTL(d time.Duration) Option {
+	return func(c *config) { c.maxClaimTTL = max(d, time.Millisecond) }
+}
+
+// WithMaxKeyLife caps the life of minted keys at d. The default is 24 hours.
+func WithMaxKeyLife(d time.Duration) Option { return func(c *config) { c.maxKeyLife = d } }
+
+// WithClockRate makes the server's clock run rate times as fast as the local
+// one: at 2, a lease or a minted key of a minute ends after 30 seconds.
+// It panics unless rate is between 0.01 and 100. See also [Server.SkewClock].
+func WithClockRate(rate float64) Option {
+	if !(rate >= 0.01 && rate <= 100) { // also NaN
+		panic(fmt.Sprintf("ablotest: WithClockRate(%v): the rate is not between 0.01 and 100", rate))
+	}
+	return func(c *config) { c.clockRate = rate }
+}
+
+// WithSlowPromotion makes promotion from a line take d. The new lease runs and
+// keeps others out at once, but its owner cannot find it for that long: a GET
+// gives 404 or "expired" by turns, a heartbeat gives claim_lost, lists and batch
+// heartbeats leave it out, and a release answers false and releases nothing.
+func WithSlowPromotion(d time.Duration) Option { return func(c *config) { c.promotionTime = d } }
+
+// WithWritesEndingClaims plays [V055] as an old server may behave: an applied
+// write that names a claim ends that claim.
+func WithWritesEndingClaims() Option {
+	return func(c *config) { c.generation, c.writesEndClaims = V055, true }
+}

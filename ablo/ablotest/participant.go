@@ -4,7 +4,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
+	"time"
 )
 
 // APIKey is a made-up secret key that every [Server] accepts.
@@ -18,12 +20,17 @@ type actor struct {
 	ID   string `json:"id"`
 }
 
+func (a actor) String() string { return a.Kind + ":" + a.ID }
+
 // participant is the caller behind an API key. It does not change once made.
 type participant struct {
 	actor
 	keyPrefix  string   // "sk", "rk", "ek", "pk" or "mk"
 	syncGroups []string // never nil
 	operations []string // never nil; empty means unrestricted
+
+	capabilityID string    // of a minted key
+	expiresAt    time.Time // of a minted key
 }
 
 // authority is the wire form of a participant's grant.
@@ -52,6 +59,9 @@ func (s *Server) authenticate(r *http.Request) (*participant, *refusal) {
 		return nil, refuse(http.StatusUnauthorized, "auth_no_credentials", "The request has no bearer key.")
 	}
 	if caller, ok := s.callers[key]; ok {
+		if caller.capabilityID != "" && !time.Now().Before(caller.expiresAt) {
+			return nil, refuse(http.StatusUnauthorized, "apikey_expired", "The API key has expired.")
+		}
 		return caller, nil
 	}
 	if len(s.config.keys) > 0 {
@@ -76,10 +86,16 @@ func (s *Server) admit(key string) *participant {
 
 // authorize checks that the participant may read, create, update or delete a table's rows.
 func (p *participant) authorize(t *table, verb string) *refusal {
-	if p.keyPrefix != "mk" && (p.keyPrefix != "pk" || verb == "read") {
+	granted := len(p.operations) == 0 || slices.Contains(p.operations, t.scope(verb))
+	if granted && p.keyPrefix != "mk" && (p.keyPrefix != "pk" || verb == "read") {
 		return nil
 	}
-	scope := strings.ToLower(t.name) + "." + verb
+	return deny(t.scope(verb))
+}
+
+func (t *table) scope(verb string) string { return strings.ToLower(t.name) + "." + verb }
+
+func deny(scope string) *refusal {
 	return refuse(http.StatusForbidden, "capability_scope_denied", "The key does not grant %s.", scope).
 		with("requiredCapability", object{"scope": scope})
 }

@@ -18,13 +18,14 @@ type record struct {
 	request   fingerprint
 	serverID  string
 	createdAt time.Time
+	clock     clock         // the server's, as it then was
 	lag       time.Duration // how long it is queued
 	rejection *refusal
 	replays   []time.Time
 }
 
 func (s *Server) newRecord(key scopedKey, request fingerprint, work *commit, now time.Time, rejection *refusal) *record {
-	r := &record{commit: work, key: key, request: request, serverID: s.newID("tx_"), createdAt: now, rejection: rejection}
+	r := &record{commit: work, key: key, request: request, serverID: s.newID("tx_"), createdAt: now, clock: s.clock, rejection: rejection}
 	if work.lastPosition > 0 {
 		r.lag = s.config.lag
 	}
@@ -51,7 +52,7 @@ type progress struct {
 }
 
 func (r *record) progress() progress {
-	created := isoTime(r.createdAt)
+	created := r.clock.iso(r.createdAt)
 	p := progress{Status: "confirmed", StatusAt: created, CreatedAt: created, Authority: r.caller.authority()}
 	switch {
 	case r.rejection != nil:
@@ -61,7 +62,7 @@ func (r *record) progress() progress {
 	case time.Since(r.createdAt) < r.lag:
 		p.Status, p.CorrelationID = "queued", "corr_"+r.serverID
 	default:
-		p.LastSyncID, p.CorrelationID, p.StatusAt = r.lastPosition, "corr_"+r.serverID, isoTime(r.createdAt.Add(r.lag))
+		p.LastSyncID, p.CorrelationID, p.StatusAt = r.lastPosition, "corr_"+r.serverID, r.clock.iso(r.createdAt.Add(r.lag))
 	}
 	return p
 }
@@ -128,12 +129,12 @@ func (s *Server) getCommit(c *call) (any, *refusal) {
 func (s *Server) showRecord(r *record) commitRecord {
 	shown := commitRecord{
 		ID: r.key.key, progress: r.progress(), Actor: r.key.actor, Receipt: r.outcome(),
-		Claims: []object{}, Operations: []redactedOperation{},
+		Claims: append([]object{}, r.claims...), Operations: []redactedOperation{},
 	}
 	kind := "execution"
 	for i, at := range append([]time.Time{r.createdAt}, r.replays...) {
 		id := r.serverID + "_" + strconv.Itoa(i)
-		shown.Attempts = append(shown.Attempts, object{"id": id, "observedAt": isoTime(at), "transport": "http", "kind": kind})
+		shown.Attempts = append(shown.Attempts, object{"id": id, "observedAt": r.clock.iso(at), "transport": "http", "kind": kind})
 		kind = "replay"
 	}
 	for _, op := range r.operations {

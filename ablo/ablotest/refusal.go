@@ -42,7 +42,7 @@ func (r *refusal) errorType() string {
 	switch r.code {
 	case "stale_context":
 		return "AbloStaleContextError"
-	case "entity_claimed", "claim_conflict", "claim_lost":
+	case "entity_claimed", "claim_conflict", "claim_lost", "fence_token_stale": // Guess: not published for the last.
 		return "AbloClaimedError"
 	case "idempotency_conflict", "idempotency_key_expired", "source_transport_pinned":
 		return "AbloIdempotencyError" // Guess: published for the first only.

@@ -76,6 +76,7 @@ func (s *Server) answer(c *call, readErr error, handle handler) (any, *refusal) 
 		return nil, refused
 	}
 	s.log.publishDue()
+	s.claims.catchUp()
 	return handle(s, c)
 }
 
@@ -85,6 +86,7 @@ func (s *Server) label(h http.Header, requestID string) {
 		requestID = s.newID("req_")
 	}
 	h.Set("X-Request-Id", requestID)
+	h.Set("Date", s.clock.date())
 	h.Set("Ablo-Protocol-Version", "1")
 	if s.legacy() {
 		h.Set("Ablo-Version", "2026-08-15")

@@ -2,7 +2,8 @@
 //
 // A [Server] keeps real rows behind Ablo's HTTP protocol: filters, cursors,
 // stamps, stale guards, idempotency keys, queued receipts, commit records,
-// usage and rate limits. [Server.Inject] puts a faulty network in front of it.
+// claims, minted keys, usage and rate limits. [Server.Inject] puts a faulty
+// network in front of it.
 //
 //	sim := ablotest.New()
 //	sim.Seed("tasks", map[string]any{"id": "t1", "status": "todo"})
@@ -23,6 +24,7 @@ import (
 	"net/http"
 	"reflect"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -39,6 +41,8 @@ type Server struct {
 	callers map[string]*participant // by API key
 	tables  map[string]*table       // by lower-cased model name
 	log     changeLog
+	clock   clock
+	claims  claimBook
 	parts   map[reflect.Type]any
 }
 
@@ -54,6 +58,8 @@ func New(opts ...Option) *Server {
 	for _, opt := range opts {
 		opt(&s.config)
 	}
+	s.clock = clock{origin: time.Now(), rate: s.config.clockRate}
+	s.claims = newClaimBook(s.config.promotionTime)
 	var seed [32]byte
 	binary.LittleEndian.PutUint64(seed[:], s.config.seed)
 	s.random = rand.NewChaCha8(seed)
@@ -68,10 +74,18 @@ func New(opts ...Option) *Server {
 }
 
 // ServeHTTP answers one request, subject to the injected faults.
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.network.ServeHTTP(w, r) }
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.network.ServeHTTP(datingWriter{w, s}, r)
+}
 
 // RoundTrip answers one request without a socket, subject to the injected faults.
-func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) { return s.network.RoundTrip(r) }
+func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
+	resp, err := s.network.RoundTrip(r)
+	if err == nil {
+		s.date(resp.Header)
+	}
+	return resp, err
+}
 
 // part returns the server's one T, zero at first, so that each subject keeps
 // its state in its own file. The caller holds s.mu.

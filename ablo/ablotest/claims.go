@@ -1,0 +1,281 @@
+package ablotest
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"math"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+func init() {
+	const onRow, byID = " /api/v1/models/{model}/{id}/claim", " /api/v1/claims/{claimId}"
+	routes["POST /api/v1/claims"] = metered((*Server).acquireClaim)
+	routes["POST"+onRow] = metered((*Server).acquireClaim)
+	routes["DELETE"+onRow], routes["DELETE"+byID] = (*Server).releaseClaim, (*Server).releaseClaim
+	routes["POST"+onRow+"/heartbeat"], routes["POST"+byID+"/heartbeat"] = (*Server).heartbeat, (*Server).heartbeat
+	routes["POST /api/v1/claims/heartbeat"] = (*Server).heartbeatAll
+	routes["POST"+onRow+"/reorder"] = (*Server).reorderLine
+}
+
+const (
+	defaultClaimTTL = time.Minute
+	largestClaimTTL = math.MaxInt32 * time.Millisecond
+)
+
+var (
+	ttlText  = regexp.MustCompile(`^(\d+(?:\.\d+)?)(ms|s|m|h)$`)
+	ttlUnits = map[string]time.Duration{"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour}
+)
+
+// sentTTL is a number of seconds, a number and a unit in a string, or absent.
+type sentTTL struct {
+	TTL json.RawMessage `json:"ttl"`
+}
+
+func (t sentTTL) absent() bool { return t.TTL == nil || string(t.TTL) == "null" }
+
+// leaseLength returns a ttl as capped, on the local clock.
+func (s *Server) leaseLength(sent sentTTL) (time.Duration, *refusal) {
+	length := float64(defaultClaimTTL)
+	if !sent.absent() {
+		v := parseValue(string(sent.TTL))
+		length = 0
+		if v.kind == kindNumber {
+			length = v.number * float64(time.Second)
+		} else if parts := ttlText.FindStringSubmatch(v.text); parts != nil {
+			number, _ := strconv.ParseFloat(parts[1], 64) // out of range gives an infinity, refused below
+			length = number * float64(ttlUnits[parts[2]])
+		}
+	}
+	if length < 1 || length > float64(largestClaimTTL) {
+		return 0, invalid("invalid_body", "ttl", "ttl is not seconds, or one number and one unit, above zero and up to %dms.", math.MaxInt32)
+	}
+	return s.clock.lasts(min(time.Duration(math.Round(length)), s.config.maxClaimTTL)), nil
+}
+
+type claimTarget struct {
+	Model  string   `json:"model"`
+	ID     string   `json:"id"`
+	Field  string   `json:"field,omitempty"`
+	Fields []string `json:"fields,omitempty"`
+	Meta   fields   `json:"meta,omitempty"`
+}
+
+type claimRequest struct {
+	sentTTL
+	ClaimID     string      `json:"claimId"`
+	Target      claimTarget `json:"target"`
+	Reason      string      `json:"reason"`
+	Description string      `json:"description"`
+	Meta        fields      `json:"meta"`
+	Queue       bool        `json:"queue"`
+	Snapshot    bool        `json:"snapshot"`
+}
+
+// claimableLine returns the line of a row. Guess: claiming takes the grant to update.
+func (s *Server) claimableLine(caller *participant, model, id string) (*line, *refusal) {
+	if model == "" || id == "" {
+		return nil, invalid("malformed_claim", "target", "A claim takes a model and an id.")
+	}
+	t, refused := s.table(model, "unknown_model")
+	if refused != nil {
+		return nil, refused
+	}
+	return s.claims.line(t, id), caller.authorize(t, "update")
+}
+
+func (s *Server) newClaim(c *call, body claimRequest) (made *claim, refused *refusal) {
+	made = &claim{id: body.ClaimID, owner: c.caller, fields: body.Target.Fields, meta: body.Meta}
+	model, id := cmp.Or(c.PathValue("model"), body.Target.Model), cmp.Or(c.PathValue("id"), body.Target.ID)
+	if made.line, refused = s.claimableLine(c.caller, model, id); refused != nil {
+		return nil, refused
+	}
+	if made.ttl, refused = s.leaseLength(body.sentTTL); refused != nil {
+		return nil, refused
+	}
+	if field := body.Target.Field; field != "" && !made.fields.has(field) {
+		made.fields = append(made.fields, field)
+	}
+	if slices.ContainsFunc(made.fields, func(name string) bool { return name == "" || strings.Contains(name, ",") }) {
+		return nil, invalid("malformed_claim", "target.fields", "A field name is empty or has a comma.")
+	}
+	if made.meta == nil {
+		made.meta = body.Target.Meta
+	}
+	var described string
+	_ = json.Unmarshal(made.meta["description"], &described) // anything but a string is no description
+	made.description = cmp.Or(body.Description, described, body.Reason, "editing")
+	if made.id == "" {
+		made.id = s.newID("claim_")
+	}
+	// Guess: ids are scoped to the participant, and a live one names one row.
+	if other := s.claims.byID[scopedKey{c.caller.actor, made.id}]; other != nil && other.live() && other.line != made.line {
+		return nil, invalid("malformed_claim", "claimId", "Claim %q is on another row.", made.id)
+	}
+	return made, nil
+}
+
+func (s *Server) acquireClaim(c *call) (any, *refusal) {
+	var body claimRequest
+	if refused := c.decode(&body); refused != nil {
+		return nil, refused
+	}
+	wanted, refused := s.newClaim(c, body)
+	if refused != nil {
+		return nil, refused
+	}
+	got, obstacle := s.claims.acquire(wanted, body.Queue)
+	if got == nil {
+		return nil, s.refuseHeld("claim_conflict", obstacle) // Guess: writes get the other code.
+	}
+	reply := object{"id": got.id, "object": "claim", "status": got.status}
+	if got.status == claimQueued {
+		c.status = http.StatusAccepted
+		reply["position"], reply["expiresAt"] = got.position(), s.clock.millis(obstacle.deadline)
+		reply["heldBy"], reply["heldByClaim"] = obstacle.owner.String(), s.showHolder(obstacle)
+		if !s.legacy() {
+			reply["heldByKind"], reply["heldByClaimId"] = obstacle.owner.Kind, obstacle.id
+		}
+		return reply, nil
+	}
+	c.status = http.StatusCreated
+	reply["fenceToken"], reply["expiresAt"], reply["claim"] = got.token, s.clock.millis(got.deadline), s.showClaim(got)
+	if r := got.line.table.visible[got.line.id]; body.Snapshot && !s.legacy() && (!r.exists() || r.checkReadable() == nil) {
+		reply["snapshot"] = object{"data": r, "readAt": s.log.published}
+	}
+	return reply, nil
+}
+
+// ownClaim returns the caller's claim that the path names, or nil. On a row's
+// route, an id narrows the choice.
+func (s *Server) ownClaim(c *call, id string) (*claim, *refusal) {
+	if named := c.PathValue("claimId"); named != "" {
+		return s.claims.byID[scopedKey{c.caller.actor, named}], nil
+	}
+	l, refused := s.claimableLine(c.caller, c.PathValue("model"), c.PathValue("id"))
+	if refused != nil {
+		return nil, refused
+	}
+	if id == "" {
+		return l.of(c.caller.actor), nil
+	}
+	return s.claims.named(c.caller.actor, id, l), nil
+}
+
+// named returns a participant's claim with an id, live or ended, if it is on this line.
+func (b *claimBook) named(who actor, id string, l *line) *claim {
+	if c := b.byID[scopedKey{who, id}]; c != nil && c.line == l {
+		return c
+	}
+	return nil
+}
+
+func (s *Server) releaseClaim(c *call) (any, *refusal) {
+	own, refused := s.ownClaim(c, "")
+	released := s.claims.reachable(own)
+	if released {
+		s.claims.end(own, claimCanceled)
+	}
+	return object{"object": "claim_release", "released": released}, refused
+}
+
+type heartbeatRequest struct {
+	sentTTL
+	ClaimID string `json:"claimId"`
+	Details fields `json:"details"`
+}
+
+func (s *Server) decodeHeartbeat(c *call) (body heartbeatRequest, ttl time.Duration, refused *refusal) {
+	if refused = c.decode(&body); refused == nil {
+		ttl, refused = s.leaseLength(body.sentTTL)
+	}
+	return body, ttl, refused
+}
+
+func (s *Server) heartbeat(c *call) (any, *refusal) {
+	body, ttl, refused := s.decodeHeartbeat(c)
+	if refused != nil {
+		return nil, refused
+	}
+	own, refused := s.ownClaim(c, body.ClaimID)
+	if refused != nil {
+		return nil, refused
+	}
+	if !s.claims.reachable(own) { // Guess: an unknown id is lost too.
+		return nil, refuseLost(own)
+	}
+	if own.status == claimQueued && body.absent() {
+		ttl = own.ttl
+	}
+	if body.Details != nil {
+		meta := fields{}
+		maps.Copy(meta, own.meta)
+		meta["progress"], _ = json.Marshal(body.Details) // it was decoded from JSON
+		own.meta = meta
+	}
+	reply := s.renew(own, ttl)
+	reply["object"] = "claim_heartbeat"
+	return reply, nil
+}
+
+func (s *Server) heartbeatAll(c *call) (any, *refusal) {
+	_, ttl, refused := s.decodeHeartbeat(c)
+	if refused != nil {
+		return nil, refused
+	}
+	results := []object{}
+	for _, lease := range s.claims.leasesOf(c.caller.actor) {
+		if s.claims.reachable(lease) {
+			results = append(results, s.renew(lease, ttl))
+		}
+	}
+	return object{"object": "list", "results": results}, nil
+}
+
+func (s *Server) renew(c *claim, ttl time.Duration) object {
+	s.claims.extend(c, ttl)
+	ack := object{"claimId": c.id, "status": "held", "expiresAt": s.clock.millis(c.deadline), "queueDepth": len(c.line.waiters)}
+	if c.status == claimQueued {
+		ack["status"], ack["position"] = claimQueued, c.position()
+	}
+	return ack
+}
+
+// Guess: any key with an unrestricted grant may reorder, and entries that name no waiter are skipped.
+func (s *Server) reorderLine(c *call) (any, *refusal) {
+	var body struct {
+		Order []struct {
+			HeldBy  string `json:"heldBy"`
+			ClaimID string `json:"claimId"`
+		} `json:"order"`
+	}
+	if refused := c.decode(&body); refused != nil {
+		return nil, refused
+	}
+	l, refused := s.claimableLine(c.caller, c.PathValue("model"), c.PathValue("id"))
+	if refused != nil {
+		return nil, refused
+	}
+	if len(c.caller.operations) > 0 {
+		return nil, deny("claim.reorder")
+	}
+	var front []*claim
+	for _, entry := range body.Order {
+		i := slices.IndexFunc(l.waiters, func(w *claim) bool {
+			return w.id == entry.ClaimID && (entry.HeldBy == w.owner.ID || entry.HeldBy == w.owner.String())
+		})
+		if i >= 0 {
+			front = append(front, l.waiters[i])
+			l.waiters = slices.Delete(l.waiters, i, i+1)
+		}
+	}
+	l.waiters = append(front, l.waiters...)
+	s.claims.promote(l)
+	return object{"object": "claim_reorder", "reordered": len(front) > 0}, nil
+}
