@@ -29,3 +29,16 @@ func TestCommitIsAtomicAndOrdered(t *testing.T) {
 		t.Errorf("row %v", row)
 	}
 }
+
+func TestOneClaimedRowRefusesTheWholeCommit(t *testing.T) {
+	s := New()
+	tasks, _ := s.table("tasks", "")
+	s.claims.catchUp()
+	s.claims.acquire(&claim{id: "c", owner: s.admit("sk_rival"), line: s.claims.line(tasks, "held"), ttl: time.Hour}, false)
+	refused := s.apply(&commit{caller: seeder, operations: []operation{
+		{Action: actionCreate, Model: "tasks", ID: "free"}, {Action: actionCreate, Model: "tasks", ID: "held"},
+	}}, time.Now())
+	if refused == nil || refused.code != "entity_claimed" || s.log.head() != 0 {
+		t.Fatalf("refusal %v, with %d changes logged", refused, s.log.head())
+	}
+}
