@@ -18,6 +18,7 @@ const maxParallelRequests = 64
 type batch struct {
 	leases []*lease
 	cancel context.CancelFunc
+	done   chan struct{}
 	// known holds the ids that were ours at some time during the request.
 	known map[string]bool
 }
@@ -77,7 +78,7 @@ func (k *keeper) plan(cancel context.CancelFunc) (together *batch, alone []*leas
 	isDue := func(l *lease) bool { return time.Until(l.due) <= l.granted.span/24 }
 
 	if shared := k.batchable(); len(shared) > 1 && slices.ContainsFunc(shared, isDue) {
-		together = &batch{leases: shared, cancel: cancel, known: map[string]bool{}}
+		together = &batch{leases: shared, cancel: cancel, done: make(chan struct{}), known: map[string]bool{}}
 		k.batch = together
 		for _, l := range shared {
 			l.beating = true
@@ -101,16 +102,13 @@ func (k *keeper) batchable() (shortest []*lease) {
 	}
 	ttl := maxTTL
 	for l := range k.leases {
-		if l.releasing {
-			continue
-		}
-		if l.held && !l.wantsBeats() {
+		if l.held && !l.releasing && !l.wantsBeats() {
 			return nil
 		}
-		if l.ttl < ttl {
+		if l.ttl < ttl { // also one that is being released, since that may fail
 			ttl, shortest = l.ttl, shortest[:0]
 		}
-		if l.ttl == ttl && l.held && !l.beating {
+		if l.ttl == ttl && l.held && !l.releasing && !l.beating {
 			shortest = append(shortest, l)
 		}
 	}
@@ -160,6 +158,7 @@ func (k *keeper) endBatch(b *batch, held map[string]api.HeartbeatResult, ttl tim
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.batch = nil
+	close(b.done)
 	for l := range k.leases {
 		b.known[l.id] = true
 	}

@@ -16,6 +16,8 @@ type keeper struct {
 	// strays are claim ids that the server may still hold and nobody wants,
 	// each with the time by which it will have expired.
 	strays map[string]time.Time
+	// former keeps strays past their release, which a reply that names one may have crossed.
+	former map[string]time.Time
 	timer  *time.Timer
 	wakeAt time.Time // zero while the timer is not set
 	batch  *batch    // the one in flight
@@ -30,8 +32,9 @@ type schedule struct {
 	queueDepth               int64
 }
 
-// track starts following a lease, before it is asked for.
-func (k *keeper) track(l *lease) {
+// track starts following a lease, before it is asked for. If a batch heartbeat
+// that would stretch the lease is on its way, it returns a channel for its end.
+func (k *keeper) track(l *lease) (batchDone <-chan struct{}) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if len(k.leases) == 0 {
@@ -39,13 +42,17 @@ func (k *keeper) track(l *lease) {
 		k.pruneStrays()
 	}
 	k.leases[l] = struct{}{}
+	if k.batch != nil && k.batch.leases[0].ttl > l.ttl {
+		return k.batch.done
+	}
+	return nil
 }
 
-// rename takes on the id under which the server knows l, unless it is a stray's.
+// rename takes on the id under which the server knows l, unless it was a stray's.
 func (k *keeper) rename(l *lease, id string) (ok bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	_, stray := k.strays[id]
+	_, stray := k.former[id]
 	l.id = id
 	return !stray
 }
@@ -77,7 +84,7 @@ func (k *keeper) extend(l *lease, g grant) {
 	k.wakeFor(l)
 }
 
-// expire ends a lease that was not renewed in time, and may linger on the server.
+// expire ends a lease that can no longer be trusted, and may linger on the server.
 func (k *keeper) expire(l *lease) {
 	l.markLost()
 	k.mu.Lock()
@@ -129,14 +136,17 @@ func (k *keeper) drop(l *lease, gone bool) {
 
 func (k *keeper) addStray(id string, ttl time.Duration) {
 	if k.strays == nil {
-		k.strays = map[string]time.Time{}
+		k.strays, k.former = map[string]time.Time{}, map[string]time.Time{}
 	}
 	k.strays[id] = time.Now().Add(ttl + ttl/4) // a heartbeat may still be on its way
+	k.former[id] = k.strays[id]
 }
 
 func (k *keeper) pruneStrays() {
 	now := time.Now()
-	maps.DeleteFunc(k.strays, func(_ string, expired time.Time) bool { return now.After(expired) })
+	isOver := func(_ string, expired time.Time) bool { return now.After(expired) }
+	maps.DeleteFunc(k.strays, isOver)
+	maps.DeleteFunc(k.former, isOver)
 }
 
 func (k *keeper) waiting(l *lease) int {

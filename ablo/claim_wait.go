@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// acquireGrace lets an acquire that is on its way land before it is withdrawn.
+	// acquireGrace lets a request that is on its way land before the next one follows it.
 	acquireGrace = time.Second
 	// withdrawTimeout bounds the clean-up after a wait that failed.
 	withdrawTimeout = 3 * time.Second
@@ -121,7 +121,14 @@ func (w *waiter) awaitTurn(ctx context.Context, ahead int) error {
 // ask sends the claim, and waits in the server's line if it must.
 func (w *waiter) ask(ctx context.Context) (grant, *api.ClaimSnapshot, error) {
 	w.id = uuid.NewString() // ours, so that it can be withdrawn after a lost reply
-	w.keeper.track(w.lease)
+	if batchDone := w.keeper.track(w.lease); batchDone != nil {
+		select {
+		case <-batchDone:
+		case <-time.After(acquireGrace):
+		case <-ctx.Done():
+			return grant{}, nil, w.stopped(ctx)
+		}
+	}
 	w.asked = true
 
 	sending, cancel := context.WithCancel(context.WithoutCancel(ctx))

@@ -100,7 +100,9 @@ func (c *Claim[T]) write(ctx context.Context, o *options, send func() (Receipt, 
 	}
 	o.claim, o.readAt = c.lease, new(c.stored.Load().Stamp)
 	receipt, err := send()
-	if refusal, ok := errors.AsType[*Error](err); ok && errors.Is(refusal, ErrClaimLost) {
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == CodeFenceTokenStale {
+		c.lease.keeper.expire(c.lease) // the lease itself may still stand
+	} else if ok && refusal.Code == CodeClaimLost {
 		c.lease.keeper.lose(c.lease)
 	}
 	if errors.Is(err, ErrStale) {

@@ -48,8 +48,10 @@ func lifetime(result pipeline.Result, expires time.Time, asked time.Duration) ti
 		serverNow = time.Now()
 	}
 	left := expires.Sub(serverNow)
+	// The server takes a moment to answer, but a slow reply must not hide a cap.
+	slack := min(time.Since(result.SentAt), time.Second) + time.Millisecond
 	// No time left on a fresh grant means that the two times are not from one clock.
-	if left <= 0 || left+time.Since(result.SentAt)+time.Millisecond >= asked {
+	if left <= 0 || left+slack >= asked {
 		return asked
 	}
 	if dated {
