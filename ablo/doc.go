@@ -18,6 +18,13 @@
 // Refusals by the server are an [*Error], and match sentinels such as
 // [ErrNotFound] and [ErrStale].
 //
+// # Claims
+//
+// [Model.Claim] waits its turn for a row and holds it against other goroutines
+// and processes, even those that share the API key. Defer [Claim.Release], work
+// under [Claim.Context], and write through the [Claim]. If the lease cannot be
+// renewed, that context ends with cause [ErrClaimLost] and writes are refused.
+//
 // # Testing
 //
 // Package ablotest is a stateful Ablo that runs in your test, with faults on

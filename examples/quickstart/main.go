@@ -100,6 +100,10 @@ func run(ctx context.Context, client *ablo.Client, out io.Writer) (err error) {
 	}
 	fmt.Fprintf(out, "%d workers each added %d to one task\n", workers, increments)
 
+	if err := retitleUnderClaim(ctx, tasks, ids[1], out); err != nil {
+		return err
+	}
+
 	// List. The loop fetches pages as it needs them.
 	rows, total := 0, 0
 	query := ablo.Query{Where: []ablo.Clause{ablo.Eq("run", thisRun)}, OrderBy: "title"}
@@ -132,6 +136,24 @@ func run(ctx context.Context, client *ablo.Client, out io.Writer) (err error) {
 	if usage, ok := response.Usage(); ok {
 		fmt.Fprintf(out, "usage: %d of %d operations\n", usage.Used, usage.Limit)
 	}
+	return nil
+}
+
+// retitleUnderClaim holds a row, so that nobody else can change it during slow work.
+func retitleUnderClaim(ctx context.Context, tasks *ablo.Model[Task], id string, out io.Writer) error {
+	claim, err := tasks.Claim(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer claim.Release()
+
+	if _, err := tasks.Update(ctx, id, ablo.Fields{"title": "Rival"}); !errors.Is(err, ablo.ErrClaimed) {
+		return errors.Join(errors.New("a write from outside the claim was not refused as claimed"), err)
+	}
+	if _, err := claim.Update(claim.Context(), ablo.Fields{"title": "Built"}); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "a claim kept a rival out, and its holder wrote %q\n", claim.Row().Data.Title)
 	return nil
 }
 

@@ -39,6 +39,23 @@ var conflicts = []conflict{
 		}),
 	},
 	{
+		name:       "snapshot in a grant",
+		reason:     "Versions after 0.55 can send the row along with a grant.",
+		operations: []string{"acquireModelClaim"},
+		newestOnly: true,
+		mend:       editReply(func(reply object) { delete(reply, "snapshot") }),
+	},
+	{
+		name:       "holder in a queued answer",
+		reason:     "Versions after 0.55 name the holder's kind and claim id.",
+		operations: []string{"acquireModelClaim"},
+		newestOnly: true,
+		mend: editReply(func(reply object) {
+			delete(reply, "heldByKind")
+			delete(reply, "heldByClaimId")
+		}),
+	},
+	{
 		name:       "reads in a commit record",
 		reason:     "Version 0.58 replaced the required readSet with reads.",
 		operations: []string{"getCommit", "listCommits"},
