@@ -39,8 +39,9 @@ type options struct {
 	acceptQueued  bool
 	confirmWithin time.Duration
 
-	harmless   bool            // see pipeline.Call
-	claim      *lease          // the claim that the write is made under
+	harmless   bool   // see pipeline.Call
+	claimID    string // the claim that the write is made under
+	fence      *int64
 	readFields []string        // narrows the guard of readAt
 	sent       pipeline.Result // how the latest write went
 }

@@ -20,7 +20,8 @@ type Claim[T any] struct {
 	fields  []string
 	release func() error
 
-	writing sync.Mutex // each write is guarded on the one before
+	writing chan struct{} // a lock: each write is guarded on the one before
+	fence   *int64        // the token that writes carry; guarded by writing
 	stored  atomic.Pointer[rawRow]
 }
 
@@ -78,6 +79,7 @@ func (m *Model[T]) claim(ctx context.Context, id string, o claimOptions) (*Claim
 	asHolder := *m
 	asHolder.client = lease.client
 	c := &Claim[T]{model: &asHolder, lease: lease, fields: o.fields, release: sync.OnceValue(lease.release)}
+	c.writing, c.fence = make(chan struct{}, 1), lease.fence
 	if snapshot != nil && len(snapshot.Data) > 0 && snapshot.Data[0] == '{' {
 		err = c.store(rawRow{ID: id, Data: snapshot.Data, Stamp: snapshot.ReadAt})
 	} else {

@@ -59,7 +59,7 @@ func (m *Model[T]) ClaimAll(ctx context.Context, ids []string, opts ...ClaimOpti
 	}()
 	o.onLoss = func() { end(ErrClaimLost) }
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-		claim, err := m.claim(shared, id, o)
+		claim, err := m.claim(set.ctx, id, o)
 		if err != nil {
 			return nil, err
 		}

@@ -133,7 +133,9 @@ func (w *waiter) ask(ctx context.Context) (grant, *api.ClaimSnapshot, error) {
 
 	sending, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer context.AfterFunc(ctx, func() {
+	waiting, stopWaiting := w.bounded(ctx)
+	defer stopWaiting()
+	defer context.AfterFunc(waiting, func() {
 		_ = pipeline.Sleep(sending, acquireGrace)
 		cancel()
 	})()
@@ -150,6 +152,8 @@ func (w *waiter) ask(ctx context.Context) (grant, *api.ClaimSnapshot, error) {
 	switch fresh := err != nil || w.keeper.rename(w.lease, reply.ID); {
 	case ctx.Err() != nil:
 		return grant{}, nil, w.stopped(ctx)
+	case errors.Is(err, context.Canceled):
+		return grant{}, nil, fmt.Errorf("ablo: claim %s %q: MaxWait ran out with no answer: %w", w.model, w.rowID, context.DeadlineExceeded)
 	case err != nil:
 		return grant{}, nil, err
 	case !fresh:

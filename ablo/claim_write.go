@@ -2,6 +2,7 @@ package ablo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/codec"
+	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // Update sets fields of the claimed row. Like every write under a claim, it
@@ -25,8 +27,10 @@ func (c *Claim[T]) Update(ctx context.Context, set Fields, opts ...CallOption) (
 	if err != nil {
 		return Receipt{}, prefixed(err)
 	}
-	c.writing.Lock()
-	defer c.writing.Unlock()
+	if err := c.lock(ctx); err != nil {
+		return Receipt{}, err
+	}
+	defer c.unlock()
 	o := collect(opts)
 	o.readFields = c.fields
 	return c.update(ctx, patch, &o)
@@ -35,8 +39,10 @@ func (c *Claim[T]) Update(ctx context.Context, set Fields, opts ...CallOption) (
 // Modify is [Model.Modify] on the claimed row, with no need to read it first.
 // change must not write through the claim.
 func (c *Claim[T]) Modify(ctx context.Context, change func(*T) error, opts ...CallOption) (Row[T], error) {
-	c.writing.Lock()
-	defer c.writing.Unlock()
+	if err := c.lock(ctx); err != nil {
+		return Row[T]{}, err
+	}
+	defer c.unlock()
 	o := collect(opts)
 	err := c.model.client.untilFresh(ctx, &o, contest{
 		round: func(o *options) error {
@@ -59,16 +65,20 @@ func (c *Claim[T]) Modify(ctx context.Context, change func(*T) error, opts ...Ca
 
 // Delete removes the claimed row. The claim is still to be released.
 func (c *Claim[T]) Delete(ctx context.Context, opts ...CallOption) (Receipt, error) {
-	c.writing.Lock()
-	defer c.writing.Unlock()
+	if err := c.lock(ctx); err != nil {
+		return Receipt{}, err
+	}
+	defer c.unlock()
 	o := collect(opts)
 	return c.write(ctx, &o, func() (Receipt, error) { return c.model.delete(ctx, c.lease.rowID, &o) })
 }
 
 // Refresh reads the row again, and guards later writes on that read.
 func (c *Claim[T]) Refresh(ctx context.Context, opts ...CallOption) (Row[T], error) {
-	c.writing.Lock()
-	defer c.writing.Unlock()
+	if err := c.lock(ctx); err != nil {
+		return Row[T]{}, err
+	}
+	defer c.unlock()
 	o := collect(opts)
 	if err := c.read(ctx, &o); err != nil {
 		return Row[T]{}, err
@@ -98,18 +108,39 @@ func (c *Claim[T]) write(ctx context.Context, o *options, send func() (Receipt, 
 	if err := c.lease.ended(); err != nil {
 		return Receipt{}, err
 	}
-	o.claim, o.readAt = c.lease, new(c.stored.Load().Stamp)
+	o.claimID, o.fence, o.readAt = c.lease.id, c.fence, new(c.stored.Load().Stamp)
 	receipt, err := send()
-	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == CodeFenceTokenStale {
-		c.lease.keeper.expire(c.lease) // the lease itself may still stand
-	} else if ok && refusal.Code == CodeClaimLost {
+	switch refusal, _ := errors.AsType[*Error](err); {
+	case refusal == nil:
+	case refusal.Code == CodeClaimLost:
 		c.lease.keeper.lose(c.lease)
+	case refusal.Code != CodeFenceTokenStale:
+	case len(c.fields) == 0 || o.fence == nil:
+		c.lease.keeper.expire(c.lease) // the lease itself may still stand
+	default:
+		// Tokens rise per row, so a later holder of other fields outranks this
+		// one. The claim id and the stamp still guard its writes.
+		if c.fence = nil; !errors.Is(err, ErrOutcomeUnknown) {
+			o.key = ""
+			return c.write(ctx, o, send)
+		}
 	}
 	if errors.Is(err, ErrStale) {
 		c.catchUp(ctx)
 	}
 	return receipt, notResumable(err)
 }
+
+func (c *Claim[T]) lock(ctx context.Context) error {
+	select {
+	case c.writing <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return cmp.Or(c.lease.ended(), prefixed(pipeline.ContextError(ctx)))
+	}
+}
+
+func (c *Claim[T]) unlock() { <-c.writing }
 
 // catchUp reads the row after a write. If that fails, the old stamp keeps the next write safe.
 func (c *Claim[T]) catchUp(ctx context.Context) { _ = c.read(ctx, &options{}) }

@@ -74,9 +74,8 @@ func (m *Model[T]) write(ctx context.Context, req request, id string, body api.M
 		body.ReadAt, body.OnStale = o.readAt, api.OnStaleReject
 		body.Reads = []api.ReadGuard{{Model: m.name, ID: id, Fields: o.readFields, ReadAt: *o.readAt, OnStale: api.OnStaleReject}}
 	}
-	if o.claim != nil {
-		body.Claim, body.FenceToken = o.claim.id, o.claim.fence
-		req.continuing(o.claim)
+	if body.Claim, body.FenceToken = o.claimID, o.fence; o.fence != nil && req.err == nil {
+		req.http.Header.Set("Ablo-Claim-Continuation", o.claimID) // spares the write from load shedding
 	}
 	var err error
 	req.body, err = json.Marshal(&body)

@@ -34,13 +34,6 @@ func builtWithJSON(req *http.Request, err error) request {
 	return r
 }
 
-// continuing asks a server that sheds load to spare a write under a claim.
-func (r request) continuing(claim *lease) {
-	if r.err == nil && claim.fence != nil {
-		r.http.Header.Set("Ablo-Claim-Continuation", claim.id)
-	}
-}
-
 // checking refuses the request if value, which is in its path, would lead to another route.
 func (r request) checking(what, value string) request {
 	if err := pipeline.CheckSegment(what, value); err != nil {

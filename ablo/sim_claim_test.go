@@ -223,12 +223,12 @@ func TestClaimLoss(t *testing.T) {
 
 func TestClaimHeartbeats(t *testing.T) {
 	onClaimRig(t, "many claims cost one request a beat", func(r claimRig) {
-		for i := range 100 {
+		for i := range 1000 {
 			r.sim.Seed("counters", counter{ID: strconv.Itoa(i)})
 			r.hold(r.mine, strconv.Itoa(i))
 		}
 		r.equal("requests in five beats", r.requestsIn(101*time.Second), 5)
-		r.wantLeft(100, 0)
+		r.wantLeft(1000, 0)
 	})
 	const short = 2 * time.Second
 	failReleases := func(r claimRig, delay time.Duration) {
@@ -355,4 +355,47 @@ func TestClaimWaiting(t *testing.T) {
 		r.equal("count", storedCount(r.sim, "0"), 1)
 		r.wantLeft(0, 0)
 	}, ablotest.WithSlowPromotion(500*time.Millisecond))
+}
+
+func TestClaimWrites(t *testing.T) {
+	onBothGenerations(t, func(t *testing.T, sim *ablotest.Server) {
+		sim.Seed("counters", counter{ID: "c"})
+		sim.Inject(ablotest.Fault{Delay: time.Millisecond})
+		first, err := counters(sim).Claim(t.Context(), "c", ablo.OnlyFields("count"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer first.Release()
+		// A later holder of another field raises the row's fence.
+		err = counters(sim).WithClaim(t.Context(), "c", func(ctx context.Context, later *ablo.Claim[counter]) error {
+			_, err := later.Update(ctx, ablo.Fields{"note": "x"})
+			return err
+		}, ablo.OnlyFields("note"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var writers sync.WaitGroup
+		for range 5 {
+			writers.Go(func() {
+				if _, err := first.Modify(t.Context(), increment); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		writers.Wait()
+		if got := storedCount(sim, "c"); got != 5 {
+			t.Errorf("count is %d, want 5", got)
+		}
+	})
+}
+
+func TestMaxWaitBoundsAnOutage(t *testing.T) {
+	onBothGenerations(t, func(t *testing.T, sim *ablotest.Server) {
+		sim.Inject(ablotest.Fault{LoseRequest: true})
+		began := time.Now()
+		_, err := counters(sim).Claim(t.Context(), "c", ablo.MaxWait(time.Second))
+		if took := time.Since(began); !errors.Is(err, context.DeadlineExceeded) || took > 5*time.Second {
+			t.Errorf("after %v: %v", took, err)
+		}
+	})
 }
