@@ -16,8 +16,6 @@ const (
 	exclusionAdvice = "use an sk_ key, or give each process a key of its own and pass WithExclusiveKey"
 	// defaultPollBudget is in requests a second, for a server that advertises no limit.
 	defaultPollBudget = 10
-	// The burst makes the first polls of a wait quick; the rate leaves room for it in the budget.
-	pollBurst, pollShare = 2, 0.8
 )
 
 // holder is what the clients of one key share in order to hold claims.
@@ -31,7 +29,13 @@ type holder struct {
 }
 
 func newHolder(pipe *pipeline.Pipeline) *holder {
-	return &holder{participant: mintedParticipant(pipe), polls: rate.NewLimiter(defaultPollBudget*pollShare, pollBurst)}
+	return &holder{participant: mintedParticipant(pipe), polls: rate.NewLimiter(pollPace(defaultPollBudget))}
+}
+
+// pollPace spends a budget of requests a second. The burst makes the first
+// polls of a wait quick, and the rate leaves room for it in any two seconds.
+func pollPace(budget float64) (rate.Limit, int) {
+	return rate.Limit(0.8 * budget), max(1, int(0.4*budget))
 }
 
 // claimant returns the client under which c holds claims, and the keeper of its leases.
@@ -53,6 +57,8 @@ func (c *Client) claimant(ctx context.Context) (*Client, *keeper, error) {
 // learnLimit keeps polling within a fifth of the rate limit that a reply advertises.
 func (h *holder) learnLimit(result pipeline.Result) {
 	if limit, ok := header.ParseRateLimit(result.Header, time.Now()); ok && limit.Limit > 0 && limit.Window > 0 {
-		h.polls.SetLimit(rate.Limit(float64(limit.Limit) / limit.Window.Seconds() / 5 * pollShare))
+		pace, burst := pollPace(float64(limit.Limit) / limit.Window.Seconds() / 5)
+		h.polls.SetLimit(pace)
+		h.polls.SetBurst(burst)
 	}
 }

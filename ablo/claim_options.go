@@ -1,6 +1,7 @@
 package ablo
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ type ClaimOption func(*claimOptions) error
 type claimOptions struct {
 	ttl         time.Duration
 	giveUp      time.Time // zero for no limit
+	waitWhile   context.Context
 	maxLine     int
 	fields      []string
 	description string
@@ -33,7 +35,7 @@ type claimOptions struct {
 }
 
 func collectClaimOptions(opts []ClaimOption) (claimOptions, error) {
-	o := claimOptions{ttl: defaultTTL, maxLine: math.MaxInt}
+	o := claimOptions{ttl: defaultTTL, waitWhile: context.Background(), maxLine: math.MaxInt}
 	for _, opt := range opts {
 		if err := opt(&o); err != nil {
 			return o, prefixed(err)
@@ -62,6 +64,15 @@ func MaxWait(d time.Duration) ClaimOption {
 			return fmt.Errorf("MaxWait needs a time above zero, not %v: to not wait, use TryClaim", d)
 		}
 		o.giveUp = time.Now().Add(d)
+		return nil
+	}
+}
+
+// WaitWhile gives up with [ErrClaimed] when ctx ends, and leaves a claim that
+// is already held alone. A worker that drains on a signal passes the signal's context.
+func WaitWhile(ctx context.Context) ClaimOption {
+	return func(o *claimOptions) error {
+		o.waitWhile = ctx
 		return nil
 	}
 }

@@ -2,7 +2,9 @@ package ablo
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -76,7 +78,7 @@ func (w *waiter) pause(ctx context.Context, wait, longest time.Duration) {
 	}
 }
 
-// poll beats the ticket and, once it is held, fetches its fence token.
+// poll beats the ticket and, once it is held, fetches its fence token and the row.
 func (w *waiter) poll(ctx context.Context, c *Client, timeout time.Duration) (api.ClaimHeartbeat, pipeline.Result, error) {
 	beating, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -89,6 +91,13 @@ func (w *waiter) poll(ctx context.Context, c *Client, timeout time.Duration) (ap
 	}
 	reading, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	// The row is read meanwhile, to save a round trip. If that fails, it is read again later.
+	var read sync.WaitGroup
+	defer read.Wait()
+	read.Go(func() {
+		row, _ := NewModel[json.RawMessage](c, w.model).Get(reading, w.rowID)
+		w.snapshot = &api.ClaimSnapshot{Data: row.Data, ReadAt: row.Stamp}
+	})
 	state, err := getClaim(reading, c, w.id, &options{})
 	if err == nil && (beat.Status != api.HeartbeatStatusHeld || state.Status != api.ClaimStatusActive) {
 		err = ErrClaimLost

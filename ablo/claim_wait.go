@@ -40,6 +40,7 @@ type waiter struct {
 	*lease
 	position int // the last one reported
 	blocker  api.ClaimAcquire
+	snapshot *api.ClaimSnapshot // the row as read after a grant from the line
 	// queued says that the server is known to have the ticket, and asked that it may.
 	queued, asked bool
 }
@@ -120,7 +121,9 @@ func (w *waiter) awaitTurn(ctx context.Context, ahead int) error {
 
 // ask sends the claim, and waits in the server's line if it must.
 func (w *waiter) ask(ctx context.Context) (grant, *api.ClaimSnapshot, error) {
-	w.id = uuid.NewString() // ours, so that it can be withdrawn after a lost reply
+	// The id is ours, so that the claim can be withdrawn after a lost reply.
+	// Guess: announcing it again keeps the token or the place in line.
+	w.id = uuid.NewString()
 	if batchDone := w.keeper.track(w.lease); batchDone != nil {
 		select {
 		case <-batchDone:
@@ -153,7 +156,7 @@ func (w *waiter) ask(ctx context.Context) (grant, *api.ClaimSnapshot, error) {
 	case ctx.Err() != nil:
 		return grant{}, nil, w.stopped(ctx)
 	case errors.Is(err, context.Canceled):
-		return grant{}, nil, fmt.Errorf("ablo: claim %s %q: MaxWait ran out with no answer: %w", w.model, w.rowID, context.DeadlineExceeded)
+		return grant{}, nil, fmt.Errorf("ablo: claim %s %q: the wait ran out with no answer: %w", w.model, w.rowID, context.DeadlineExceeded)
 	case err != nil:
 		return grant{}, nil, err
 	case !fresh:
@@ -162,7 +165,7 @@ func (w *waiter) ask(ctx context.Context) (grant, *api.ClaimSnapshot, error) {
 	case w.queued:
 		w.blocker = reply
 		g, err := w.awaitGrant(ctx, result.SentAt, positionOf(reply.Position))
-		return g, nil, err
+		return g, w.snapshot, err
 	}
 	if w.fence = reply.FenceToken; reply.Claim != nil {
 		w.fence, reply.ExpiresAt = cmp.Or(w.fence, reply.Claim.FenceToken), cmp.Or(reply.ExpiresAt, reply.Claim.ExpiresAt)
@@ -211,18 +214,21 @@ func (w *waiter) report(position int) {
 
 var errWaitedEnough = errors.New("the wait ran out")
 
-// bounded applies MaxWait.
+// bounded applies MaxWait and WaitWhile.
 func (w *waiter) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
-	if w.giveUp.IsZero() {
-		return ctx, func() {}
+	ctx, cancel := context.WithCancelCause(ctx)
+	limit, stopLimit := w.waitWhile, func() {}
+	if !w.giveUp.IsZero() {
+		limit, stopLimit = context.WithDeadline(limit, w.giveUp)
 	}
-	return context.WithDeadlineCause(ctx, w.giveUp, errWaitedEnough)
+	stop := context.AfterFunc(limit, func() { cancel(errWaitedEnough) })
+	return ctx, func() { stop(); stopLimit(); cancel(nil) }
 }
 
 // stopped says why the wait under ctx ended.
 func (w *waiter) stopped(ctx context.Context) error {
 	if errors.Is(context.Cause(ctx), errWaitedEnough) {
-		return w.refusal(CodeGrantTimeout, "was still held when MaxWait ran out")
+		return w.refusal(CodeGrantTimeout, "was still held when the wait ran out")
 	}
 	return fmt.Errorf("ablo: claim %s %q: %w", w.model, w.rowID, pipeline.ContextError(ctx))
 }

@@ -16,7 +16,8 @@ import (
 const participantKeyLife = time.Hour
 
 // mintedParticipant returns a credential for a new participant with all the
-// rights of pipe's secret key. Renewals keep its identity, and so its claims.
+// rights of pipe's secret key.
+// Guess: a key renewed under the same participant id keeps its claims.
 func mintedParticipant(pipe *pipeline.Pipeline) pipeline.Credential {
 	id := "surewrite-" + uuid.NewString()
 	return pipeline.Renewing(func(ctx context.Context) (string, time.Time, error) {

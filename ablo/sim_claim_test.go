@@ -399,3 +399,15 @@ func TestMaxWaitBoundsAnOutage(t *testing.T) {
 		}
 	})
 }
+
+func TestWaitWhileEndsTheWaitAndSparesTheHold(t *testing.T) {
+	onClaimRig(t, "drain", func(r claimRig) {
+		running, drain := context.WithTimeout(r.Context(), time.Second)
+		defer drain()
+		held := r.hold(r.mine, "0", ablo.WaitWhile(running))
+		_, err := r.rival.Claim(r.Context(), "0", ablo.WaitWhile(running))
+		r.is(err, ablo.ErrClaimed)
+		r.is(held.Context().Err(), nil)
+		r.wantLeft(1, 0)
+	})
+}
