@@ -147,8 +147,8 @@ func retitleUnderClaim(ctx context.Context, tasks *ablo.Model[Task], id string, 
 	}
 	defer claim.Release()
 
-	if _, err := tasks.Update(ctx, id, ablo.Fields{"title": "Rival"}); !errors.Is(err, ablo.ErrClaimed) {
-		return errors.Join(errors.New("a write from outside the claim was not refused as claimed"), err)
+	if _, err := tasks.TryClaim(ctx, id); !errors.Is(err, ablo.ErrClaimed) {
+		return errors.Join(errors.New("a second claim was not refused as claimed"), err)
 	}
 	if _, err := claim.Update(claim.Context(), ablo.Fields{"title": "Built"}); err != nil {
 		return err
