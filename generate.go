@@ -6,5 +6,6 @@
 // [github.com/surewrite/surewrite/postwind].
 package surewrite
 
-//go:generate go tool -modfile=internal/tools/go.mod oapi-codegen -config ablo/api/oapi-codegen.yaml ablo/api/openapi.yaml
+//go:generate go tool -modfile=internal/tools/go.mod oapi-codegen -config internal/codegen/oapi-codegen.yaml -o ablo/api/api.gen.go ablo/api/openapi.yaml
+//go:generate go tool -modfile=internal/tools/go.mod oapi-codegen -config internal/codegen/oapi-codegen.yaml -o postwind/api/api.gen.go postwind/api/openapi.yaml
 //go:generate go run ./internal/codegen

@@ -2,7 +2,6 @@ package ablo
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"time"
 
@@ -30,16 +29,11 @@ func (f callOption) apply(o *options)  { f(o) }
 func (callOption) fitsAnyCall()        {}
 
 type options struct {
-	err           error // the first bad option
-	key           string
-	resumes       *UnknownOutcomeError
-	requestID     string
-	capture       *Response
+	pipeline.Options
 	readAt        *int64
 	acceptQueued  bool
 	confirmWithin time.Duration
 
-	harmless   bool   // see pipeline.Call
 	claimID    string // the claim that the write is made under
 	fence      *int64
 	readFields []string        // narrows the guard of readAt
@@ -57,21 +51,20 @@ func collect[O WriteOption](opts []O) options {
 	return o
 }
 
-func (o *options) refuse(err error) { o.err = cmp.Or(o.err, err) }
-
 // forReads returns the options that also fit the reads made on a write's behalf.
-func (o *options) forReads() *options {
-	return &options{err: o.err, requestID: o.requestID, capture: o.capture}
-}
+func (o *options) forReads() *options { return &options{Options: o.ForSideCall()} }
+
+// harmless returns options for a request that leaves no unknown outcome. See pipeline.Options.
+func harmless() *options { return &options{Options: pipeline.Options{Harmless: true}} }
 
 // IdempotencyKey names a write, so that it applies once even if the program
 // restarts and makes the call again within 24 hours. Derive the key from the
 // business event, with [Key]. By default each call gets a new UUID.
 func IdempotencyKey(key string) WriteOption {
 	return writeOption(func(o *options) {
-		o.key = key
+		o.Key = key
 		// The key also names the commit record, in a path.
-		o.refuse(cmp.Or(service.CheckKey(key), pipeline.CheckSegment("idempotency key", key)))
+		o.Refuse(cmp.Or(service.CheckKey(key), pipeline.CheckSegment("idempotency key", key)))
 	})
 }
 
@@ -81,13 +74,7 @@ func IdempotencyKey(key string) WriteOption {
 // would be an ordinary error that speaks of the new call alone. Past
 // ResumeBefore nothing is sent. The call's arguments must be the same.
 func Resume(earlier *UnknownOutcomeError) WriteOption {
-	return writeOption(func(o *options) {
-		if earlier == nil {
-			o.refuse(errors.New("the outcome to resume is nil"))
-			return
-		}
-		o.key, o.resumes = earlier.IdempotencyKey, earlier
-	})
+	return writeOption(func(o *options) { o.Resume(earlier) })
 }
 
 // Key builds a valid idempotency key from the parts of a business event, such
@@ -97,15 +84,16 @@ func Key(parts ...string) string { return pipeline.Key(parts...) }
 // Capture stores the status, headers and attempts of the call in dst, even if
 // it fails. A call that makes several requests stores the last.
 func Capture(dst *Response) CallOption {
-	return callOption(func(o *options) { o.capture = dst })
+	return callOption(func(o *options) {
+		o.Capture = func(r pipeline.Result) {
+			*dst = Response{r.Status, r.Attempts, r.Header.Get(pipeline.RequestIDHeader), r.Key, r.Header}
+		}
+	})
 }
 
 // RequestID sends id as X-Request-Id, which Ablo repeats in its replies and logs.
 func RequestID(id string) CallOption {
-	return callOption(func(o *options) {
-		o.requestID = id
-		o.refuse(pipeline.CheckRequestID(id))
-	})
+	return callOption(func(o *options) { o.SetRequestID(id) })
 }
 
 // ReadAt guards a write with the Stamp of an earlier read: if the row has
@@ -113,7 +101,7 @@ func RequestID(id string) CallOption {
 func ReadAt(stamp int64) WriteOption {
 	return writeOption(func(o *options) {
 		o.readAt = &stamp
-		o.refuse(checkStamp(stamp))
+		o.Refuse(checkStamp(stamp))
 	})
 }
 
@@ -136,7 +124,7 @@ func AcceptQueued() WriteOption {
 func ConfirmWithin(d time.Duration) WriteOption {
 	return writeOption(func(o *options) {
 		if o.confirmWithin = d; d <= 0 {
-			o.refuse(fmt.Errorf("ConfirmWithin needs a time above zero, not %v", d))
+			o.Refuse(fmt.Errorf("ConfirmWithin needs a time above zero, not %v", d))
 		}
 	})
 }

@@ -132,7 +132,7 @@ func (k *keeper) beatTogether(ctx context.Context, b *batch) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	c := via(first.client.pipe.WithoutRetries())
-	req := builtWithJSON(api.NewHeartbeatClaimsRequest(c.pipe.Server(), api.HeartbeatRequest{TTL: wireTTL(first.ttl)}))
+	req := built(api.NewHeartbeatClaimsRequest(c.pipe.Server(), api.HeartbeatRequest{TTL: wireTTL(first.ttl)}))
 	reply, result, err := leaseCall(ctx, c, req, func(r *api.ClaimHeartbeatBatch) bool { return r.Results != nil })
 
 	held := make(map[string]api.HeartbeatResult, len(reply.Results))

@@ -50,7 +50,7 @@ func wireTTL(ttl time.Duration) string { return fmt.Sprintf("%dms", ttl.Millisec
 
 // leaseCall sends a claim request. None leaves an unknown outcome, since the lease is withdrawn or runs out.
 func leaseCall[R any](ctx context.Context, c *Client, r request, whole func(*R) bool) (R, pipeline.Result, error) {
-	return fetch(ctx, c, r, &options{harmless: true}, whole)
+	return fetch(ctx, c, r, harmless(), whole)
 }
 
 func isHeartbeat(beat *api.ClaimHeartbeat) bool { return beat.Status != "" }
@@ -60,7 +60,7 @@ func isGone(err error) bool { return errors.Is(err, ErrClaimLost) || errors.Is(e
 
 // beat renews a held lease through c, and tells the keeper what it learned.
 func (l *lease) beat(ctx context.Context, c *Client, details json.RawMessage) error {
-	req := builtWithJSON(api.NewHeartbeatClaimRequest(c.pipe.Server(), l.id, api.HeartbeatRequest{TTL: wireTTL(l.ttl), Details: details}))
+	req := built(api.NewHeartbeatClaimRequest(c.pipe.Server(), l.id, api.HeartbeatRequest{TTL: wireTTL(l.ttl), Details: details}))
 	beat, result, err := leaseCall(ctx, c, req, isHeartbeat)
 	switch {
 	case isGone(err), err == nil && beat.Status != api.HeartbeatStatusHeld:

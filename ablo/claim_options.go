@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 const (
@@ -36,10 +38,8 @@ type claimOptions struct {
 
 func collectClaimOptions(opts []ClaimOption) (claimOptions, error) {
 	o := claimOptions{ttl: defaultTTL, waitWhile: context.Background(), maxLine: math.MaxInt}
-	for _, opt := range opts {
-		if err := opt(&o); err != nil {
-			return o, prefixed(err)
-		}
+	if err := pipeline.Apply(&o, opts); err != nil {
+		return o, prefixed(err)
 	}
 	return o, nil
 }

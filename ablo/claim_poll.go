@@ -83,7 +83,7 @@ func (w *waiter) poll(ctx context.Context, c *Client, timeout time.Duration) (ap
 	beating, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// The route that takes the id alone can lose a queued ticket.
-	req := builtWithJSON(api.NewHeartbeatModelClaimRequest(c.pipe.Server(), w.model, w.rowID,
+	req := built(api.NewHeartbeatModelClaimRequest(c.pipe.Server(), w.model, w.rowID,
 		api.HeartbeatRequest{ClaimID: w.id, TTL: wireTTL(w.lease.ttl)}))
 	beat, result, err := leaseCall(beating, c, req, isHeartbeat)
 	if err != nil || beat.Status == api.HeartbeatStatusQueued {

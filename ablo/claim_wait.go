@@ -142,7 +142,7 @@ func (w *waiter) ask(ctx context.Context) (grant, *api.ClaimSnapshot, error) {
 		_ = pipeline.Sleep(sending, acquireGrace)
 		cancel()
 	})()
-	req := builtWithJSON(api.NewAcquireModelClaimRequest(w.client.pipe.Server(), w.model, w.rowID, api.ClaimRequest{
+	req := built(api.NewAcquireModelClaimRequest(w.client.pipe.Server(), w.model, w.rowID, api.ClaimRequest{
 		ClaimID: w.id, TTL: wireTTL(w.lease.ttl), Queue: !w.noWait, Snapshot: true,
 		Target: api.ClaimTarget{Fields: w.fields}, Description: w.description, Meta: w.meta,
 	}))

@@ -121,7 +121,7 @@ func (c *Claim[T]) write(ctx context.Context, o *options, send func() (Receipt, 
 		// Tokens rise per row, so a later holder of other fields outranks this
 		// one. The claim id and the stamp still guard its writes.
 		if c.fence = nil; !errors.Is(err, ErrOutcomeUnknown) {
-			o.key = ""
+			o.Key = ""
 			return c.write(ctx, o, send)
 		}
 	}

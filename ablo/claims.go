@@ -54,7 +54,7 @@ func (s Claims) Get(ctx context.Context, claimID string, opts ...CallOption) (Cl
 }
 
 func getClaim(ctx context.Context, c *Client, id string, o *options) (ClaimState, error) {
-	req := built(api.NewGetClaimRequest(c.pipe.Server(), id)).checking("claim id", id)
+	req := built(api.NewGetClaimRequest(c.pipe.Server(), id)).Checking("claim id", id)
 	state, _, err := fetch(ctx, c, req, o, func(s *ClaimState) bool { return s.Status != "" })
 	return state, err
 }
@@ -67,8 +67,8 @@ func (s Claims) Reorder(ctx context.Context, model, rowID string, first []ClaimI
 	for _, waiter := range first {
 		body.Order = append(body.Order, api.Waiter{ClaimID: waiter.ID, HeldBy: waiter.Actor})
 	}
-	req := builtWithJSON(api.NewReorderModelClaimQueueRequest(s.client.pipe.Server(), model, rowID, body))
-	reply, _, err := fetch(ctx, s.client, req.checking("model name", model).checking("row id", rowID), &o,
+	req := built(api.NewReorderModelClaimQueueRequest(s.client.pipe.Server(), model, rowID, body))
+	reply, _, err := fetch(ctx, s.client, req.Checking("model name", model).Checking("row id", rowID), &o,
 		func(r *api.ClaimReorder) bool { return r.Object != "" || r.Reordered })
 	return reply.Reordered, err
 }

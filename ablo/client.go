@@ -1,7 +1,6 @@
 package ablo
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"sync"
@@ -46,10 +45,8 @@ func (c *Client) With(opts ...Option) (*Client, error) { return newClient(c.sett
 func newClient(s settings, opts []Option) (*Client, error) {
 	inherited := s
 	s.exclusiveKey = false
-	for _, opt := range opts {
-		if err := opt(&s); err != nil {
-			return nil, prefixed(err)
-		}
+	if err := pipeline.Apply(&s, opts); err != nil {
+		return nil, prefixed(err)
 	}
 	s.exclusiveKey = s.exclusiveKey || inherited.exclusiveKey && s.Credential.Same(inherited.Credential)
 	pipe, err := pipeline.New(&service, s.Config)
@@ -69,30 +66,11 @@ func newClient(s settings, opts []Option) (*Client, error) {
 // response is returned whatever its status, except while the outcome is
 // unknown. Receipts are passed on as they come, queued ones too.
 func (c *Client) Do(req *http.Request) (*http.Response, error) {
-	return c.pipe.Do(req, func(body []byte) string {
+	return c.pipe.Do(req, &pipeline.Options{}, func(body []byte) string {
 		var write api.ModelWrite
 		_ = codec.Unmarshal(body, &write) // the server judges the body
 		return write.IdempotencyKey
 	})
-}
-
-// send runs a call under the caller's options.
-func (c *Client) send(ctx context.Context, call pipeline.Call, o *options) (pipeline.Result, error) {
-	if o.err != nil {
-		return pipeline.Result{}, prefixed(o.err)
-	}
-	call.Key, call.Resumes, call.RequestID, call.Harmless = o.key, o.resumes, o.requestID, o.harmless
-	result, err := c.pipe.Send(ctx, call)
-	if o.capture != nil {
-		*o.capture = Response{
-			Status:         result.Status,
-			Attempts:       result.Attempts,
-			RequestID:      result.Header.Get(pipeline.RequestIDHeader),
-			IdempotencyKey: result.Key,
-			Header:         result.Header,
-		}
-	}
-	return result, err
 }
 
 // via returns a client for plain requests through pipe.

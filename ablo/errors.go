@@ -182,9 +182,7 @@ func decodeError(reply pipeline.Reply) *Error {
 	// encoding/json keeps the other members when one has an unexpected type.
 	_ = json.Unmarshal(reply.Body, &body)
 	envelope := body.ErrorEnvelope
-	if envelope.Code == "" && json.Unmarshal(body.Nested, &envelope.Code) != nil {
-		_ = json.Unmarshal(body.Nested, &envelope)
-	}
+	pipeline.ReadNestedError(body.Nested, &envelope.Code, &envelope)
 	e := &Error{
 		Status: reply.Status, Header: reply.Header, Body: string(reply.Body),
 		Type:               envelope.Type,

@@ -133,13 +133,10 @@ type pageReply[T any] struct {
 
 func (m *Model[T]) page(ctx context.Context, params *api.ListModelRowsParams, o *options) (page Page[T], err error) {
 	req := m.onModel(built(api.NewListModelRowsRequest(m.client.pipe.Server(), m.name, params)))
-	if req.err != nil {
-		return page, prefixed(req.err)
-	}
-	_, err = m.client.send(ctx, pipeline.Call{Request: req.http, Accept: func(reply pipeline.Reply) (err error) {
+	_, err = m.client.pipe.Send(ctx, pipeline.Call{Request: req, Options: o.Options, Accept: func(reply pipeline.Reply) (err error) {
 		page, err = m.decodePage(reply.Body)
 		return err
-	}}, o)
+	}})
 	return page, err
 }
 
@@ -149,7 +146,7 @@ func (m *Model[T]) decodePage(body []byte) (Page[T], error) {
 		return Page[T]{}, err
 	}
 	if reply.Data == nil || reply.HasMore == nil {
-		return Page[T]{}, errMalformed
+		return Page[T]{}, pipeline.ErrMalformed
 	}
 	if *reply.HasMore && reply.NextCursor == "" {
 		return Page[T]{}, errors.New("it reports more rows but has no cursor")

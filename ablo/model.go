@@ -85,9 +85,9 @@ func (m *Model[T]) decodeRow(raw rawRow) (Row[T], error) {
 	return row, nil
 }
 
-func (m *Model[T]) onModel(r request) request { return r.checking("model name", m.name) }
+func (m *Model[T]) onModel(r request) request { return r.Checking("model name", m.name) }
 
-func (m *Model[T]) onRow(r request, id string) request { return m.onModel(r.checking("row id", id)) }
+func (m *Model[T]) onRow(r request, id string) request { return m.onModel(r.Checking("row id", id)) }
 
 func (m *Model[T]) notFound(result pipeline.Result, id string) *Error {
 	e := errorIn(result, CodeEntityNotFound, fmt.Sprintf("%s has no row %q", m.name, id))

@@ -31,7 +31,7 @@ func (m *Model[T]) Create(ctx context.Context, data T, opts ...WriteOption) (Rec
 		return Receipt{}, prefixed(err)
 	}
 	if o.ensureKey(); id == "" {
-		id = derivedRowID(m.name, o.key)
+		id = derivedRowID(m.name, o.Key)
 	}
 	req := m.onRow(built(api.NewCreateModelRowRequestWithBody(m.client.pipe.Server(), m.name, nil, jsonType, nil)), id)
 	return m.write(ctx, req, id, api.ModelWrite{ID: id, Data: encoded}, &o)
@@ -68,18 +68,18 @@ func (m *Model[T]) delete(ctx context.Context, id string, o *options) (Receipt, 
 func (m *Model[T]) write(ctx context.Context, req request, id string, body api.ModelWrite, o *options) (Receipt, error) {
 	// Ablo's spec names the body field and its own client sends the header.
 	o.ensureKey()
-	body.IdempotencyKey = o.key
+	body.IdempotencyKey = o.Key
 	if o.readAt != nil {
 		// The guard on the write may cover only the fields written; the premise covers the row.
 		body.ReadAt, body.OnStale = o.readAt, api.OnStaleReject
 		body.Reads = []api.ReadGuard{{Model: m.name, ID: id, Fields: o.readFields, ReadAt: *o.readAt, OnStale: api.OnStaleReject}}
 	}
-	if body.Claim, body.FenceToken = o.claimID, o.fence; o.fence != nil && req.err == nil {
-		req.http.Header.Set("Ablo-Claim-Continuation", o.claimID) // spares the write from load shedding
+	if body.Claim, body.FenceToken = o.claimID, o.fence; o.fence != nil && req.Err == nil {
+		req.HTTP.Header.Set("Ablo-Claim-Continuation", o.claimID) // spares the write from load shedding
 	}
 	var err error
-	req.body, err = json.Marshal(&body)
-	req.err = cmp.Or(req.err, err)
+	req.Body, err = json.Marshal(&body)
+	req.Err = cmp.Or(req.Err, err)
 
 	receipt, err := m.client.submit(ctx, req, o)
 	receipt.RowID = id
@@ -96,7 +96,7 @@ func (m *Model[T]) write(ctx context.Context, req request, id string, body api.M
 }
 
 func (o *options) ensureKey() {
-	if o.key == "" {
-		o.key = pipeline.NewKey()
+	if o.Key == "" {
+		o.Key = pipeline.NewKey()
 	}
 }

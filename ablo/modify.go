@@ -22,7 +22,7 @@ import (
 func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error, opts ...WriteOption) (Row[T], error) {
 	o := collect(opts)
 	if o.readAt != nil {
-		o.refuse(errors.New("ReadAt does not fit Modify, which guards on its own read"))
+		o.Refuse(errors.New("ReadAt does not fit Modify, which guards on its own read"))
 	}
 	var changed Row[T]
 	err := m.client.untilFresh(ctx, &o, contest{

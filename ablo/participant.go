@@ -21,14 +21,14 @@ const participantKeyLife = time.Hour
 func mintedParticipant(pipe *pipeline.Pipeline) pipeline.Credential {
 	id := "surewrite-" + uuid.NewString()
 	return pipeline.Renewing(func(ctx context.Context) (string, time.Time, error) {
-		req := builtWithJSON(api.NewMintCapabilityRequest(pipe.Server(), api.CapabilityRequest{
+		req := built(api.NewMintCapabilityRequest(pipe.Server(), api.CapabilityRequest{
 			ParticipantKind: api.ParticipantKindAgent,
 			ParticipantID:   id,
 			WideScope:       true,
 			TTLSeconds:      int64(participantKeyLife.Seconds()),
 		}))
 		// A key whose reply was lost is known to nobody, and runs out.
-		minted, result, err := fetch(ctx, via(pipe), req, &options{harmless: true}, func(c *api.Capability) bool { return c.Token != "" })
+		minted, result, err := fetch(ctx, via(pipe), req, harmless(), func(c *api.Capability) bool { return c.Token != "" })
 		if isRefused(err) {
 			err = fmt.Errorf("this key may not mint a participant of the client's own (%s): %w", exclusionAdvice, err)
 		}

@@ -25,13 +25,10 @@ func (r Receipt) Confirmed() bool { return r.Status == api.CommitStatusConfirmed
 
 // submit sends a keyed write and follows its receipt until it is confirmed.
 func (c *Client) submit(ctx context.Context, r request, o *options) (receipt Receipt, err error) {
-	if r.err != nil {
-		return Receipt{}, prefixed(r.err)
-	}
-	key, acceptQueued := o.key, o.acceptQueued
-	o.sent, err = c.send(ctx, pipeline.Call{
-		Request:       r.http,
-		Body:          r.body,
+	key, acceptQueued := o.Key, o.acceptQueued
+	o.sent, err = c.pipe.Send(ctx, pipeline.Call{
+		Request:       r,
+		Options:       o.Options,
 		ConfirmWithin: cmp.Or(o.confirmWithin, defaultConfirmWithin),
 		Accept: func(reply pipeline.Reply) error {
 			if err := receipt.advance(reply.Body, key); err != nil {
@@ -42,7 +39,7 @@ func (c *Client) submit(ctx context.Context, r request, o *options) (receipt Rec
 			}
 			return nil
 		},
-	}, o)
+	})
 	return receipt, err
 }
 

@@ -27,18 +27,18 @@ type gaveUp struct{ error }
 
 // untilFresh runs rounds until one is not stale.
 func (c *Client) untilFresh(ctx context.Context, o *options, work contest) error {
-	if o.err != nil {
-		return prefixed(o.err)
+	if o.Err != nil {
+		return prefixed(o.Err)
 	}
-	if o.resumes != nil {
-		if err := pipeline.CheckResumable(o.resumes); err != nil {
+	if o.Resumes != nil {
+		if err := pipeline.CheckResumable(o.Resumes); err != nil {
 			return err
 		}
 	}
-	callersKey := o.key != ""
+	callersKey := o.Key != ""
 	waits := pipeline.Backoff{Min: 4 * time.Millisecond, Max: time.Second}
 	for round := 1; ; round++ {
-		keptKey := o.key != ""
+		keptKey := o.Key != ""
 		o.sent = pipeline.Result{}
 		err := work.round(o)
 		if reason, ok := errors.AsType[gaveUp](err); ok {
@@ -51,7 +51,7 @@ func (c *Client) untilFresh(ctx context.Context, o *options, work contest) error
 		if refusal != nil && refusal.keyReused {
 			return work.settle(o, refusal.keyOwner, err)
 		}
-		if err != nil && o.resumes != nil && o.sent.Attempts == 0 && !errors.Is(err, ErrOutcomeUnknown) {
+		if err != nil && o.Resumes != nil && o.sent.Attempts == 0 && !errors.Is(err, ErrOutcomeUnknown) {
 			return o.stillUnknown(err) // the round failed before its write could ask
 		}
 		if refusal == nil || !errors.Is(err, ErrStale) {
@@ -67,7 +67,7 @@ func (c *Client) untilFresh(ctx context.Context, o *options, work contest) error
 			return err
 		}
 		if !callersKey && (spent || !keptKey && !o.sent.Doubted) {
-			o.key = ""
+			o.Key = ""
 		}
 		// Rivals need to spread out, so the whole wait is random.
 		if ended := pipeline.Sleep(ctx, rand.N(waits.Next())); ended != nil {
@@ -78,11 +78,11 @@ func (c *Client) untilFresh(ctx context.Context, o *options, work contest) error
 
 // unlessApplied returns reason, unless it is what an earlier run of the work left behind.
 func (c *Client) unlessApplied(ctx context.Context, o *options, work contest, reason error) error {
-	record, err := commitRecord(ctx, c, o.key, &options{})
+	record, err := commitRecord(ctx, c, o.Key, &options{})
 	switch {
 	case err == nil:
 		return work.settle(o, record, reason)
-	case o.resumes == nil && (isRefused(err) || ctx.Err() != nil):
+	case o.Resumes == nil && (isRefused(err) || ctx.Err() != nil):
 		return reason // nothing suggests an earlier run
 	}
 	return o.stillUnknown(fmt.Errorf("%w; and the look-up of an earlier run failed: %w", reason, err))
@@ -93,11 +93,11 @@ func (work contest) settle(o *options, record *api.CommitRecord, otherwise error
 	case err != nil:
 		return o.stillUnknown(err)
 	case done:
-		return fmt.Errorf("ablo: %w (%q)", ErrAlreadyApplied, o.key)
+		return fmt.Errorf("ablo: %w (%q)", ErrAlreadyApplied, o.Key)
 	}
 	return otherwise
 }
 
 func (o *options) stillUnknown(cause error) error {
-	return service.Resumable(o.key, time.Now(), o.resumes, cause)
+	return service.Resumable(o.Key, time.Now(), o.Resumes, cause)
 }

@@ -53,20 +53,8 @@ var ErrPending = errors.New("the write was accepted but is not confirmed yet")
 
 // Call is one request and what to do with its answer.
 type Call struct {
-	// Request comes from a generated builder, without a body. The pipeline takes it over.
-	Request *http.Request
-	// Body is sent unchanged on every attempt.
-	Body []byte
-	// Key is the caller's idempotency key. Without one, a keyed route gets a new one.
-	Key       string
-	RequestID string
-	// Resumes is the unknown outcome of an earlier call that this one repeats.
-	Resumes *UnknownOutcomeError
-	// Harmless treats the request like a read, for a caller that itself
-	// cleans up after an attempt that may have run.
-	Harmless bool
-	// NoResend never repeats an attempt that may have run.
-	NoResend bool
+	Request
+	Options
 	// Accept decodes a 2xx answer. An error means that it was unreadable, or is ErrPending.
 	Accept func(Reply) error
 	// ConfirmWithin bounds how long ErrPending is followed.
@@ -84,6 +72,6 @@ type Result struct {
 	Key      string
 	// SentAt is when the last attempt began.
 	SentAt time.Time
-	// Doubted says that an attempt that may have run did not end in success.
+	// Doubted says that the write may have been applied before the last attempt.
 	Doubted bool
 }

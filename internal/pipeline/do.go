@@ -14,8 +14,8 @@ import (
 // Do sends a request that someone else built, as an HTTP client would: an
 // answer of any status is a response, unless the outcome is unknown. keyIn, if
 // not nil, finds an idempotency key in the body of a request whose header has none.
-func (p *Pipeline) Do(req *http.Request, keyIn func(body []byte) string) (*http.Response, error) {
-	call, err := p.adopt(req, keyIn)
+func (p *Pipeline) Do(req *http.Request, o *Options, keyIn func(body []byte) string) (*http.Response, error) {
+	call, err := p.adopt(req, o, keyIn)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.service.Name, err)
 	}
@@ -41,7 +41,8 @@ func (p *Pipeline) Do(req *http.Request, keyIn func(body []byte) string) (*http.
 	}, nil
 }
 
-func (p *Pipeline) adopt(req *http.Request, keyIn func([]byte) string) (call Call, err error) {
+func (p *Pipeline) adopt(req *http.Request, o *Options, keyIn func([]byte) string) (call Call, err error) {
+	call.Options = *o
 	if req.Body != nil {
 		defer func() { _ = req.Body.Close() }()
 	}
@@ -53,15 +54,15 @@ func (p *Pipeline) adopt(req *http.Request, keyIn func([]byte) string) (call Cal
 			return call, fmt.Errorf("read the request body: %w", err)
 		}
 	}
-	call.Request = &http.Request{Method: cmp.Or(req.Method, http.MethodGet), URL: req.URL, Header: http.Header{}}
+	call.HTTP = &http.Request{Method: cmp.Or(req.Method, http.MethodGet), URL: req.URL, Header: http.Header{}}
 	for name, values := range req.Header {
 		for _, value := range values {
-			call.Request.Header.Add(name, value) // canonical names, so that no spelling of the key slips past
+			call.HTTP.Header.Add(name, value) // canonical names, so that no spelling of the key slips past
 		}
 	}
-	keys := call.Request.Header.Values(KeyHeader)
-	call.Request.Header.Del(KeyHeader)
-	if p.kindOf(call.Request) != Keyed {
+	keys := call.HTTP.Header.Values(KeyHeader)
+	call.HTTP.Header.Del(KeyHeader)
+	if p.kindOf(call.HTTP) != Keyed {
 		return call, nil
 	}
 	if len(keys) == 0 && keyIn != nil {
@@ -73,6 +74,9 @@ func (p *Pipeline) adopt(req *http.Request, keyIn func([]byte) string) (call Cal
 	case 0:
 		return call, nil
 	case 1:
+		if o.Key != "" && o.Key != keys[0] {
+			return call, errors.New("the request and the options give different idempotency keys")
+		}
 		call.Key = keys[0]
 		return call, p.service.CheckKey(call.Key)
 	}

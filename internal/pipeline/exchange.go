@@ -53,7 +53,7 @@ func (r *run) exchange(ctx context.Context, authorization string, buffer *bytes.
 
 // request copies the call's request, since a transport may still hold an earlier attempt's.
 func (r *run) request(ctx context.Context, authorization string) *http.Request {
-	req := r.call.Request.WithContext(ctx)
+	req := r.call.HTTP.WithContext(ctx)
 	header := make(http.Header, len(req.Header)+4)
 	header["User-Agent"] = []string{userAgent}
 	for name, values := range req.Header {

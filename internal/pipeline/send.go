@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -32,12 +33,24 @@ type run struct {
 // Send makes attempts until the call succeeds, is refused for good or runs out
 // of attempts or time. A write that may have been applied ends in an
 // [*UnknownOutcomeError]; any other error means that it was not.
-func (p *Pipeline) Send(ctx context.Context, call Call) (Result, error) {
+func (p *Pipeline) Send(ctx context.Context, call Call) (result Result, err error) {
+	if err = cmp.Or(call.Request.Err, call.Options.Err); err != nil {
+		err = fmt.Errorf("%s: %w", p.service.Name, err)
+	} else {
+		result, err = p.send(ctx, call)
+	}
+	if call.Capture != nil {
+		call.Capture(result)
+	}
+	return result, err
+}
+
+func (p *Pipeline) send(ctx context.Context, call Call) (Result, error) {
 	retry := p.config.retry
 	r := run{
 		Pipeline: p,
 		call:     call,
-		kind:     p.kindOf(call.Request),
+		kind:     p.kindOf(call.HTTP),
 		backoff:  Backoff{Min: retry.MinWait, Max: retry.MaxWait},
 		polls:    Backoff{Min: 10 * time.Millisecond, Max: 500 * time.Millisecond},
 	}
@@ -53,7 +66,7 @@ func (p *Pipeline) Send(ctx context.Context, call Call) (Result, error) {
 		if err := CheckResumable(call.Resumes); err != nil {
 			return r.result, err
 		}
-		r.doubt = EarlierCall
+		r.doubt, r.result.Doubted = EarlierCall, true
 	}
 	started := time.Now()
 	err := r.attempts(ctx)
@@ -178,7 +191,7 @@ func (r *run) attempt(ctx context.Context, authorization string) Verdict {
 }
 
 func (r *run) describe(err error) error {
-	return fmt.Errorf("%s: %s %s: %w", r.service.Name, r.call.Request.Method, r.call.Request.URL.EscapedPath(), err)
+	return fmt.Errorf("%s: %s %s: %w", r.service.Name, r.call.HTTP.Method, r.call.HTTP.URL.EscapedPath(), err)
 }
 
 // record keeps doubt sticky: it falls only to a verdict that disproves it.
@@ -192,7 +205,7 @@ func (r *run) record(verdict Verdict) {
 		r.doubt = NoDoubt
 	}
 	r.doubt = max(r.doubt, verdict.Raises)
-	r.result.Doubted = r.result.Doubted || verdict.Raises == MayHaveRun
+	r.result.Doubted = r.result.Doubted || verdict.Raises != NoDoubt && verdict.Raises != Accepted
 }
 
 // nextWait says whether to make another attempt, and after how long.
@@ -231,8 +244,8 @@ func (r *run) logRetry(ctx context.Context, wait time.Duration) {
 		level = slog.LevelDebug
 	}
 	r.config.logger.LogAttrs(ctx, level, r.service.Name+": retrying",
-		slog.String("method", r.call.Request.Method),
-		slog.String("path", r.call.Request.URL.EscapedPath()),
+		slog.String("method", r.call.HTTP.Method),
+		slog.String("path", r.call.HTTP.URL.EscapedPath()),
 		slog.Int("attempt", r.result.Attempts),
 		slog.Duration("wait", wait),
 		slog.String("reason", r.last.Err.Error()),

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
 )
 
@@ -38,4 +39,16 @@ func (r Reply) Summary() string {
 		return "redirects are not followed: check the base URL"
 	}
 	return cmp.Or(OneLine(string(r.Body[:min(len(r.Body), 200)])), "the reply is empty")
+}
+
+// ReadNestedError fills in an error envelope that has no code from its "error"
+// member, which may be a code or an envelope of its own.
+func ReadNestedError[E any](nested json.RawMessage, code *string, envelope *E) {
+	if *code == "" && json.Unmarshal(nested, code) != nil {
+		_ = json.Unmarshal(nested, envelope)
+	}
+	// Gateways put a phrase such as "Bad Gateway" there.
+	if *code != "" && (!isVisibleASCII(*code) || len(*code) > 200) {
+		*code = ""
+	}
 }

@@ -20,14 +20,6 @@ func CheckSegment(what, value string) error {
 	return nil
 }
 
-// CheckRequestID refuses a caller's request id that cannot be a header value.
-func CheckRequestID(id string) error {
-	if id == "" || len(id) > 200 || !isVisibleASCII(id) {
-		return fmt.Errorf("the request id %.200q is not 1 to 200 visible ASCII characters", id)
-	}
-	return nil
-}
-
 // OneLine makes a server's text fit for one line of an error or a log.
 func OneLine(text string) string {
 	const longest = 500

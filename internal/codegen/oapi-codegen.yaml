@@ -1,5 +1,4 @@
 package: api
-output: ablo/api/api.gen.go
 generate: {models: true, client: true}
 output-options:
   name-normalizer: ToCamelCaseWithInitialisms

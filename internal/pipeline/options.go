@@ -1,0 +1,59 @@
+package pipeline
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+)
+
+// Options are the caller's choices for one call that both APIs offer.
+type Options struct {
+	// Err is the first bad option. It refuses the call before anything is sent.
+	Err error
+	// Key is the caller's idempotency key. Without one, a keyed route gets a new one.
+	Key string
+	// Resumes is the unknown outcome of an earlier call that this one repeats.
+	Resumes   *UnknownOutcomeError
+	RequestID string
+	// Harmless treats the request like a read, for a caller that itself
+	// cleans up after an attempt that may have run.
+	Harmless bool
+	// NoResend never repeats an attempt that may have run.
+	NoResend bool
+	// Capture, if not nil, is told how the call went.
+	Capture func(Result)
+}
+
+// Refuse records a bad option, unless err is nil.
+func (o *Options) Refuse(err error) { o.Err = cmp.Or(o.Err, err) }
+
+// Resume makes the call a repeat of the one that ended in earlier.
+func (o *Options) Resume(earlier *UnknownOutcomeError) {
+	if earlier == nil {
+		o.Refuse(errors.New("the outcome to resume is nil"))
+		return
+	}
+	o.Key, o.Resumes = earlier.IdempotencyKey, earlier
+}
+
+// SetRequestID refuses an id that cannot be a header value.
+func (o *Options) SetRequestID(id string) {
+	if o.RequestID = id; id == "" || len(id) > 200 || !isVisibleASCII(id) {
+		o.Refuse(fmt.Errorf("the request id %.200q is not 1 to 200 visible ASCII characters", id))
+	}
+}
+
+// ForSideCall returns the options that also fit a call made on this one's behalf.
+func (o *Options) ForSideCall() Options {
+	return Options{Err: o.Err, RequestID: o.RequestID, Capture: o.Capture}
+}
+
+// Apply runs options over their target, up to the first that fails.
+func Apply[T any, O ~func(*T) error](target *T, opts []O) error {
+	for _, opt := range opts {
+		if err := opt(target); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+package postwind
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/surewrite/surewrite/internal/pipeline"
+	"github.com/surewrite/surewrite/internal/secret"
+	"github.com/surewrite/surewrite/postwind/api"
+)
+
+// maxKeyCreations bounds how often a key whose secret was lost is replaced.
+const maxKeyCreations = 5
+
+type (
+	// NewAPIKey is what an API key is made from: its Name. The shape is inferred.
+	NewAPIKey = api.NewAPIKey
+	// APIKey is a new API key: ID, Name, and Key, which is a [Secret].
+	APIKey = api.APIKey
+	// Secret prints, logs and encodes as "[redacted]". Its Reveal method returns the text.
+	Secret = secret.String
+)
+
+// LostSecretError reports an API key that exists, but whose secret this call
+// did not get. Postwind shows a secret once, and its replays lack it.
+type LostSecretError struct {
+	// ID names the key for [APIKeys.Revoke]. Revoke it unless an earlier run has the secret.
+	ID string
+	// Err is why it could not be revoked, if that was tried.
+	Err error
+}
+
+// Error says which key is left, and what to do.
+func (e *LostSecretError) Error() string {
+	text := fmt.Sprintf("postwind: API key %q was created, but its secret is not in the reply: "+
+		"unless an earlier run has it, revoke the key and create another under a new idempotency key", e.ID)
+	if e.Err != nil {
+		text += fmt.Sprintf(" (revoking it failed: %v)", e.Err)
+	}
+	return text
+}
+
+// APIKeys creates and revokes API keys.
+type APIKeys struct{ pipe *pipeline.Pipeline }
+
+// Create issues an API key. The route is inferred: POST /api/v1/projects/{projectID}/api-keys.
+//
+// If the reply with the secret is lost, nobody has it, so Create revokes that
+// key and makes another. Under your own [IdempotencyKey] an earlier run may be
+// using the key, so nothing is revoked and the error is a [*LostSecretError].
+func (s APIKeys) Create(ctx context.Context, projectID string, key NewAPIKey, opts ...WriteOption) (APIKey, error) {
+	o := collect(opts)
+	o.Refuse(checkName(key.Name))
+	for range maxKeyCreations {
+		req := pipeline.Built(api.NewCreateAPIKeyRequest(s.pipe.Server(), projectID, nil, key)).Checking("project id", projectID)
+		created, result, err := pipeline.Fetch(ctx, s.pipe, req, o, func(k *APIKey) bool { return k.ID != "" })
+		if err != nil || created.Key.Reveal() != "" {
+			return created, err
+		}
+		// With no earlier attempt this is no replay, and another creation would end alike.
+		if o.Key != "" || result.Attempts == 1 {
+			return APIKey{}, &LostSecretError{ID: created.ID}
+		}
+		if err := s.Revoke(ctx, projectID, created.ID); err != nil {
+			return APIKey{}, &LostSecretError{ID: created.ID, Err: err}
+		}
+	}
+	return APIKey{}, errors.New("postwind: the secret of every new API key was lost on the way; all of them were revoked")
+}
+
+// Revoke withdraws an API key. The route is inferred: DELETE /api/v1/projects/{projectID}/api-keys/{id}.
+func (s APIKeys) Revoke(ctx context.Context, projectID, id string, opts ...WriteOption) error {
+	req := pipeline.Built(api.NewRevokeAPIKeyRequest(s.pipe.Server(), projectID, id))
+	_, err := act[json.RawMessage](ctx, s.pipe, req.Checking("project id", projectID).Checking("API key id", id), collect(opts))
+	return err
+}
+
+// lostSecretIn recognises the replay of an API key's creation on a route that is not ours.
+func lostSecretIn(route *url.URL, reply pipeline.Reply) *LostSecretError {
+	if !isReplay(reply.Header) || !strings.HasSuffix(strings.ToLower(strings.TrimSuffix(route.Path, "/")), "keys") {
+		return nil
+	}
+	var created struct{ ID, Key json.RawMessage }
+	if json.Unmarshal(reply.Body, &created) != nil || string(created.Key) != "null" {
+		return nil
+	}
+	return &LostSecretError{ID: strings.Trim(string(created.ID), `"`)}
+}

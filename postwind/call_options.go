@@ -1,0 +1,80 @@
+package postwind
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// WriteOption adjusts one call.
+type WriteOption func(*pipeline.Options)
+
+// CallOption is a [WriteOption] that also makes sense on a read.
+type CallOption = WriteOption
+
+func collect(opts []WriteOption) *pipeline.Options {
+	o := new(pipeline.Options)
+	for _, opt := range opts {
+		opt(o)
+	}
+	return o
+}
+
+// IdempotencyKey names a POST, so that a repeat within 24 hours gets the first
+// answer, even from a restarted program. It must be 1 to 128 visible ASCII
+// characters; see [Key]. By default each call gets a new UUID. Other methods
+// carry no key.
+func IdempotencyKey(key string) WriteOption {
+	return func(o *pipeline.Options) {
+		o.Key = key
+		o.Refuse(service.CheckKey(key))
+	}
+}
+
+// Key builds a valid idempotency key from the parts of a business event.
+// Other parts never give the same key.
+func Key(parts ...string) string { return pipeline.Key(parts...) }
+
+// Resume repeats a call whose outcome was unknown, under its key and deadline.
+// Only a success settles it. Nothing is sent if a repeat is not safe.
+func Resume(earlier *UnknownOutcomeError) WriteOption {
+	return func(o *pipeline.Options) { o.Resume(earlier) }
+}
+
+// NoResend never repeats an attempt that may have run, which rules out the
+// duplicate that Response.MayBeDuplicate warns of. More calls then end as
+// unknown, so use it with [Reconcile].
+func NoResend() WriteOption { return func(o *pipeline.Options) { o.NoResend = true } }
+
+// Response describes a call's last answer. See [Capture].
+type Response struct {
+	Status, Attempts          int
+	RequestID, IdempotencyKey string
+	Header                    http.Header
+	// Replayed says that this is the stored answer to an earlier attempt.
+	Replayed bool
+	// Location is the address of what was created, if the server gave one.
+	Location string
+	// MayBeDuplicate says that a POST ran after an attempt whose answer never
+	// came. Postwind does not store a 500, so if that answer was a 500 that had
+	// created the resource, there are now two.
+	MayBeDuplicate bool
+}
+
+// Capture stores how the call went in dst, even if it fails.
+func Capture(dst *Response) CallOption {
+	return func(o *pipeline.Options) {
+		o.Capture = func(r pipeline.Result) {
+			replayed := isReplay(r.Header)
+			*dst = Response{
+				Status: r.Status, Attempts: r.Attempts, Header: r.Header,
+				RequestID: r.Header.Get(pipeline.RequestIDHeader), IdempotencyKey: r.Key,
+				Replayed: replayed, Location: r.Header.Get("Location"),
+				MayBeDuplicate: r.Key != "" && r.Doubted && r.Status/100 == 2 && !replayed,
+			}
+		}
+	}
+}
+
+func isReplay(h http.Header) bool { return strings.EqualFold(h.Get("Idempotent-Replayed"), "true") }

@@ -1,0 +1,156 @@
+package postwind
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// ReconcileOption adjusts [Reconcile].
+type ReconcileOption func(*reconciling) error
+
+type reconciling struct {
+	businessKey string
+	firstRun    bool
+	settle      time.Duration
+	maxActs     int
+}
+
+// BusinessKey makes [Reconcile] safe across a restart. It then looks before it
+// first acts, for the whole settling time unless you pass [FirstRun], and
+// derives every idempotency key from this one.
+func BusinessKey(key string) ReconcileOption {
+	return func(r *reconciling) error {
+		r.businessKey = key
+		return service.CheckKey(key)
+	}
+}
+
+// FirstRun says whether no earlier run has acted lately under the
+// [BusinessKey], as on a job's first delivery. If so, one look is enough before acting.
+func FirstRun(first bool) ReconcileOption {
+	return func(r *reconciling) error {
+		r.firstRun = first
+		return nil
+	}
+}
+
+// SettleTime sets how long a write in doubt is given to show up before
+// [Reconcile] takes it as not applied. The default is 30 seconds. A write that
+// shows later than this is duplicated.
+func SettleTime(d time.Duration) ReconcileOption {
+	return func(r *reconciling) error {
+		if r.settle = d; d <= 0 {
+			return fmt.Errorf("SettleTime needs a time above zero, not %v", d)
+		}
+		return nil
+	}
+}
+
+// MaxActs sets how often [Reconcile] may act. The default is 5.
+func MaxActs(n int) ReconcileOption {
+	return func(r *reconciling) error {
+		if r.maxActs = n; n < 1 {
+			return fmt.Errorf("MaxActs must be at least 1, not %d", n)
+		}
+		return nil
+	}
+}
+
+// Reconcile carries out an action once, in spite of unknown outcomes. When act
+// gives [ErrOutcomeUnknown], it calls look until that finds the result or the
+// settling time has passed, and only then acts again, under a new key.
+//
+// act should pass its key to [IdempotencyKey], along with [NoResend]. An action
+// that takes no key, such as an MCP tool call, ignores it and wraps
+// ErrOutcomeUnknown when it gets no answer. look must find what this action
+// made and nothing else, by a unique name for instance.
+//
+// If a look fails, the context ends or [MaxActs] is reached, the outcome stays unknown.
+func Reconcile[T any](ctx context.Context,
+	act func(ctx context.Context, key string) (T, error),
+	look func(ctx context.Context) (result T, found bool, err error),
+	opts ...ReconcileOption,
+) (T, error) {
+	var none T
+	r := reconciling{settle: 30 * time.Second, maxActs: 5}
+	if err := pipeline.Apply(&r, opts); err != nil {
+		return none, prefixed(err)
+	}
+	var doubt *UnknownOutcomeError
+	patience := r.settle
+	if r.businessKey != "" {
+		doubt = &UnknownOutcomeError{IdempotencyKey: r.businessKey, Err: errors.New("postwind: an earlier run may have acted")}
+		if r.firstRun {
+			patience = 0
+		}
+	}
+	for acts := 0; ; acts, patience = acts+1, r.settle {
+		if doubt != nil {
+			result, found, err := lookFor(ctx, look, patience)
+			switch {
+			case err != nil:
+				doubt.Err = fmt.Errorf("%w; the look-up failed: %w", doubt.Err, err)
+				return none, doubt
+			case found:
+				return result, nil
+			case acts == r.maxActs:
+				doubt.Err = fmt.Errorf("nothing showed after %d acts; the last: %w", acts, doubt.Err)
+				return none, doubt
+			}
+		}
+		key := r.key(acts)
+		result, err := act(ctx, key)
+		if err == nil || acts == 0 && r.businessKey == "" && !errors.Is(err, ErrOutcomeUnknown) {
+			return result, err
+		}
+		if !errors.Is(err, ErrOutcomeUnknown) {
+			return afterRefusal(ctx, look, doubt, err)
+		}
+		if unknown, ok := errors.AsType[*UnknownOutcomeError](err); ok {
+			err = unknown.Err // its advice to resume no longer holds
+		}
+		doubt = &UnknownOutcomeError{IdempotencyKey: key, Err: err}
+	}
+}
+
+// afterRefusal looks once more, since an earlier act that showed late may be why this one was refused.
+func afterRefusal[T any](ctx context.Context, look func(context.Context) (T, bool, error), doubt *UnknownOutcomeError, refusal error) (T, error) {
+	var none T
+	switch result, found, err := lookFor(ctx, look, 0); {
+	case err != nil:
+		doubt.Err = fmt.Errorf("%w; the look-up failed: %w", refusal, err)
+		return none, doubt
+	case found:
+		return result, nil
+	}
+	return none, refusal
+}
+
+func (r reconciling) key(acts int) string {
+	switch {
+	case r.businessKey == "":
+		return pipeline.NewKey()
+	case acts == 0:
+		return r.businessKey
+	}
+	return Key(r.businessKey, "reconcile", strconv.Itoa(acts))
+}
+
+// lookFor looks until it finds. Its last look begins after patience has run out.
+func lookFor[T any](ctx context.Context, look func(context.Context) (T, bool, error), patience time.Duration) (result T, found bool, err error) {
+	waits := pipeline.Backoff{Min: 200 * time.Millisecond, Max: 5 * time.Second}
+	for end := time.Now().Add(patience); ; {
+		last := !time.Now().Before(end)
+		if result, found, err = look(ctx); found || last || err != nil {
+			return result, found, err
+		}
+		if err = pipeline.Sleep(ctx, min(waits.Next(), time.Until(end))); err != nil {
+			return result, false, err
+		}
+	}
+}
