@@ -22,6 +22,7 @@ import (
 //	Body        string        // with Status: this text as the body
 //	Header      http.Header   // with Status: headers for the answer
 //	AfterEffect bool          // the server acts before Status or Delay strikes
+//	LateEffect  time.Duration // with Status: the server acts this long after that answer
 type Fault = fault.Fault
 
 // Request is one request that was sent to the server:

@@ -40,6 +40,8 @@ type Fault struct {
 	Header http.Header
 	// AfterEffect lets the server handle the request before Status or Delay strikes.
 	AfterEffect bool
+	// LateEffect lets the server handle the request this long after Status was answered.
+	LateEffect time.Duration
 }
 
 func (f *Fault) validate() error {
@@ -50,6 +52,10 @@ func (f *Fault) validate() error {
 		return fmt.Errorf("its Times %d is negative", f.Times)
 	case f.Delay < 0:
 		return fmt.Errorf("its Delay %v is negative", f.Delay)
+	case f.LateEffect < 0:
+		return fmt.Errorf("its LateEffect %v is negative", f.LateEffect)
+	case f.LateEffect > 0 && f.Status == 0:
+		return errors.New("it has a LateEffect but no Status")
 	case f.Status != 0 && (f.Status < 200 || f.Status > 599):
 		return fmt.Errorf("its Status %d is not between 200 and 599", f.Status)
 	case f.Status == 0 && (f.Code != "" || f.Body != "" || len(f.Header) > 0):
@@ -67,7 +73,7 @@ func (f *Fault) validate() error {
 }
 
 // strikesLate reports whether the handler runs before the fault shows.
-func (f *Fault) strikesLate() bool { return f.LoseReply || f.AfterEffect }
+func (f *Fault) strikesLate() bool { return f.LoseReply || f.AfterEffect && f.LateEffect == 0 }
 
 func (f *Fault) clone() *Fault {
 	c := *f
@@ -80,6 +86,7 @@ type armed struct {
 	fault   *Fault
 	selects func(*http.Request) bool
 	hits    int
+	inside  bool // strikes in Operate, not on the way
 }
 
 func arm(f *Fault) (*armed, error) {

@@ -28,7 +28,7 @@ type Request struct {
 	// HandlerStatus is what the server answered, even if a fault then lost or
 	// replaced it; zero if the request has not reached the server.
 	HandlerStatus int
-	// Fault is the fault that hit the request, or nil.
+	// Fault is the first fault that hit the request, or nil.
 	Fault *Fault
 }
 

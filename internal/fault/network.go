@@ -2,6 +2,7 @@ package fault
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ import (
 type Network struct {
 	handler http.Handler
 	refuse  func(w http.ResponseWriter, status int, code string)
+	inside  func(*Fault) bool // nil if every fault strikes on the way
 
 	mu     sync.Mutex
 	random *rand.Rand
@@ -43,6 +45,7 @@ func (n *Network) Inject(faults ...Fault) {
 		if err != nil {
 			panic(fmt.Sprintf("cannot inject fault %d of %d: %v", i+1, len(faults), err))
 		}
+		a.inside = n.inside != nil && n.inside(a.fault)
 		added[i] = a
 	}
 	n.mu.Lock()
@@ -81,58 +84,82 @@ func (n *Network) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // carry takes one request across and reports whether the answer in w arrives.
 func (n *Network) carry(caller context.Context, w http.ResponseWriter, r *http.Request, body []byte) bool {
-	entry := n.admit(r, body)
-	f := entry.Fault
-	if f == nil || !f.strikesLate() && !f.LoseRequest && f.Status == 0 {
-		if f != nil && !wait(caller, f.Delay) {
-			return false
+	entry := newLogEntry(r, body)
+	n.mu.Lock()
+	n.log.add(entry)
+	f := n.pick(r, entry, false)
+	n.mu.Unlock()
+	if n.inside != nil {
+		r = r.WithContext(context.WithValue(r.Context(), entryKey{}, entry))
+	}
+	w = &statusWriter{ResponseWriter: w, mu: &n.mu, into: &entry.Status}
+	return n.strike(caller, f, w, r, func(w http.ResponseWriter, r *http.Request) {
+		sw := &statusWriter{ResponseWriter: w, mu: &n.mu, into: &entry.HandlerStatus}
+		n.handler.ServeHTTP(sw, r)
+		if sw.into != nil {
+			sw.WriteHeader(http.StatusOK)
 		}
-		n.handle(w, r, &entry.HandlerStatus, &entry.Status)
+	})
+}
+
+// pick returns the fault that hits r, if any, among those inside the server or
+// those on the way. The caller holds n.mu.
+func (n *Network) pick(r *http.Request, entry *logEntry, inside bool) *Fault {
+	for _, a := range n.faults {
+		f := a.fault
+		spent := f.Times > 0 && a.hits >= f.Times
+		if a.inside == inside && !spent && a.selects(r) && (f.Chance == 0 || n.random.Float64() < f.Chance) {
+			a.hits++
+			entry.Fault = cmp.Or(entry.Fault, f)
+			return f
+		}
+	}
+	return nil
+}
+
+// strike runs handle as f, which may be nil, dictates, and reports whether the answer in w arrives.
+func (n *Network) strike(caller context.Context, f *Fault, w http.ResponseWriter, r *http.Request, handle http.HandlerFunc) bool {
+	if f == nil {
+		handle(w, r)
 		return true
 	}
-
-	var held *httptest.ResponseRecorder
+	held := httptest.NewRecorder()
 	if f.strikesLate() {
-		held = httptest.NewRecorder()
-		n.handle(held, r, &entry.HandlerStatus)
+		handle(held, r)
 	}
 	if !wait(caller, f.Delay) || f.LoseRequest || f.LoseReply {
 		return false
 	}
-	w = &statusWriter{ResponseWriter: w, mu: &n.mu, into: []*int{&entry.Status}}
-	if f.Status == 0 {
-		addHeader(w.Header(), held.Header())
-		w.WriteHeader(held.Code)
-		_, _ = held.Body.WriteTo(w)
-	} else {
+	switch {
+	case f.Status != 0:
+		if f.LateEffect > 0 {
+			late := detach(r)
+			time.AfterFunc(f.LateEffect, func() { handle(held, late) })
+		}
 		n.answer(w, f)
+	case f.strikesLate():
+		Relay(w, held)
+	default:
+		handle(w, r)
 	}
 	return true
 }
 
-// admit logs a request and picks the fault that hits it, if any.
-func (n *Network) admit(r *http.Request, body []byte) *logEntry {
-	entry := newLogEntry(r, body)
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.log.add(entry)
-	for _, a := range n.faults {
-		f := a.fault
-		spent := f.Times > 0 && a.hits >= f.Times
-		if !spent && a.selects(r) && (f.Chance == 0 || n.random.Float64() < f.Chance) {
-			a.hits++
-			entry.Fault = f
-			break
-		}
+// detach returns a copy of r that stays readable after r has been answered.
+func detach(r *http.Request) *http.Request {
+	c := r.Clone(r.Context())
+	if r.Body != nil {
+		body, _ := io.ReadAll(r.Body) // a broken body reaches the handler cut short
+		c.Body = io.NopCloser(bytes.NewReader(body))
 	}
-	return entry
+	return c
 }
 
-// handle runs the handler and stores its status in the given log fields.
-func (n *Network) handle(w http.ResponseWriter, r *http.Request, into ...*int) {
-	sw := &statusWriter{ResponseWriter: w, mu: &n.mu, into: into}
-	n.handler.ServeHTTP(sw, r)
-	sw.note(http.StatusOK)
+// Relay writes a recorded answer to w.
+func Relay(w http.ResponseWriter, recorded *httptest.ResponseRecorder) {
+	addHeader(w.Header(), recorded.Header())
+	w.WriteHeader(recorded.Code)
+	_, _ = w.Write(recorded.Body.Bytes())
 }
 
 const proxyPage = "<html><head><title>%[1]d %[2]s</title></head><body><h1>%[1]d %[2]s</h1></body></html>\n"
@@ -182,7 +209,7 @@ func wait(ctx context.Context, d time.Duration) bool {
 type statusWriter struct {
 	http.ResponseWriter
 	mu   *sync.Mutex
-	into []*int // nil once noted
+	into *int // nil once noted
 }
 
 func (w *statusWriter) note(status int) {
@@ -191,9 +218,7 @@ func (w *statusWriter) note(status int) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, field := range w.into {
-		*field = status
-	}
+	*w.into = status
 	w.into = nil
 }
 
