@@ -253,6 +253,8 @@ func TestInjectRefusesWhatCannotWork(t *testing.T) {
 		"Chance NaN":        {Chance: math.NaN(), LoseReply: true},
 		"Times -1":          {Times: -1, LoseReply: true},
 		"Delay -1s":         {Delay: -time.Second},
+		"LateEffect -1s":    {Status: 504, LateEffect: -time.Second},
+		"LateEffect but":    {LoseReply: true, LateEffect: 1},
 		"Status 42":         {Status: 42},
 		"no Status":         {Code: "x"},
 		"Code and Body":     {Status: 500, Code: "x", Body: "y"},
