@@ -195,7 +195,7 @@ func TestIdempotencyRules(t *testing.T) {
 			first := w.expect(list("k"), created)
 			time.Sleep(24*time.Hour - time.Minute - 1)
 			w.expect(list("k"), replayed)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			w.check(w.expect(list("k"), created, replayed).ID != first.ID, "the old list came back")
 		}},
 		{name: "a released key starts a new window", lists: 1, play: func(w world) {
@@ -236,7 +236,7 @@ func TestIdempotencyRules(t *testing.T) {
 			w.expect(list("new"), created)
 			time.Sleep(24*time.Hour - 1)
 			w.expect(list("k"), inProgress)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			w.expect(list("k"), created)
 		}},
 		{name: "a 504 after the effect is not stored", faults: []fault{{Status: 504, Code: "storage_timeout", AfterEffect: true}}, lists: 1,

@@ -39,7 +39,7 @@ func TestFaults(t *testing.T) {
 			w.expect(list("k"), timedOut)
 			time.Sleep(time.Minute - 1)
 			w.check(len(w.Lists("p")) == 0, "the list showed early")
-			time.Sleep(2)
+			time.Sleep(time.Second)
 			w.expect(list("k"), inProgress)
 		}},
 		{name: "a proxy delivers late", faults: []fault{{Status: 504, LateEffect: time.Minute, Times: 1}}, lists: 1, play: func(w world) {
