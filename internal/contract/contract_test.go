@@ -76,15 +76,14 @@ func TestScenarios(t *testing.T) {
 		for name, generation := range generations {
 			t.Run(s.name+"/"+name, func(t *testing.T) {
 				exchanges := s.play(t, generation)
-				t.Run("ours", func(t *testing.T) { checkAgainstOurs(t, exchanges, s.shows) })
+				t.Run("ours", func(t *testing.T) { checkAgainstOurs(t, ourDocument(t), exchanges, s.shows) })
 				t.Run("vendor", func(t *testing.T) { checkAgainstVendors(t, exchanges, generation) })
 			})
 		}
 	}
 }
 
-func checkAgainstOurs(t *testing.T, exchanges []exchange, shows []string) {
-	doc := ourDocument(t)
+func checkAgainstOurs(t *testing.T, doc *document, exchanges []exchange, shows []string) {
 	var shown []string
 	for _, e := range exchanges {
 		shown = append(shown, fmt.Sprint(doc.operationID(e), " ", e.status))

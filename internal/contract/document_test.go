@@ -30,8 +30,10 @@ type document struct {
 	router routers.Router
 }
 
-var loadOurs = sync.OnceValues(func() (*document, error) {
-	doc, err := load("../../ablo/api/openapi.yaml")
+var loadOurs = sync.OnceValues(func() (*document, error) { return loadClosed("../../ablo/api/openapi.yaml") })
+
+func loadClosed(path string) (*document, error) {
+	doc, err := load(path)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +45,7 @@ var loadOurs = sync.OnceValues(func() (*document, error) {
 		}
 	}
 	return doc, nil
-})
+}
 
 var loadVendors = sync.OnceValues(func() (*document, error) {
 	return load(vendorDir + "openapi-0.55.0.json")

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/surewrite/surewrite/postwind/postwindtest"
+)
+
+func TestRunMeetsItsFaults(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		if err := run(t.Context(), faultyServer(), &out); err != nil {
+			t.Fatal(err)
+		}
+		for _, want := range []string{"3 attempts (replayed: true)", "HTTP 504", `status is "launched"`} {
+			if !strings.Contains(out.String(), want) {
+				t.Errorf("the output lacks %q:\n%s", want, &out)
+			}
+		}
+	})
+}
+
+func TestRunNoticesADuplicate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := faultyServer()
+		// The first lost reply is now a 500 that had created the list.
+		sim.Inject(postwindtest.Fault{Times: 1, Status: http.StatusInternalServerError, Code: "internal_error", AfterEffect: true})
+		if err := run(t.Context(), sim, io.Discard); err == nil || !strings.Contains(err.Error(), "2 lists") {
+			t.Errorf("got %v, want a report of the second list", err)
+		}
+	})
+}
