@@ -102,7 +102,7 @@ func ExampleReconcile_mcpTool() {
 	// These stand for your MCP session. The tool runs, but its answer is lost.
 	var names []string
 	createTool := func(name string) error { names = append(names, name); return context.DeadlineExceeded }
-	listTool := func() ([]string, error) { return names, nil }
+	listTool := func(ctx context.Context) ([]string, error) { return names, ctx.Err() }
 	const name = "Product updates"
 
 	created, err := postwind.Reconcile(context.Background(),
@@ -112,8 +112,8 @@ func ExampleReconcile_mcpTool() {
 			}
 			return name, nil
 		},
-		func(context.Context) (string, bool, error) {
-			listed, err := listTool()
+		func(ctx context.Context) (string, bool, error) {
+			listed, err := listTool(ctx)
 			return name, slices.Contains(listed, name), err
 		},
 		postwind.SettleTime(time.Minute),
