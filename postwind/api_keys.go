@@ -61,8 +61,8 @@ func (s APIKeys) Create(ctx context.Context, projectID string, key NewAPIKey, op
 		if err != nil || created.Key.Reveal() != "" {
 			return created, err
 		}
-		// With no earlier attempt this is no replay, and another creation would end alike.
-		if o.Key != "" || result.Attempts == 1 {
+		// With no lost attempt this is no replay, and another creation would end alike.
+		if o.Key != "" || !result.Doubted {
 			return APIKey{}, &LostSecretError{ID: created.ID}
 		}
 		if err := s.Revoke(ctx, projectID, created.ID); err != nil {
@@ -81,7 +81,9 @@ func (s APIKeys) Revoke(ctx context.Context, projectID, id string, opts ...Write
 
 // lostSecretIn recognises the replay of an API key's creation on a route that is not ours.
 func lostSecretIn(route *url.URL, reply pipeline.Reply) *LostSecretError {
-	if !isReplay(reply.Header) || !strings.HasSuffix(strings.ToLower(strings.TrimSuffix(route.Path, "/")), "keys") {
+	aboutKeys := strings.HasSuffix(strings.ToLower(strings.TrimSuffix(route.Path, "/")), "keys") ||
+		strings.Contains(reply.Header.Get("Cache-Control"), "no-store")
+	if !isReplay(reply.Header) || !aboutKeys {
 		return nil
 	}
 	var created struct{ ID, Key json.RawMessage }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -51,6 +52,9 @@ func Path(segments ...string) string {
 func (c *Client) request(method, path string, in any) pipeline.Request {
 	if err := checkPath(path); err != nil {
 		return pipeline.Request{Err: err}
+	}
+	if _, ok := in.([]byte); ok {
+		return pipeline.Request{Err: errors.New("a []byte would be sent as base64: pass a json.RawMessage")}
 	}
 	if method == "" {
 		return pipeline.Request{Err: fmt.Errorf("the method for %q is empty", path)}

@@ -56,9 +56,9 @@ type Response struct {
 	Replayed bool
 	// Location is the address of what was created, if the server gave one.
 	Location string
-	// MayBeDuplicate says that a POST ran after an attempt whose answer never
+	// MayBeDuplicate says that a POST may have run after an attempt whose answer never
 	// came. Postwind does not store a 500, so if that answer was a 500 that had
-	// created the resource, there are now two.
+	// created the resource, there may now be two. It is set on failures too.
 	MayBeDuplicate bool
 }
 
@@ -66,12 +66,15 @@ type Response struct {
 func Capture(dst *Response) CallOption {
 	return func(o *pipeline.Options) {
 		o.Capture = func(r pipeline.Result) {
-			replayed := isReplay(r.Header)
+			replayed, runs := isReplay(r.Header), r.Runs
+			if replayed {
+				runs--
+			}
 			*dst = Response{
 				Status: r.Status, Attempts: r.Attempts, Header: r.Header,
 				RequestID: r.Header.Get(pipeline.RequestIDHeader), IdempotencyKey: r.Key,
 				Replayed: replayed, Location: r.Header.Get("Location"),
-				MayBeDuplicate: r.Key != "" && r.Doubted && r.Status/100 == 2 && !replayed,
+				MayBeDuplicate: r.Key != "" && runs > 1,
 			}
 		}
 	}

@@ -71,6 +71,7 @@ func MaxActs(n int) ReconcileOption {
 // made and nothing else, by a unique name for instance.
 //
 // If a look fails, the context ends or [MaxActs] is reached, the outcome stays unknown.
+// An [APIKey] that is found without its secret gives a [*LostSecretError].
 func Reconcile[T any](ctx context.Context,
 	act func(ctx context.Context, key string) (T, error),
 	look func(ctx context.Context) (result T, found bool, err error),
@@ -97,7 +98,7 @@ func Reconcile[T any](ctx context.Context,
 				doubt.Err = fmt.Errorf("%w; the look-up failed: %w", doubt.Err, err)
 				return none, doubt
 			case found:
-				return result, nil
+				return recovered(result)
 			case acts == r.maxActs:
 				doubt.Err = fmt.Errorf("nothing showed after %d acts; the last: %w", acts, doubt.Err)
 				return none, doubt
@@ -105,7 +106,8 @@ func Reconcile[T any](ctx context.Context,
 		}
 		key := r.key(acts)
 		result, err := act(ctx, key)
-		if err == nil || acts == 0 && r.businessKey == "" && !errors.Is(err, ErrOutcomeUnknown) {
+		_, secretLost := errors.AsType[*LostSecretError](err)
+		if err == nil || secretLost || acts == 0 && r.businessKey == "" && !errors.Is(err, ErrOutcomeUnknown) {
 			return result, err
 		}
 		if !errors.Is(err, ErrOutcomeUnknown) {
@@ -126,9 +128,17 @@ func afterRefusal[T any](ctx context.Context, look func(context.Context) (T, boo
 		doubt.Err = fmt.Errorf("%w; the look-up failed: %w", refusal, err)
 		return none, doubt
 	case found:
-		return result, nil
+		return recovered(result)
 	}
 	return none, refusal
+}
+
+// recovered returns what a look found. An API key without its secret is no success.
+func recovered[T any](result T) (T, error) {
+	if key, ok := any(result).(APIKey); ok && key.Key.Reveal() == "" {
+		return *new(T), &LostSecretError{ID: key.ID}
+	}
+	return result, nil
 }
 
 func (r reconciling) key(acts int) string {

@@ -74,4 +74,6 @@ type Result struct {
 	SentAt time.Time
 	// Doubted says that the write may have been applied before the last attempt.
 	Doubted bool
+	// Runs counts the attempts that ran or may have, those of a resumed call included.
+	Runs int
 }

@@ -34,6 +34,8 @@ type UnknownOutcomeError struct {
 	ResumeBefore time.Time
 	// Err is the last cause.
 	Err error
+
+	runs int // how often the write may have run
 }
 
 // Error says what happened and how to go on.

@@ -66,7 +66,7 @@ func (p *Pipeline) send(ctx context.Context, call Call) (Result, error) {
 		if err := CheckResumable(call.Resumes); err != nil {
 			return r.result, err
 		}
-		r.doubt, r.result.Doubted = EarlierCall, true
+		r.doubt, r.result.Doubted, r.result.Runs = EarlierCall, true, max(call.Resumes.runs, 1)
 	}
 	started := time.Now()
 	err := r.attempts(ctx)
@@ -76,7 +76,9 @@ func (p *Pipeline) send(ctx context.Context, call Call) (Result, error) {
 	if r.kind == Once || r.last.KeySpent || call.NoResend {
 		return r.result, &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: err}
 	}
-	return r.result, p.service.Resumable(r.result.Key, started, call.Resumes, err)
+	unknown := p.service.resumable(r.result.Key, started, call.Resumes, err)
+	unknown.runs = r.result.Runs
+	return r.result, unknown
 }
 
 // CheckResumable returns a final unknown outcome if repeating the earlier call is not safe.
@@ -93,6 +95,10 @@ func CheckResumable(earlier *UnknownOutcomeError) error {
 // Resumable reports an unknown outcome that the same call under key can
 // settle. A call that resumes another keeps that one's deadline.
 func (s *Service) Resumable(key string, firstSent time.Time, resumes *UnknownOutcomeError, cause error) error {
+	return s.resumable(key, firstSent, resumes, cause)
+}
+
+func (s *Service) resumable(key string, firstSent time.Time, resumes *UnknownOutcomeError, cause error) *UnknownOutcomeError {
 	if resumes != nil {
 		return resumes.because(cause)
 	}
@@ -121,6 +127,7 @@ func (r *run) attempts(ctx context.Context) error {
 		r.result.Attempts++
 		verdict := r.attempt(ctx, authorization)
 		if verdict.Err == nil {
+			r.result.Runs++
 			return nil
 		}
 		r.record(verdict)
@@ -158,7 +165,8 @@ func (r *run) attempt(ctx context.Context, authorization string) Verdict {
 	if reply.Status != 0 {
 		r.result.Status, r.result.Header = reply.Status, reply.Header
 	}
-	if err != nil {
+	// A 500 is judged even if its body was cut: the status alone may forbid a repeat.
+	if err != nil && reply.Status != http.StatusInternalServerError {
 		verdict := Verdict{Err: r.describe(err), Resend: !isPermanent(err), Raises: MayHaveRun}
 		if neverSent(err) {
 			verdict.Raises = NoDoubt
@@ -200,6 +208,10 @@ func (r *run) record(verdict Verdict) {
 	r.last = verdict
 	if r.kind == Read {
 		return
+	}
+	// A busy key is a run of its own only if no earlier one explains it.
+	if verdict.Raises == MayHaveRun || verdict.Raises == KeyBusy && r.result.Runs == 0 {
+		r.result.Runs++
 	}
 	if verdict.Settles >= r.doubt {
 		r.doubt = NoDoubt
