@@ -35,7 +35,7 @@ func (policy) Judge(_ context.Context, refusal pipeline.Refusal) pipeline.Verdic
 		// A conflict with no readable code may be this one, in another format than we inferred.
 		verdict.Resend, verdict.Raises = e.Code != "", pipeline.KeyBusy
 	case e.Code == CodeStorageTimeout:
-		return stop(e, "the key is now stuck for 24 hours, so look, then go on under a new one")
+		return stop(e, "this key is stuck for 24 hours: go on under a new one")
 	case e.Status == http.StatusInternalServerError, e.Status >= 500 && e.Code != "":
 		return stop(e, "the write may exist, and a repeat under this key would run it again")
 	}
@@ -43,5 +43,5 @@ func (policy) Judge(_ context.Context, refusal pipeline.Refusal) pipeline.Verdic
 }
 
 func stop(e *Error, why string) pipeline.Verdict {
-	return pipeline.Verdict{Err: fmt.Errorf("%w; %s", e, why), Raises: pipeline.MayHaveRun, KeySpent: true}
+	return pipeline.Verdict{Err: fmt.Errorf("%w (%s)", e, why), Raises: pipeline.MayHaveRun, KeySpent: true}
 }

@@ -60,12 +60,6 @@ func load(path string) (*document, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The router cannot read a server whose whole origin is a variable.
-	for _, server := range spec.Servers {
-		if variable := server.Variables["origin"]; variable != nil {
-			server.URL, server.Variables = strings.Replace(server.URL, "{origin}", variable.Default, 1), nil
-		}
-	}
 	router, err := gorillamux.NewRouter(spec)
 	return &document{spec, router}, err
 }

@@ -5,7 +5,7 @@ info:
   description: >-
     An unofficial description. Only the route and request body of createList are documented by Postwind.
     Whatever is marked x-inferred was not, and was never checked against a server.
-servers: [{url: "{origin}/api", variables: {origin: {default: "https://postwind.example"}}}]
+servers: [{url: "https://postwind.example/api", description: Replace the origin with your own.}]
 security: [{apiKey: []}]
 paths:
   /v1/projects/{project_id}/lists:
