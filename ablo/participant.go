@@ -28,14 +28,14 @@ func mintedParticipant(pipe *pipeline.Pipeline) pipeline.Credential {
 			TTLSeconds:      int64(participantKeyLife.Seconds()),
 		}))
 		// A key whose reply was lost is known to nobody, and runs out.
-		minted, result, err := fetch(ctx, via(pipe), req, harmless(), func(c *api.Capability) bool { return c.Token != "" })
+		minted, result, err := fetch(ctx, via(pipe), req, harmless(), func(c *api.Capability) bool { return c.Token.Reveal() != "" })
 		if isRefused(err) {
 			err = fmt.Errorf("this key may not mint a participant of the client's own (%s): %w", exclusionAdvice, err)
 		}
 		if got := minted.Scope.ParticipantID; err == nil && got != "" && got != id {
 			err = errors.New("the server minted a key for another participant than was asked for")
 		}
-		return minted.Token, result.SentAt.Add(lifetime(result, minted.ExpiresAt, participantKeyLife)), err
+		return minted.Token.Reveal(), result.SentAt.Add(lifetime(result, minted.ExpiresAt, participantKeyLife)), err
 	})
 }
 

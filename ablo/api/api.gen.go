@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/oapi-codegen/runtime"
+	"github.com/surewrite/surewrite/internal/secret"
 )
 
 // Defines values for AttemptKind.
@@ -692,10 +693,10 @@ type BranchBlocker struct {
 
 // BranchCredential is a key for one branch. It is shown only this once.
 type BranchCredential struct {
-	APIKey    string    `json:"api_key"`
-	BranchID  string    `json:"branch_id"`
-	ExpiresAt time.Time `json:"expires_at"`
-	Object    string    `json:"object"`
+	APIKey    secret.String `json:"api_key"`
+	BranchID  string        `json:"branch_id"`
+	ExpiresAt time.Time     `json:"expires_at"`
+	Object    string        `json:"object"`
 }
 
 // BranchCredentialRequest sets how long a branch key lives.
@@ -794,7 +795,7 @@ type Capability struct {
 
 	// Scope is who a key acts as and what it may do. Empty operations mean no restriction.
 	Scope    Authority       `json:"scope"`
-	Token    string          `json:"token"`
+	Token    secret.String   `json:"token"`
 	UserMeta json.RawMessage `json:"userMeta,omitempty,omitzero"`
 }
 
@@ -1151,7 +1152,7 @@ type EphemeralKey struct {
 	ParticipantID     string             `json:"participantId"`
 	ProjectID         string             `json:"projectId"`
 	SyncGroups        []string           `json:"syncGroups"`
-	Token             string             `json:"token"`
+	Token             secret.String      `json:"token"`
 }
 
 // EphemeralKeyRequest asks for an end user's key. Set exactly one of operations, activeSchemaOperations and controlPlaneOnly.
@@ -1510,8 +1511,8 @@ type RotatedCapability struct {
 	RotatedFrom RetiredCapability `json:"rotatedFrom"`
 
 	// Scope is who a key acts as and what it may do. Empty operations mean no restriction.
-	Scope Authority `json:"scope"`
-	Token string    `json:"token"`
+	Scope Authority     `json:"scope"`
+	Token secret.String `json:"token"`
 }
 
 // RowEvidence is the stamp of one row in a page.

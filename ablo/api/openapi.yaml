@@ -1062,7 +1062,7 @@ components:
       properties:
         object: {type: string, pattern: ^ephemeral_key$}
         id: {type: string}
-        token: {type: string}
+        token: {type: string, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
         expiresAt: {type: string, format: date-time}
         organizationId: {type: string}
         participantId: {type: string}
@@ -1100,7 +1100,7 @@ components:
       required: [capabilityId, token, expiresAt, organizationId, scope]
       properties:
         capabilityId: {type: string}
-        token: {type: string}
+        token: {type: string, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
         expiresAt: {type: string, format: date-time}
         organizationId: {type: string}
         branchRoot: {type: boolean}
@@ -1118,7 +1118,7 @@ components:
       required: [capabilityId, token, expiresAt, organizationId, scope, rotatedFrom]
       properties:
         capabilityId: {type: string}
-        token: {type: string}
+        token: {type: string, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
         expiresAt: {type: [string, "null"], format: date-time, x-go-type-skip-optional-pointer: true}
         organizationId: {type: string}
         branchRoot: {type: boolean}
@@ -1208,7 +1208,7 @@ components:
       properties:
         object: {type: string, pattern: ^branch_credential$}
         branch_id: {type: string}
-        api_key: {type: string}
+        api_key: {type: string, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
         expires_at: {type: string, format: date-time}
     BranchStatus:
       description: says whether a branch can be used.
