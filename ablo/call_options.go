@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -31,12 +32,18 @@ func (callOption) fitsAnyCall()        {}
 type options struct {
 	pipeline.Options
 	readAt        *int64
+	onStale       StaleMode
+	reads         []api.ReadGuard
+	track         []api.TrackGuard
 	acceptQueued  bool
 	confirmWithin time.Duration
 
 	claimID    string // the claim that the write is made under
 	fence      *int64
 	readFields []string        // narrows the guard of readAt
+	ownReads   []api.ReadGuard // what a transaction or a claim has read
+	opTag      string          // goes into the ids of operations
+	noResults  bool            // spares the server from echoing each row
 	sent       pipeline.Result // how the latest write went
 }
 

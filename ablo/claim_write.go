@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/codec"
@@ -71,6 +72,37 @@ func (c *Claim[T]) Delete(ctx context.Context, opts ...CallOption) (Receipt, err
 	defer c.unlock()
 	o := collect(opts)
 	return c.write(ctx, &o, func() (Receipt, error) { return c.model.delete(ctx, c.lease.rowID, &o) })
+}
+
+// Commit is [Client.Commit] under the claim. Operations on the claimed row carry
+// its id and fence token, and the whole commit is guarded on that row. Include
+// one, or the server cannot tell that the claim still stands.
+func (c *Claim[T]) Commit(ctx context.Context, ops []Op, opts ...CallOption) (Receipt, error) {
+	if err := c.lock(ctx); err != nil {
+		return Receipt{}, err
+	}
+	defer c.unlock()
+	o := collect(opts)
+	row := keyOf(c.lease.model, c.lease.rowID)
+	receipt, err := c.write(ctx, &o, func() (Receipt, error) {
+		stamp := o.readAt
+		o.readAt = nil // it is for the claimed row alone
+		o.ownReads = []api.ReadGuard{{Model: c.lease.model, ID: row.id, Fields: c.fields, ReadAt: *stamp}}
+		claimed := slices.Clone(ops)
+		for i := range claimed {
+			if op := &claimed[i].wire; keyOf(op.Model, op.ID) == row {
+				op.ClaimID, op.FenceToken = o.claimID, o.fence
+				if stamp != nil {
+					op.ReadAt, op.OnStale, stamp = stamp, Reject, nil // later operations would be made stale by this one
+				}
+			}
+		}
+		return c.model.client.commit(ctx, claimed, &o)
+	})
+	if slices.ContainsFunc(receipt.Results, func(r OpResult) bool { return keyOf(r.Model, r.RowID) == row }) {
+		c.catchUp(ctx)
+	}
+	return receipt, err
 }
 
 // Refresh reads the row again, and guards later writes on that read.

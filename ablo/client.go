@@ -26,6 +26,8 @@ var service = pipeline.Service{
 type Client struct {
 	// Claims inspects claims and their wait-lines. To take one, see [Model.Claim].
 	Claims Claims
+	// Commits reads the records of past commits. To make one, see [Client.Commit].
+	Commits Commits
 
 	settings settings
 	pipe     *pipeline.Pipeline
@@ -57,6 +59,7 @@ func newClient(s settings, opts []Option) (*Client, error) {
 	c := &Client{settings: s, pipe: pipe}
 	c.holder = sync.OnceValue(func() *holder { return s.holders.For(pipe, func() *holder { return newHolder(pipe) }) })
 	c.Claims = Claims{c}
+	c.Commits = Commits{c}
 	return c, nil
 }
 

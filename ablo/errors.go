@@ -31,6 +31,8 @@ var (
 	ErrExists = pipeline.NewSentinel("already exists")
 	// ErrStale means that something the write depends on changed after it was read.
 	ErrStale = pipeline.NewSentinel("changed since it was read")
+	// ErrPrecondition means that a field did not have the value that [Op.Where] expected.
+	ErrPrecondition = pipeline.NewSentinel("a precondition failed")
 	// ErrClaimed means that another participant holds the row.
 	ErrClaimed = pipeline.NewSentinel("claimed by another")
 	// ErrClaimLost means that the claim expired or passed to another participant.
@@ -149,6 +151,8 @@ func (e *Error) sentinel() error {
 		return ErrClaimLost
 	case CodeEntityNotFound, CodeModelNotFound, CodeMutateUpdateEntityNotFound, CodeClaimNotFound, CodeCapabilityNotFound:
 		return ErrNotFound // not by status: a proxy's 404 says nothing about a row
+	case CodePreconditionFailed:
+		return ErrPrecondition
 	case CodeEntityAlreadyExists:
 		return ErrExists
 	case CodeQuotaExceeded:

@@ -65,7 +65,7 @@ func (m *Model[T]) get(ctx context.Context, id string, o *options) (Row[T], erro
 		return Row[T]{}, err
 	}
 	if reply.Data == nil {
-		return Row[T]{ID: id, Stamp: *reply.Stamp}, m.notFound(result, id)
+		return Row[T]{ID: id, Stamp: *reply.Stamp}, rowNotFound(result, m.name, id)
 	}
 	return Row[T]{ID: id, Data: *reply.Data, Stamp: *reply.Stamp}, nil
 }
@@ -89,8 +89,10 @@ func (m *Model[T]) onModel(r request) request { return r.Checking("model name", 
 
 func (m *Model[T]) onRow(r request, id string) request { return m.onModel(r.Checking("row id", id)) }
 
-func (m *Model[T]) notFound(result pipeline.Result, id string) *Error {
-	e := errorIn(result, CodeEntityNotFound, fmt.Sprintf("%s has no row %q", m.name, id))
+func (m *Model[T]) checkRow(id string) error { return m.onRow(request{}, id).Err }
+
+func rowNotFound(result pipeline.Result, model, id string) *Error {
+	e := errorIn(result, CodeEntityNotFound, fmt.Sprintf("%s has no row %q", model, id))
 	e.MissingIDs = []string{id}
 	return e
 }

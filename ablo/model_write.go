@@ -33,8 +33,8 @@ func (m *Model[T]) Create(ctx context.Context, data T, opts ...WriteOption) (Rec
 	if o.ensureKey(); id == "" {
 		id = derivedRowID(m.name, o.Key)
 	}
-	req := m.onRow(built(api.NewCreateModelRowRequestWithBody(m.client.pipe.Server(), m.name, nil, jsonType, nil)), id)
-	return m.write(ctx, req, id, api.ModelWrite{ID: id, Data: encoded}, &o)
+	req := built(api.NewCreateModelRowRequestWithBody(m.client.pipe.Server(), m.name, nil, jsonType, nil))
+	return m.write(ctx, req, api.CommitActionCreate, id, encoded, &o)
 }
 
 // Update sets the given top-level fields and keeps the others. The last writer
@@ -50,8 +50,8 @@ func (m *Model[T]) Update(ctx context.Context, id string, set Fields, opts ...Wr
 }
 
 func (m *Model[T]) update(ctx context.Context, id string, patch json.RawMessage, o *options) (Receipt, error) {
-	req := m.onRow(built(api.NewUpdateModelRowRequestWithBody(m.client.pipe.Server(), m.name, id, nil, jsonType, nil)), id)
-	return m.write(ctx, req, id, api.ModelWrite{Data: patch}, o)
+	req := built(api.NewUpdateModelRowRequestWithBody(m.client.pipe.Server(), m.name, id, nil, jsonType, nil))
+	return m.write(ctx, req, api.CommitActionUpdate, id, patch, o)
 }
 
 // Delete removes a row. A missing row gives [ErrNotFound].
@@ -61,25 +61,38 @@ func (m *Model[T]) Delete(ctx context.Context, id string, opts ...WriteOption) (
 }
 
 func (m *Model[T]) delete(ctx context.Context, id string, o *options) (Receipt, error) {
-	req := m.onRow(built(api.NewDeleteModelRowRequestWithBody(m.client.pipe.Server(), m.name, id, nil, jsonType, nil)), id)
-	return m.write(ctx, req, id, api.ModelWrite{}, o)
+	req := built(api.NewDeleteModelRowRequestWithBody(m.client.pipe.Server(), m.name, id, nil, jsonType, nil))
+	return m.write(ctx, req, api.CommitActionDelete, id, nil, o)
 }
 
-func (m *Model[T]) write(ctx context.Context, req request, id string, body api.ModelWrite, o *options) (Receipt, error) {
-	// Ablo's spec names the body field and its own client sends the header.
-	o.ensureKey()
-	body.IdempotencyKey = o.Key
-	if o.readAt != nil {
-		// The guard on the write may cover only the fields written; the premise covers the row.
-		body.ReadAt, body.OnStale = o.readAt, api.OnStaleReject
-		body.Reads = []api.ReadGuard{{Model: m.name, ID: id, Fields: o.readFields, ReadAt: *o.readAt, OnStale: api.OnStaleReject}}
+func (m *Model[T]) write(ctx context.Context, req request, action api.CommitAction, id string, data json.RawMessage, o *options) (Receipt, error) {
+	if len(o.track) > 0 {
+		// Newer servers drop track from a model route in silence, and refuse it on a commit.
+		op := m.op(action, id)
+		op.wire.Data = data
+		receipt, err := m.client.commit(ctx, []Op{op}, o)
+		receipt.RowID = id
+		return receipt, err
 	}
-	if body.Claim, body.FenceToken = o.claimID, o.fence; o.fence != nil && req.Err == nil {
-		req.HTTP.Header.Set("Ablo-Claim-Continuation", o.claimID) // spares the write from load shedding
+	// Ablo's spec names the body field for the key, and its own client sends the header.
+	o.ensureKey()
+	body := api.ModelWrite{Data: data, IdempotencyKey: o.Key, Claim: o.claimID, FenceToken: o.fence}
+	if action == api.CommitActionCreate {
+		body.ID = id
+	}
+	var own []api.ReadGuard
+	if mode := o.mode(""); o.readAt != nil && mode != Overwrite {
+		// The guard on the write may cover only the fields written; the premise covers the row.
+		body.ReadAt, body.OnStale = o.readAt, mode
+		own = []api.ReadGuard{{Model: m.name, ID: id, Fields: o.readFields, ReadAt: *o.readAt}}
 	}
 	var err error
-	req.Body, err = json.Marshal(&body)
-	req.Err = cmp.Or(req.Err, err)
+	if body.Reads, err = o.premises(own...); err == nil {
+		req.Body, err = json.Marshal(&body)
+	}
+	if req.Err = cmp.Or(m.checkRow(id), req.Err, err); req.Err == nil && o.fence != nil {
+		req.HTTP.Header.Set("Ablo-Claim-Continuation", o.claimID) // spares the write from load shedding
+	}
 
 	receipt, err := m.client.submit(ctx, req, o)
 	receipt.RowID = id
@@ -87,7 +100,7 @@ func (m *Model[T]) write(ctx context.Context, req request, id string, body api.M
 	case err != nil:
 		return receipt, err
 	case slices.Contains(receipt.MissingIDs, id):
-		return receipt, m.notFound(o.sent, id)
+		return receipt, rowNotFound(o.sent, m.name, id)
 	}
 	if conflicts := receipt.heldBackBy(body.Reads); len(conflicts) > 0 {
 		return receipt, heldBack(o.sent, fmt.Sprintf("the write to %s %q", m.name, id), conflicts)

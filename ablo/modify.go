@@ -21,9 +21,7 @@ import (
 // second call gives [ErrAlreadyApplied], which means "done".
 func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error, opts ...WriteOption) (Row[T], error) {
 	o := collect(opts)
-	if o.readAt != nil {
-		o.Refuse(errors.New("ReadAt does not fit Modify, which guards on its own read"))
-	}
+	o.refuseOwnGuard("Modify")
 	var changed Row[T]
 	err := m.client.untilFresh(ctx, &o, contest{
 		round: func(o *options) error {

@@ -16,6 +16,8 @@ import (
 type Receipt struct {
 	// RowID is the id of the row that a single write named or created.
 	RowID string
+	// Results has the outcome of each operation of a commit, in order.
+	Results []OpResult
 	api.CommitReceipt
 }
 

@@ -20,9 +20,14 @@ type caller struct {
 	identity [sha256.Size]byte
 }
 
+func (p *Pipeline) caller() caller { return caller{p.server, p.config.Credential.identity} }
+
+// SameCaller reports whether two pipelines present one credential to one server.
+func (p *Pipeline) SameCaller(other *Pipeline) bool { return p.caller() == other.caller() }
+
 // For returns the value for p's caller, made by create if there is none.
 func (k *PerKey[V]) For(p *Pipeline, create func() *V) *V {
-	who := caller{p.server, p.config.Credential.identity}
+	who := p.caller()
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if value := k.values[who].Value(); value != nil {

@@ -1,0 +1,121 @@
+package ablo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/paging"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+type (
+	// CommitRecord is what Ablo remembers of a commit, for 90 days: its Status,
+	// Actor, Attempts, Operations (without their data), Reads and Receipt.
+	CommitRecord = api.CommitRecord
+	// CommitStatus says how far a commit has come.
+	CommitStatus = api.CommitStatus
+)
+
+// The states of a commit.
+const (
+	CommitQueued    = api.CommitStatusQueued
+	CommitConfirmed = api.CommitStatusConfirmed
+	CommitRejected  = api.CommitStatusRejected
+)
+
+// Commits reads the records of past commits.
+type Commits struct{ client *Client }
+
+// CommitQuery selects commit records. Every field is optional.
+type CommitQuery struct {
+	ActorID string
+	Status  CommitStatus
+}
+
+// Get returns the record under an idempotency key, or [ErrNotFound].
+func (s Commits) Get(ctx context.Context, key string, opts ...CallOption) (CommitRecord, error) {
+	o := collect(opts)
+	record, err := commitRecord(ctx, s.client, key, &o)
+	switch {
+	case err != nil:
+		return CommitRecord{}, err
+	case record == nil:
+		return CommitRecord{}, errorIn(pipeline.Result{}, CodeEntityNotFound, fmt.Sprintf("no commit is recorded under %q", key))
+	}
+	return withReads(*record), nil
+}
+
+// All ranges over the records of q.
+func (s Commits) All(ctx context.Context, q CommitQuery, opts ...CallOption) iter.Seq2[CommitRecord, error] {
+	o := collect(opts)
+	pages := paging.Pages(ctx, "", func(ctx context.Context, cursor string) ([]CommitRecord, paging.Link, error) {
+		req := built(api.NewListCommitsRequest(s.client.pipe.Server(), &api.ListCommitsParams{
+			Limit: new(int64(defaultPageSize)), Cursor: optional(cursor), ActorID: optional(q.ActorID), Status: optional(q.Status),
+		}))
+		page, _, err := fetch(ctx, s.client, req, &o, func(p *api.CommitPage) bool { return p.Data != nil })
+		for i, record := range page.Data {
+			page.Data[i] = withReads(record)
+		}
+		return page.Data, paging.Link{Next: page.NextCursor, More: page.NextCursor != ""}, err
+	})
+	return paging.Items(pages, func(records []CommitRecord) []CommitRecord { return records })
+}
+
+// withReads gives an older server's record the Reads of a newer one.
+func withReads(record CommitRecord) CommitRecord {
+	for _, read := range record.ReadSet {
+		if t := read.Target; read.Lifetime == api.GuardLifetimeCommit {
+			record.Reads = append(record.Reads, api.ReadGuard{
+				Model: t.Model, ID: t.ID, Fields: t.Fields, Group: t.Group, ReadAt: read.Watermark, OnStale: read.OnStale,
+			})
+		}
+	}
+	return record
+}
+
+// Settle finds out what became of the write under an idempotency key, without
+// sending it again. Its error reads like the write's own: nil if it was
+// applied, [ErrPartlyApplied], an ordinary error if it was not, and otherwise
+// [ErrOutcomeUnknown]. A missing record leaves the outcome unknown, since the
+// request may still be on its way; only [Resume] can settle that.
+func (s Commits) Settle(ctx context.Context, key string, opts ...CallOption) (CommitRecord, error) {
+	waits := pipeline.Backoff{Min: 50 * time.Millisecond, Max: time.Second}
+	for giveUp := time.Now().Add(defaultConfirmWithin); ; {
+		record, err := s.Get(ctx, key, opts...)
+		switch {
+		case errors.Is(err, ErrNotFound):
+			err = errors.New("ablo: no commit is recorded under the key, but its request may be on its way")
+		case err != nil:
+		case record.Status == CommitConfirmed:
+			return record, recordedOutcome(record)
+		case record.Status == CommitRejected:
+			refusal := cmp.Or(record.Receipt.Error, &api.RecordedError{})
+			err = &Error{Code: refusal.Code, Message: refusal.Message, RequestID: refusal.RequestID, EventID: refusal.EventID, Param: refusal.Field}
+			if refusal.Code == CodeStaleContext {
+				return record, err // any other copy meets the same guard
+			}
+		case time.Now().After(giveUp):
+			err = prefixed(pipeline.ErrPending)
+		default:
+			if err = pipeline.Sleep(ctx, waits.Next()); err == nil {
+				continue
+			}
+		}
+		return record, &UnknownOutcomeError{IdempotencyKey: key, Err: err}
+	}
+}
+
+// recordedOutcome judges a successful commit's record as its receipt was judged.
+func recordedOutcome(record CommitRecord) error {
+	sent := api.CommitRequest{Reads: record.Reads}
+	for _, op := range record.Operations {
+		sent.Operations = append(sent.Operations, api.CommitOperation{Action: op.Action, Model: op.Model, ID: op.ID, ReadAt: op.ReadAt})
+	}
+	receipt := Receipt{CommitReceipt: api.CommitReceipt{MissingIDs: record.Receipt.MissingIDs, Notifications: record.Receipt.Notifications}}
+	return receipt.account(sent, pipeline.Result{})
+}

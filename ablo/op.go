@@ -1,0 +1,69 @@
+package ablo
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/surewrite/surewrite/ablo/api"
+)
+
+// Op is one operation of a commit. Bad input in it is reported by the commit.
+type Op struct {
+	wire api.CommitOperation
+	err  error
+}
+
+// CreateOp adds a row. Without an id in data, it gets one that is derived from
+// the commit's idempotency key and its place in the commit.
+func (m *Model[T]) CreateOp(data T) Op {
+	id, encoded, err := encodeNewRow(data)
+	return Op{
+		wire: api.CommitOperation{Action: api.CommitActionCreate, Model: m.name, ID: id, Data: encoded},
+		err:  cmp.Or(m.unwritable, err, m.checkRow(cmp.Or(id, "derived"))),
+	}
+}
+
+// UpdateOp sets some top-level fields of a row.
+func (m *Model[T]) UpdateOp(id string, set Fields) Op {
+	op := m.op(api.CommitActionUpdate, id)
+	patch, err := encodePatch(id, set)
+	op.wire.Data, op.err = patch, cmp.Or(op.err, err)
+	return op
+}
+
+// DeleteOp removes a row.
+func (m *Model[T]) DeleteOp(id string) Op { return m.op(api.CommitActionDelete, id) }
+
+// ArchiveOp sets a row's archivedAt.
+func (m *Model[T]) ArchiveOp(id string) Op { return m.op(api.CommitActionArchive, id) }
+
+// UnarchiveOp clears a row's archivedAt.
+func (m *Model[T]) UnarchiveOp(id string) Op { return m.op(api.CommitActionUnarchive, id) }
+
+func (m *Model[T]) op(action api.CommitAction, id string) Op {
+	return Op{wire: api.CommitOperation{Action: action, Model: m.name, ID: id}, err: m.checkRow(id)}
+}
+
+// Where makes an update depend on the present values of some fields. If one
+// differs, the whole commit is refused with [ErrPrecondition].
+func (op Op) Where(expected Fields) Op {
+	encoded, err := encodeChecked(expected, expected)
+	if op.wire.Action != api.CommitActionUpdate || len(expected) == 0 {
+		err = errors.New("only an update takes Where, and it needs a field")
+	}
+	op.wire.Where, op.err = encoded, cmp.Or(op.err, err)
+	return op
+}
+
+// ReadAt guards the operation with the Stamp at which its row was read.
+func (op Op) ReadAt(stamp int64) Op {
+	op.wire.ReadAt, op.err = &stamp, cmp.Or(op.err, checkStamp(stamp))
+	return op
+}
+
+// OnStale sets what happens if the operation's guard is stale. Under [Notify]
+// the other operations still apply.
+func (op Op) OnStale(mode StaleMode) Op {
+	op.wire.OnStale, op.err = mode, cmp.Or(op.err, checkMode(mode))
+	return op
+}

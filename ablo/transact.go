@@ -1,0 +1,154 @@
+package ablo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// transactionTag marks a transaction's operations, so that its record is not taken for another write's.
+const transactionTag = "tx"
+
+type inTransaction struct{}
+
+// Transact runs work, which reads and writes through [Model.In], and commits
+// its writes together or not at all. Every row that work read, found or
+// missing, guards the commit; if one has changed, work runs again. So work may
+// run many times, and should have no effect outside tx.
+//
+// The result is serializable over the rows that were read through tx, also when
+// work writes nothing or returns an error. An error from work is returned as it
+// is. Writing to a missing row gives [ErrNotFound], and creating one that is
+// there [ErrExists]. A transaction holds at most 500 rows and 500 writes.
+//
+// With an [IdempotencyKey], a job that is delivered twice applies once: the
+// second call gives [ErrAlreadyApplied].
+func (c *Client) Transact(ctx context.Context, work func(context.Context, *Tx) error, opts ...WriteOption) (Receipt, error) {
+	o := collect(opts)
+	o.refuseOwnGuard("Transact")
+	if outer, ok := ctx.Value(inTransaction{}).(*Tx); ok && outer.isOpen() {
+		o.Refuse(errors.New("a transaction cannot be nested in another: pass the outer Tx"))
+	}
+	var receipt Receipt
+	err := c.untilFresh(ctx, &o, contest{
+		round: func(o *options) (err error) {
+			o.ensureKey()
+			tx := &Tx{client: c, key: o.Key, requestID: o.RequestID, reads: map[rowKey]*txRow{}}
+			receipt, err = tx.run(ctx, work, o)
+			return err
+		},
+		isThisWork: func(record *api.CommitRecord) (bool, error) {
+			return tookKey(record) && recordedOutcome(withReads(*record)) == nil &&
+				!slices.ContainsFunc(record.Operations, func(op api.RecordedOperation) bool {
+					return !strings.HasPrefix(op.TransactionID, o.Key+":"+transactionTag)
+				}), nil
+		},
+	})
+	return receipt, err
+}
+
+// run makes one round.
+func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error, o *options) (Receipt, error) {
+	defer tx.close()
+	reason := work(context.WithValue(ctx, inTransaction{}, tx), tx)
+	if tx.close(); reason == nil {
+		reason = tx.err
+	}
+	if reason == nil {
+		if err := tx.readWrittenRows(ctx); err != nil {
+			return Receipt{}, err
+		}
+		reason = tx.checkWrites()
+	}
+	if reason != nil || len(tx.ops) == 0 {
+		// No commit will check the reads, and the decision may rest on a state that never was.
+		err := tx.checkReads(ctx)
+		if reason == nil || errors.Is(err, ErrStale) {
+			return Receipt{}, err
+		}
+		return Receipt{}, gaveUp{reason}
+	}
+	o.ownReads, o.opTag = nil, transactionTag
+	for _, row := range tx.order {
+		o.ownReads = append(o.ownReads, api.ReadGuard{Model: row.model, ID: row.ID, ReadAt: row.Stamp})
+	}
+	written := map[*txRow]bool{}
+	for i, op := range tx.ops {
+		// A row's later operations would be made stale by its first.
+		if row := tx.reads[keyOf(op.wire.Model, op.wire.ID)]; row != nil && !written[row] {
+			tx.ops[i], written[row] = op.ReadAt(row.Stamp), true
+		}
+	}
+	return tx.client.commit(ctx, tx.ops, o)
+}
+
+// readWrittenRows reads the rows that were written unread. Ablo would skip an
+// operation on a missing row, and older servers a create on a taken id, and commit the rest.
+func (tx *Tx) readWrittenRows(ctx context.Context) error {
+	var unread []*txRow
+	for _, op := range tx.ops {
+		if key := keyOf(op.wire.Model, op.wire.ID); tx.reads[key] == nil && !tx.derived[key] {
+			row := &txRow{model: op.wire.Model, rawRow: rawRow{ID: op.wire.ID}}
+			if err := tx.add(row); err != nil {
+				return err
+			}
+			unread = append(unread, row)
+		}
+	}
+	return inParallel(ctx, unread, func(ctx context.Context, row *txRow) (err error) {
+		row.rawRow, err = tx.client.observe(ctx, row.model, row.ID, tx.quiet())
+		return err
+	})
+}
+
+// checkWrites plays the operations over the rows as read, to find one that could not apply.
+func (tx *Tx) checkWrites() error {
+	exists := map[rowKey]bool{}
+	for key, row := range tx.reads {
+		exists[key] = row.Data != nil
+	}
+	for _, op := range tx.ops {
+		key, creates := keyOf(op.wire.Model, op.wire.ID), op.wire.Action == api.CommitActionCreate
+		switch {
+		case creates && exists[key]:
+			return errorIn(pipeline.Result{}, CodeEntityAlreadyExists, fmt.Sprintf("%s already has a row %q", op.wire.Model, op.wire.ID))
+		case !creates && !exists[key]:
+			return rowNotFound(pipeline.Result{}, op.wire.Model, op.wire.ID)
+		}
+		exists[key] = op.wire.Action != api.CommitActionDelete
+	}
+	return nil
+}
+
+// checkReads gives ErrStale unless the rows read were all current at one moment.
+func (tx *Tx) checkReads(ctx context.Context) error {
+	if len(tx.order) < 2 {
+		return nil
+	}
+	return inParallel(ctx, tx.order, func(ctx context.Context, row *txRow) error {
+		moved, err := tx.client.hasMoved(ctx, row.model, row.rawRow, tx.quiet())
+		if moved {
+			return errorIn(pipeline.Result{}, CodeStaleContext, fmt.Sprintf("%s %q changed during the transaction", row.model, row.ID))
+		}
+		return err
+	})
+}
+
+// quiet returns options for reads that run side by side, and so cannot be captured.
+func (tx *Tx) quiet() *options { return &options{Options: pipeline.Options{RequestID: tx.requestID}} }
+
+func inParallel(ctx context.Context, rows []*txRow, do func(context.Context, *txRow) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for _, row := range rows {
+		group.Go(func() error { return do(ctx, row) })
+	}
+	return group.Wait()
+}

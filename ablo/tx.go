@@ -1,0 +1,186 @@
+package ablo
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// Tx is one round of [Client.Transact]. It is safe for concurrent use, and
+// only until the function that was handed it returns.
+type Tx struct {
+	client    *Client
+	key       string
+	requestID string
+
+	mu      sync.Mutex
+	closed  bool
+	err     error // the first failure, which dooms the round even if it was ignored
+	reads   map[rowKey]*txRow
+	order   []*txRow
+	ops     []Op
+	derived map[rowKey]bool // created rows whose id is new, and so need no read
+}
+
+// txRow is a row as the transaction first saw it. Data is nil if it was missing.
+type txRow struct {
+	model string
+	rawRow
+}
+
+// TxModel is a model inside a transaction. Its writes are buffered until the
+// commit; one that is refused fails the transaction, even if its error is ignored.
+type TxModel[T any] struct {
+	model *Model[T]
+	tx    *Tx
+}
+
+// In returns the model inside a transaction.
+func (m *Model[T]) In(tx *Tx) TxModel[T] { return TxModel[T]{m, tx} }
+
+// Get reads a row, with the transaction's own writes applied, and makes the
+// commit depend on it. A missing row gives [ErrNotFound], and must stay missing.
+func (m TxModel[T]) Get(ctx context.Context, id string) (Row[T], error) {
+	key := keyOf(m.model.name, id)
+	var row rawRow
+	known := false
+	view := func() error {
+		if known = m.tx.reads[key] != nil || m.tx.derived[key]; known {
+			row = m.tx.view(key)
+		}
+		return nil
+	}
+	if err := m.locked(view); err != nil {
+		return Row[T]{}, err
+	}
+	if !known {
+		seen, err := m.tx.client.observe(ctx, m.model.name, id, m.tx.quiet())
+		if err := m.locked(func() error {
+			if err == nil && m.tx.reads[key] == nil {
+				err = m.tx.add(&txRow{m.model.name, seen})
+			}
+			return cmp.Or(err, view())
+		}); err != nil {
+			return Row[T]{}, err
+		}
+	}
+	if row.Data == nil {
+		return Row[T]{}, rowNotFound(pipeline.Result{}, m.model.name, id)
+	}
+	return m.model.decodeRow(row)
+}
+
+// Create adds a row, and returns its id.
+func (m TxModel[T]) Create(data T) (id string, err error) {
+	op := m.model.CreateOp(data)
+	err = m.locked(func() error {
+		if op.wire.ID == "" {
+			op.wire.ID = derivedOpRowID(op.wire.Model, m.tx.key, len(m.tx.ops))
+			if m.tx.derived == nil {
+				m.tx.derived = map[rowKey]bool{}
+			}
+			m.tx.derived[keyOf(op.wire.Model, op.wire.ID)] = true
+		}
+		return m.tx.buffer(op)
+	})
+	return op.wire.ID, err
+}
+
+// Update sets some top-level fields of a row.
+func (m TxModel[T]) Update(id string, set Fields) error { return m.write(m.model.UpdateOp(id, set)) }
+
+// Modify reads a row, lets change edit it, and updates the fields that changed.
+func (m TxModel[T]) Modify(ctx context.Context, id string, change func(*T) error) error {
+	stored, err := NewModel[json.RawMessage](m.model.client, m.model.name).In(m.tx).Get(ctx, id)
+	if err != nil {
+		return err
+	}
+	op := m.model.op(api.CommitActionUpdate, id)
+	_, op.wire.Data, err = m.model.edit(stored, change)
+	if reason, own := errors.AsType[gaveUp](err); own {
+		return reason.error
+	}
+	if err != nil || op.wire.Data == nil {
+		return m.locked(func() error { return err })
+	}
+	return m.write(op)
+}
+
+// Delete removes a row.
+func (m TxModel[T]) Delete(id string) error { return m.write(m.model.DeleteOp(id)) }
+
+func (m TxModel[T]) write(op Op) error { return m.locked(func() error { return m.tx.buffer(op) }) }
+
+// locked runs step on an open transaction, and remembers a failure.
+func (m TxModel[T]) locked(step func() error) (err error) {
+	m.tx.mu.Lock()
+	defer m.tx.mu.Unlock()
+	switch {
+	case m.tx.closed:
+		return errors.New("ablo: the transaction has ended")
+	case !m.model.client.pipe.SameCaller(m.tx.client.pipe):
+		err = fmt.Errorf("ablo: model %s belongs to a client with another key or server than the transaction", m.model.name)
+	default:
+		err = step()
+	}
+	m.tx.err = cmp.Or(m.tx.err, err)
+	return err
+}
+
+func (tx *Tx) buffer(op Op) error {
+	switch {
+	case op.err != nil:
+		return prefixed(op.err)
+	case len(tx.ops) == maxOperations:
+		return fmt.Errorf("ablo: a transaction holds at most %d writes", maxOperations)
+	}
+	tx.ops = append(tx.ops, op)
+	return nil
+}
+
+func (tx *Tx) add(row *txRow) error {
+	if len(tx.order) == maxPremises {
+		return fmt.Errorf("ablo: a transaction depends on at most %d rows", maxPremises)
+	}
+	tx.reads[keyOf(row.model, row.ID)], tx.order = row, append(tx.order, row)
+	return nil
+}
+
+// view returns a row as read, with the buffered writes applied.
+func (tx *Tx) view(key rowKey) rawRow {
+	row := rawRow{ID: key.id}
+	if read := tx.reads[key]; read != nil {
+		row = read.rawRow
+	}
+	for _, op := range tx.ops {
+		switch {
+		case op.wire.ID != key.id || keyOf(op.wire.Model, key.id) != key:
+		case op.wire.Action == api.CommitActionDelete:
+			row.Data = nil
+		case op.wire.Action == api.CommitActionCreate:
+			withID, _ := json.Marshal(map[string]string{"id": key.id})
+			row.Data = merged(withID, op.wire.Data)
+		case row.Data != nil:
+			row.Data = merged(row.Data, op.wire.Data)
+		}
+	}
+	return row
+}
+
+func (tx *Tx) close() {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	tx.closed = true
+}
+
+func (tx *Tx) isOpen() bool {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	return !tx.closed
+}
