@@ -32,6 +32,7 @@ type Client struct {
 	settings settings
 	pipe     *pipeline.Pipeline
 	holder   func() *holder
+	names    modelNames
 }
 
 // NewClient returns a client. It does no I/O. Without [WithAPIKey] it reads

@@ -42,22 +42,6 @@ func (c *Client) updatedRow(ctx context.Context, record *api.CommitRecord, model
 	return len(record.Operations) == 0, nil
 }
 
-// sameModel allows for a reply that names a model by its typename and not its key.
-func (c *Client) sameModel(ctx context.Context, a, b string) (bool, error) {
-	if strings.EqualFold(a, b) {
-		return true, nil
-	}
-	schema, _, err := fetch(ctx, c, built(api.NewGetSchemaRequest(c.pipe.Server())), &options{},
-		func(s *api.Schema) bool { return s.Models != nil })
-	if isRefused(err) {
-		return false, nil
-	}
-	return slices.ContainsFunc(schema.Models, func(m api.SchemaModel) bool {
-		names := func(name string) bool { return strings.EqualFold(name, m.Key) || strings.EqualFold(name, m.Typename) }
-		return names(a) && names(b)
-	}), err
-}
-
 // isRefused reports whether a look-up is not open to this key at all.
 func isRefused(err error) bool {
 	e, ok := errors.AsType[*Error](err)
