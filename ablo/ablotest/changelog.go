@@ -1,6 +1,9 @@
 package ablotest
 
-import "time"
+import (
+	"sort"
+	"time"
+)
 
 // change is one log entry. Its row gives the position (stamp), the id, the
 // actor (writer) and the changed fields (changedSince(stamp-1)).
@@ -18,6 +21,11 @@ type changeLog struct {
 }
 
 func (l *changeLog) head() int64 { return int64(len(l.changes)) }
+
+// after returns the changes above a position, queued ones included.
+func (l *changeLog) after(position int64) []change {
+	return l.changes[sort.Search(len(l.changes), func(i int) bool { return l.changes[i].row.stamp > position }):]
+}
 
 func (l *changeLog) append(c change) {
 	l.changes = append(l.changes, c)

@@ -46,9 +46,11 @@ type commit struct {
 	caller     *participant
 	operations []operation
 	reads      []premise
+	track      []premise
 
 	claims        []object
 	notifications []object
+	fired         []*track // those that notifications report
 	missingIDs    []string
 	results       []operationResult
 	lastPosition  int64 // 0 if no row changed
@@ -95,13 +97,19 @@ func (s *Server) apply(c *commit, visibleAt time.Time) *refusal {
 	}
 	s.log.publishDue()
 	s.settleClaims(c)
+	s.settleTracks(c)
 	return nil
 }
 
 // resolve validates an operation and fills in its table, id and implied data.
 func (s *Server) resolve(caller *participant, op *operation) (refused *refusal) {
 	verb, ok := verbs[op.Action]
-	if !ok {
+	switch {
+	case op.Action == "":
+		return invalid("commit_operation_action_required", "action", "An operation takes an action.")
+	case op.Model == "":
+		return invalid("commit_operation_model_required", "model", "An operation takes a model.")
+	case !ok:
 		return invalid("commit_operation_unsupported", "action", "There is no action %q.", op.Action)
 	}
 	if op.table, refused = s.table(op.Model, "server_execute_unknown_model"); refused != nil {
@@ -175,7 +183,7 @@ func (s *Server) stage(c *commit) ([]change, *refusal) {
 }
 
 func (op *operation) nextVersion(before *row, position int64, writer *actor) *row {
-	after := &row{id: op.ID, stamp: position, born: position, writer: writer}
+	after := &row{id: op.ID, stamp: position, born: position, writer: writer, previous: before}
 	switch op.Action {
 	case actionDelete:
 		after.deleted = true

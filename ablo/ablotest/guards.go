@@ -10,7 +10,10 @@ import (
 
 func init() { commitChecks = append(commitChecks, (*Server).checkStale) }
 
-const maxPremises = 500
+const (
+	maxPremises       = 500
+	organizationGroup = "org:" + organizationID
+)
 
 type staleMode string
 
@@ -28,32 +31,63 @@ type premise struct {
 	Group   string    `json:"group,omitempty"`
 	ReadAt  *int64    `json:"readAt"`
 	OnStale staleMode `json:"onStale,omitempty"`
+
+	table *table // nil for a group
 }
 
 // premise returns the guard on the operation itself.
 // Guess: a patch is stale only if the fields that it writes have moved.
 func (op *operation) premise() premise {
-	p := premise{Model: op.Model, ID: op.ID, ReadAt: op.ReadAt, OnStale: op.OnStale}
+	p := premise{Model: op.Model, ID: op.ID, ReadAt: op.ReadAt, OnStale: op.OnStale, table: op.table}
 	if op.Action != actionCreate && op.Action != actionDelete {
 		p.Fields = slices.Collect(maps.Keys(op.Data))
 	}
 	return p
 }
 
-// checkStale enforces readAt and reads against the state before the commit.
-func (s *Server) checkStale(c *commit) *refusal {
-	if len(c.reads) > maxPremises {
-		return invalid("invalid_body", "reads", "A commit takes at most %d reads.", maxPremises)
+// staleness gathers the premises that reject a commit.
+type staleness struct {
+	readAt    int64
+	conflicts []object
+	seen      map[*row]bool
+}
+
+func (st *staleness) add(p premise, t *table, moved *row) {
+	if !st.seen[moved] {
+		st.seen[moved], st.readAt = true, *p.ReadAt
+		st.conflicts = append(st.conflicts, object{"model": t.name, "id": moved.id, "observedSyncId": moved.stamp})
 	}
-	var conflicts []object
-	var readAt int64
+}
+
+func (s *Server) resolvePremise(p *premise, param string) (refused *refusal) {
+	switch kind, id, _ := strings.Cut(p.Group, ":"); {
+	case p.ReadAt == nil || (p.Group == "" && (p.Model == "" || p.ID == "")):
+		return invalid("invalid_body", param, "A premise takes readAt, and a group or a model and an id.")
+	case *p.ReadAt < 0:
+		return invalid("invalid_body", "readAt", "readAt is negative.")
+	case p.Group == "":
+		p.table, refused = s.table(p.Model, "server_execute_unknown_model")
+	case p.Group != "default" && (kind == "" || id == ""):
+		return invalid("invalid_sync_group", param, "Group %q is not a kind, a colon and an id.", p.Group)
+	}
+	return refused
+}
+
+// checkStale enforces readAt, reads and tracks against the state before the commit.
+func (s *Server) checkStale(c *commit) *refusal {
+	if len(c.reads)+len(c.track) > maxPremises {
+		return invalid("invalid_body", "reads", "A commit takes at most %d reads and tracks.", maxPremises)
+	}
+	stale := staleness{seen: map[*row]bool{}}
 	judge := func(p premise, covered []operation) *refusal {
+		if refused := s.resolvePremise(&p, "reads"); refused != nil {
+			return refused
+		}
 		mode, refused := s.staleMode(p.OnStale)
 		if refused != nil || mode == staleOverwrite {
 			return refused
 		}
-		t, moved, refused := s.movedPast(p)
-		switch {
+		switch t, moved := s.movedPast(p); {
 		case moved == nil:
 		case mode == staleNotify:
 			c.notifications = append(c.notifications, staleNotification(p, t, moved))
@@ -61,18 +95,11 @@ func (s *Server) checkStale(c *commit) *refusal {
 				covered[i].held = true
 			}
 		default:
-			readAt = *p.ReadAt
-			conflict := object{"model": t.name, "id": moved.id, "observedSyncId": moved.stamp}
-			if !slices.ContainsFunc(conflicts, func(seen object) bool { return maps.Equal(seen, conflict) }) {
-				conflicts = append(conflicts, conflict)
-			}
+			stale.add(p, t, moved)
 		}
-		return refused
+		return nil
 	}
 	for _, p := range c.reads {
-		if p.ReadAt == nil || (p.Group == "" && (p.Model == "" || p.ID == "")) {
-			return invalid("invalid_body", "reads", "Each read takes readAt, and a group or a model and an id.")
-		}
 		if refused := judge(p, c.operations); refused != nil {
 			return refused
 		}
@@ -84,11 +111,17 @@ func (s *Server) checkStale(c *commit) *refusal {
 			}
 		}
 	}
-	if len(conflicts) == 0 {
+	for i := range c.track {
+		if refused := s.resolveTrack(&c.track[i]); refused != nil {
+			return refused
+		}
+	}
+	s.checkTracks(c, &stale)
+	if len(stale.conflicts) == 0 {
 		return nil
 	}
-	return refuse(http.StatusConflict, "stale_context", "A row has changed since position %d.", readAt).
-		with("readAt", readAt).with("conflicts", conflicts)
+	return refuse(http.StatusConflict, "stale_context", "A row has changed since position %d.", stale.readAt).
+		with("readAt", stale.readAt).with("conflicts", stale.conflicts)
 }
 
 func (s *Server) staleMode(sent staleMode) (staleMode, *refusal) {
@@ -102,30 +135,17 @@ func (s *Server) staleMode(sent staleMode) (staleMode, *refusal) {
 }
 
 // movedPast returns the row version that makes a premise stale, or nil.
-// Guess: the organization's group holds every row, and "<model>:<id>" holds that row.
-func (s *Server) movedPast(p premise) (*table, *row, *refusal) {
-	if *p.ReadAt < 0 {
-		return nil, nil, invalid("invalid_body", "readAt", "readAt is negative.")
+// Guess: the organization's group holds every row.
+func (s *Server) movedPast(p premise) (*table, *row) {
+	if p.Group == organizationGroup && s.log.head() > *p.ReadAt {
+		last := s.log.changes[len(s.log.changes)-1]
+		return last.table, last.row
 	}
-	if p.Group == "org:"+organizationID && s.log.head() > *p.ReadAt {
-		last := s.log.changes[s.log.head()-1]
-		return last.table, last.row, nil
-	}
-	if p.Group != "" {
-		p.Model, p.ID, _ = strings.Cut(p.Group, ":")
-		if s.tables[strings.ToLower(p.Model)] == nil {
-			return nil, nil, nil
-		}
-	}
-	t, refused := s.table(p.Model, "server_execute_unknown_model")
-	if refused != nil {
-		return nil, nil, refused
-	}
-	r := t.latest(p.ID)
+	t, r := s.latestOf(p)
 	if r == nil || r.stamp <= *p.ReadAt || (len(p.Fields) > 0 && r.born <= *p.ReadAt && len(p.collisions(r)) == 0) {
-		return nil, nil, nil
+		return nil, nil
 	}
-	return t, r, nil
+	return t, r
 }
 
 // collisions lists the premise's fields that have moved in r.

@@ -52,7 +52,7 @@ func (s *Server) seedRow(model string, data fields) *refusal {
 		return refused
 	}
 	now := time.Now()
-	s.log.append(change{actionCreate, create.table, create.nextVersion(nil, s.log.head()+1, &seeder.actor), now})
+	s.log.append(change{actionCreate, create.table, create.nextVersion(create.table.latest(create.ID), s.log.head()+1, &seeder.actor), now})
 	s.log.publishUntil(now.Add(max(0, s.config.lag))) // the log is ordered, so queued writes show too
 	return nil
 }

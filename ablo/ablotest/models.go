@@ -53,6 +53,7 @@ type modelWrite struct {
 	ReadAt         *int64    `json:"readAt"`
 	OnStale        staleMode `json:"onStale"`
 	Reads          []premise `json:"reads"`
+	Track          []premise `json:"track"`
 	Claim          string    `json:"claim"`
 	FenceToken     *float64  `json:"fenceToken"`
 	IdempotencyKey string    `json:"idempotencyKey"`
@@ -65,7 +66,10 @@ func writeRow(what action) handler {
 		if refused := c.decode(&body); refused != nil {
 			return nil, refused
 		}
-		return s.submit(c, body.IdempotencyKey, &commit{reads: body.Reads, operations: []operation{{
+		if !s.legacy() {
+			body.Track = nil
+		}
+		return s.submit(c, body.IdempotencyKey, &commit{reads: body.Reads, track: body.Track, operations: []operation{{
 			Action: what, Model: c.PathValue("model"), ID: cmp.Or(c.PathValue("id"), body.ID), Data: body.Data,
 			ReadAt: body.ReadAt, OnStale: body.OnStale, ClaimID: body.Claim, FenceToken: body.FenceToken,
 		}}})

@@ -146,7 +146,10 @@ func (s *Server) showRecord(r *record) commitRecord {
 	if s.legacy() {
 		shown.ReadSet = []object{}
 		for _, p := range r.reads {
-			shown.ReadSet = append(shown.ReadSet, p.readSetEntry())
+			shown.ReadSet = append(shown.ReadSet, p.readSetEntry("commit"))
+		}
+		for _, p := range r.track {
+			shown.ReadSet = append(shown.ReadSet, p.readSetEntry("persisted"))
 		}
 		return shown
 	}
@@ -158,7 +161,7 @@ func (s *Server) showRecord(r *record) commitRecord {
 	return shown
 }
 
-func (p premise) readSetEntry() object {
+func (p premise) readSetEntry(lifetime string) object {
 	target := object{"scope": "row", "model": p.Model, "id": p.ID}
 	if len(p.Fields) > 0 {
 		target["fields"] = p.Fields
@@ -166,5 +169,5 @@ func (p premise) readSetEntry() object {
 	if p.Group != "" {
 		target = object{"scope": "group", "group": p.Group}
 	}
-	return object{"target": target, "watermark": p.ReadAt, "lifetime": "commit", "onStale": cmp.Or(p.OnStale, staleReject)}
+	return object{"target": target, "watermark": cmp.Or(p.ReadAt, new(int64)), "lifetime": lifetime, "onStale": cmp.Or(p.OnStale, staleReject)}
 }

@@ -21,6 +21,8 @@ type row struct {
 	born    int64  // position of the create, or of the delete
 	writer  *actor
 	deleted bool
+
+	previous *row // the version that this one replaced, or nil
 }
 
 type column struct{ name, quoted string }
