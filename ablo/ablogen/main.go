@@ -1,0 +1,106 @@
+// Ablogen turns an Ablo schema into Go structs, model constructors and
+// field-name constants.
+//
+//	//go:generate go run github.com/surewrite/surewrite/ablo/ablogen
+//
+// It reads the schema deployed for ABLO_API_KEY, at ABLO_API_URL if that is set,
+// or a saved copy. Run it with -h for the flags.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"go/token"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// Exit statuses follow diff: 1 is a difference and 2 is trouble.
+const (
+	exitDrift   = 1
+	exitTrouble = 2
+)
+
+const toStdout = "-"
+
+type config struct {
+	schema, save, out, pkg string
+	skip                   []string
+	check                  bool
+}
+
+func main() { os.Exit(run(context.Background(), os.Args[1:], os.Stdout, os.Stderr)) }
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	var c config
+	flags := flag.NewFlagSet("ablogen", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	flags.StringVar(&c.schema, "schema", "", "read this saved `file`, not the schema deployed for ABLO_API_KEY")
+	flags.StringVar(&c.save, "save", "", "save the schema to this `file`, and generate nothing")
+	flags.StringVar(&c.out, "out", "models.gen.go", "write this `file`; - is standard output")
+	flags.StringVar(&c.pkg, "package", os.Getenv("GOPACKAGE"), "the package `name`; go generate supplies it")
+	flags.BoolVar(&c.check, "check", false, "write nothing, and exit with 1 if the output file is out of date")
+	flags.Func("skip", "leave out this `model`, or model.field; may be repeated", func(name string) error {
+		c.skip = append(c.skip, name)
+		return nil
+	})
+	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+		return 0
+	} else if err != nil {
+		return exitTrouble
+	}
+	err := c.validate(flags.Args())
+	if err == nil {
+		err = c.execute(ctx, stdout)
+	}
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(stderr, "ablogen:", err)
+	if errors.Is(err, errDrift) {
+		return exitDrift
+	}
+	return exitTrouble
+}
+
+func (c config) validate(extra []string) error {
+	switch {
+	case len(extra) > 0:
+		return fmt.Errorf("unexpected argument %q: name a saved schema with -schema", extra[0])
+	case c.check && (c.save != "" || c.out == toStdout):
+		return errors.New("-check compares a Go file, so it cannot go with -save or -out -")
+	case c.save != "" && filepath.Ext(c.save) == ".go":
+		return fmt.Errorf("-save writes JSON, and %s is a Go file: name the code with -out", c.save)
+	case c.save != "":
+		return nil
+	case c.pkg == "":
+		return errors.New("no package name: pass -package, or run under go generate")
+	case !token.IsIdentifier(c.pkg) || c.pkg == "_":
+		return fmt.Errorf("%q is not a Go package name", c.pkg)
+	}
+	return nil
+}
+
+func (c config) execute(ctx context.Context, stdout io.Writer) error {
+	schema, err := loadSchema(ctx, c.schema)
+	if err != nil {
+		return err
+	}
+	if c.save != "" {
+		return saveSchema(c.save, schema)
+	}
+	code, err := generate(schema.Models, c.pkg, c.skip)
+	switch {
+	case err != nil:
+		return err
+	case c.check:
+		return checkCode(c.out, code)
+	case c.out == toStdout:
+		_, err = stdout.Write(code)
+		return err
+	}
+	return writeCode(c.out, code)
+}
