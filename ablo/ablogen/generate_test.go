@@ -139,7 +139,7 @@ func TestNames(t *testing.T) {
 		{Key: "taskStatus"},
 		{Key: "tasks", Typename: "Task", Fields: fields{
 			"userId": text, "user_id": text, "2fa": text, "名前": text, "a,b": text,
-			"status": {Type: "enum"}, "op": {Type: "enum", EnumValues: []string{"<", "eq"}},
+			"status": {Type: "enum"}, "op": {Type: "enum", EnumValues: []string{"<", "eq", "Zu\u0308rich"}},
 		}},
 	}, "p", []string{"tasks.a,b"})
 	if err != nil {
@@ -148,7 +148,7 @@ func TestNames(t *testing.T) {
 	flat := strings.Join(strings.Fields(string(code)), " ")
 	for _, want := range []string{
 		"UserID_userId string", "UserID_user_id string", "X2fa string", "X名前 string", "Status Task_status",
-		"type TaskStatus = ablo.Fields", `TaskOp_x3c TaskOp = "<"`, `TaskOpEq TaskOp = "eq"`,
+		"type TaskStatus = ablo.Fields", `TaskOp_x3c TaskOp = "<"`, `TaskOpEq TaskOp = "eq"`, "TaskOpZurich TaskOp",
 	} {
 		if !strings.Contains(flat, want) {
 			t.Errorf("no %q in\n%s", want, code)

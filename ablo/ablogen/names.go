@@ -17,6 +17,9 @@ func pascal(name string) string {
 	var spaced strings.Builder
 	var last rune
 	for _, r := range name {
+		if unicode.IsMark(r) {
+			continue // an identifier cannot hold a combining accent, and it ends no word
+		}
 		if unicode.IsUpper(r) && !unicode.IsUpper(last) {
 			spaced.WriteByte(' ')
 		}
