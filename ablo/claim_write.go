@@ -92,9 +92,10 @@ func (c *Claim[T]) Commit(ctx context.Context, ops []Op, opts ...CallOption) (Re
 		for i := range claimed {
 			if op := &claimed[i].wire; keyOf(op.Model, op.ID) == row {
 				op.ClaimID, op.FenceToken = o.claimID, o.fence
-				if stamp != nil {
-					op.ReadAt, op.OnStale, stamp = stamp, Reject, nil // later operations would be made stale by this one
+				if stamp != nil && op.ReadAt == nil {
+					op.ReadAt, op.OnStale = stamp, Reject
 				}
+				stamp = nil // later operations would be made stale by this one
 			}
 		}
 		return c.model.client.commit(ctx, claimed, &o)

@@ -40,7 +40,7 @@ func (c *Client) commit(ctx context.Context, ops []Op, o *options) (Receipt, err
 	if err != nil {
 		return receipt, err
 	}
-	return receipt, receipt.account(body, o.sent)
+	return receipt, receipt.account(ctx, c, body, o.sent)
 }
 
 func commitRequest(ops []Op, o *options) (body api.CommitRequest, err error) {
@@ -52,10 +52,10 @@ func commitRequest(ops []Op, o *options) (body api.CommitRequest, err error) {
 	}
 	var (
 		own     []api.ReadGuard
-		guarded = map[rowKey]bool{}
+		guarded = map[rowKey]int64{} // the earliest stamp among the premises
 	)
 	for _, guard := range o.ownReads {
-		own, guarded[keyOf(guard.Model, guard.ID)] = append(own, guard), true
+		own, guarded[keyOf(guard.Model, guard.ID)] = append(own, guard), guard.ReadAt
 	}
 	body.Operations = make([]api.CommitOperation, len(ops))
 	for i, op := range ops {
@@ -67,8 +67,9 @@ func commitRequest(ops []Op, o *options) (body api.CommitRequest, err error) {
 		}
 		wire := o.complete(op.wire, i)
 		// As on a single write, a premise makes the guard cover the whole row.
-		if row := keyOf(wire.Model, wire.ID); wire.OnStale == Reject && !guarded[row] {
-			guarded[row] = true
+		row := keyOf(wire.Model, wire.ID)
+		if stamp, has := guarded[row]; wire.OnStale == Reject && (!has || *wire.ReadAt < stamp) {
+			guarded[row] = *wire.ReadAt
 			own = append(own, api.ReadGuard{Model: wire.Model, ID: wire.ID, ReadAt: *wire.ReadAt, OnStale: Reject})
 		}
 		body.Operations[i] = wire

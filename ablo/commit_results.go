@@ -1,8 +1,10 @@
 package ablo
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/pipeline"
@@ -32,7 +34,7 @@ type OpResult struct {
 }
 
 // account fills in the results, and returns an error unless every operation was applied.
-func (r *Receipt) account(sent api.CommitRequest, result pipeline.Result) error {
+func (r *Receipt) account(ctx context.Context, c *Client, sent api.CommitRequest, result pipeline.Result) error {
 	rows := make(map[string]json.RawMessage, len(r.OperationResults))
 	for _, done := range r.OperationResults {
 		rows[done.TransactionID] = done.Row
@@ -47,20 +49,30 @@ func (r *Receipt) account(sent api.CommitRequest, result pipeline.Result) error 
 			candidates[op.ID]++
 		}
 	}
-	conflicts := r.heldBackBy(sent.Reads)
-	premiseMoved, counts := len(conflicts) > 0, map[OpStatus]int{}
+	// The guards are the premises, then one for each operation.
+	guards := slices.Clone(sent.Reads)
+	for _, op := range sent.Operations {
+		guard := api.ReadGuard{ReadAt: -1} // no notification answers this
+		if op.ReadAt != nil {
+			guard = api.ReadGuard{Model: op.Model, ID: op.ID, ReadAt: *op.ReadAt, OnStale: op.OnStale}
+		}
+		guards = append(guards, guard)
+	}
+	held := c.holdsOf(ctx, r.Notifications, guards)
+	premiseMoved, counts := false, map[OpStatus]int{}
+	for i := range sent.Reads {
+		premiseMoved = premiseMoved || held.byGuard[i] != ""
+	}
 	r.Results = make([]OpResult, len(sent.Operations))
 	for i, op := range sent.Operations {
 		row, done := rows[op.TransactionID]
-		var own []Conflict
-		if op.ReadAt != nil && !premiseMoved {
-			own = r.heldBackBy([]api.ReadGuard{{ID: op.ID, ReadAt: *op.ReadAt}})
-		}
-		status := OpApplied
+		status, own := OpApplied, held.byGuard[len(sent.Reads)+i]
 		switch {
 		case done:
-		case premiseMoved || len(own) > 0:
-			status, conflicts = OpHeldBack, append(conflicts, own...)
+		case premiseMoved || own != "" && len(rows) > 0:
+			status = OpHeldBack
+		case own != "":
+			status = own
 		case missing[op.ID] == 0 || op.Action == api.CommitActionCreate:
 		case missing[op.ID] < candidates[op.ID] && len(rows) == 0:
 			status = OpUndetermined
@@ -77,7 +89,7 @@ func (r *Receipt) account(sent api.CommitRequest, result pipeline.Result) error 
 		return fmt.Errorf("ablo: %w: of %d operations %d were applied, %d held back, %d without their row and %d undetermined",
 			ErrPartlyApplied, len(r.Results), counts[OpApplied], counts[OpHeldBack], counts[OpMissing], counts[OpUndetermined])
 	case counts[OpHeldBack] > 0:
-		return heldBack(result, "the commit", conflicts)
+		return heldBack(result, "the commit", held.conflicts)
 	}
 	e := errorIn(result, CodeEntityNotFound, "no row that the commit names is there")
 	e.MissingIDs = r.MissingIDs

@@ -82,7 +82,8 @@ func withReads(record CommitRecord) CommitRecord {
 // sending it again. Its error reads like the write's own: nil if it was
 // applied, [ErrPartlyApplied], an ordinary error if it was not, and otherwise
 // [ErrOutcomeUnknown]. A missing record leaves the outcome unknown, since the
-// request may still be on its way; only [Resume] can settle that.
+// request may still be on its way; only [Resume] can settle that. So does a
+// rejected one, unless it is that of a stale [Client.Commit].
 func (s Commits) Settle(ctx context.Context, key string, opts ...CallOption) (CommitRecord, error) {
 	waits := pipeline.Backoff{Min: 50 * time.Millisecond, Max: time.Second}
 	for giveUp := time.Now().Add(defaultConfirmWithin); ; {
@@ -92,12 +93,13 @@ func (s Commits) Settle(ctx context.Context, key string, opts ...CallOption) (Co
 			err = errors.New("ablo: no commit is recorded under the key, but its request may be on its way")
 		case err != nil:
 		case record.Status == CommitConfirmed:
-			return record, recordedOutcome(record)
+			return record, s.client.recordedOutcome(ctx, record)
 		case record.Status == CommitRejected:
 			refusal := cmp.Or(record.Receipt.Error, &api.RecordedError{})
 			err = &Error{Code: refusal.Code, Message: refusal.Message, RequestID: refusal.RequestID, EventID: refusal.EventID, Param: refusal.Field}
-			if refusal.Code == CodeStaleContext {
-				return record, err // any other copy meets the same guard
+			// Any other copy of a Commit meets the same guard. A later round of Modify or Transact does not.
+			if refusal.Code == CodeStaleContext && len(record.Operations) > 0 && record.Operations[0].TransactionID == key+":0" {
+				return record, err
 			}
 		case time.Now().After(giveUp):
 			err = prefixed(pipeline.ErrPending)
@@ -111,11 +113,11 @@ func (s Commits) Settle(ctx context.Context, key string, opts ...CallOption) (Co
 }
 
 // recordedOutcome judges a successful commit's record as its receipt was judged.
-func recordedOutcome(record CommitRecord) error {
+func (c *Client) recordedOutcome(ctx context.Context, record CommitRecord) error {
 	sent := api.CommitRequest{Reads: record.Reads}
 	for _, op := range record.Operations {
-		sent.Operations = append(sent.Operations, api.CommitOperation{Action: op.Action, Model: op.Model, ID: op.ID, ReadAt: op.ReadAt})
+		sent.Operations = append(sent.Operations, api.CommitOperation{Action: op.Action, Model: op.Model, ID: op.ID, ReadAt: op.ReadAt, OnStale: op.OnStale})
 	}
 	receipt := Receipt{CommitReceipt: api.CommitReceipt{MissingIDs: record.Receipt.MissingIDs, Notifications: record.Receipt.Notifications}}
-	return receipt.account(sent, pipeline.Result{})
+	return receipt.account(ctx, c, sent, pipeline.Result{})
 }

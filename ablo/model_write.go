@@ -69,7 +69,7 @@ func (m *Model[T]) write(ctx context.Context, req request, action api.CommitActi
 	if len(o.track) > 0 {
 		// Newer servers drop track from a model route in silence, and refuse it on a commit.
 		op := m.op(action, id)
-		op.wire.Data = data
+		op.wire.Data, o.opTag = data, "row" // so that its record is not taken for a Commit's
 		receipt, err := m.client.commit(ctx, []Op{op}, o)
 		receipt.RowID = id
 		return receipt, err
@@ -102,7 +102,7 @@ func (m *Model[T]) write(ctx context.Context, req request, action api.CommitActi
 	case slices.Contains(receipt.MissingIDs, id):
 		return receipt, rowNotFound(o.sent, m.name, id)
 	}
-	if conflicts := receipt.heldBackBy(body.Reads); len(conflicts) > 0 {
+	if conflicts := m.client.holdsOf(ctx, receipt.Notifications, body.Reads).conflicts; len(conflicts) > 0 {
 		return receipt, heldBack(o.sent, fmt.Sprintf("the write to %s %q", m.name, id), conflicts)
 	}
 	return receipt, nil

@@ -7,13 +7,13 @@ import (
 	"net/http"
 	"reflect"
 
+	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/codec"
 )
 
 // observe reads a row so that it can be guarded. A missing row has a stamp and no Data.
 func (c *Client) observe(ctx context.Context, model, id string, o *options) (rawRow, error) {
-	rows := NewModel[json.RawMessage](c, model)
-	row, err := rows.get(ctx, id, o)
+	row, err := NewModel[json.RawMessage](c, model).get(ctx, id, o)
 	refusal, _ := errors.AsType[*Error](err)
 	switch {
 	case !errors.Is(err, ErrNotFound):
@@ -22,27 +22,24 @@ func (c *Client) observe(ctx context.Context, model, id string, o *options) (raw
 		return row, nil
 	}
 	// A 404 has no stamp, but a list has.
-	page, err := listRow(ctx, rows, id, o)
-	if len(page.Rows) > 0 {
-		return page.Rows[0], err
-	}
-	return rawRow{ID: id, Stamp: page.Stamp}, err
+	row, _, err = c.listRow(ctx, model, id, o)
+	return row, err
 }
 
 // hasMoved reports whether a row has changed since it was observed.
 func (c *Client) hasMoved(ctx context.Context, model string, seen rawRow, o *options) (bool, error) {
 	// A list can give the row's own stamp, where a read may give only the log's head.
-	page, err := listRow(ctx, NewModel[json.RawMessage](c, model), seen.ID, o)
-	if err != nil {
-		return false, err
+	now, ownStamp, err := c.listRow(ctx, model, seen.ID, o)
+	if err == nil && now.Data == nil { // lists may leave out archived rows
+		now, err = c.observe(ctx, model, seen.ID, o)
 	}
-	var now rawRow
-	if len(page.Rows) > 0 {
-		if now = page.Rows[0]; now.Stamp <= seen.Stamp || now.Stamp < page.Stamp {
-			return now.Stamp > seen.Stamp, nil
-		}
-	} else if now, err = c.observe(ctx, model, seen.ID, o); err != nil { // lists may leave out archived rows
+	switch {
+	case err != nil:
 		return false, err
+	case (now.Data == nil) != (seen.Data == nil):
+		return true, nil
+	case ownStamp || now.Stamp <= seen.Stamp:
+		return now.Stamp > seen.Stamp, nil
 	}
 	// With no stamp to go by, a change that was undone again goes unseen.
 	var was, is Fields
@@ -50,14 +47,25 @@ func (c *Client) hasMoved(ctx context.Context, model string, seen rawRow, o *opt
 	return !reflect.DeepEqual(was, is), nil
 }
 
-func listRow(ctx context.Context, rows *Model[json.RawMessage], id string, o *options) (Page[json.RawMessage], error) {
+// listRow finds a row by a list. Its stamp is the log's head, unless ownStamp.
+func (c *Client) listRow(ctx context.Context, model, id string, o *options) (row rawRow, ownStamp bool, err error) {
 	params, err := Query{Where: []Clause{Eq("id", id)}}.params()
 	if err != nil {
-		return Page[json.RawMessage]{}, prefixed(err)
+		return row, false, prefixed(err)
 	}
-	page, err := rows.page(ctx, &params, o)
-	if len(page.Rows) > 0 && page.Rows[0].ID != id {
-		return Page[json.RawMessage]{}, errors.New("ablo: the server ignored a filter on the row id")
+	req := built(api.NewListModelRowsRequest(c.pipe.Server(), model, &params))
+	page, _, err := fetch(ctx, c, req, o, func(p *pageReply[json.RawMessage]) bool { return p.Data != nil })
+	if row = (rawRow{ID: id, Stamp: page.Stamp}); err != nil || len(page.Data) == 0 {
+		return row, false, err
 	}
-	return page, err
+	var listed struct {
+		ID string `json:"id"`
+	}
+	if row.Data = page.Data[0]; codec.Unmarshal(row.Data, &listed) != nil || listed.ID != id {
+		return rawRow{}, false, errors.New("ablo: the server ignored a filter on the row id")
+	}
+	if ownStamp = len(page.Evidence) > 0 && page.Evidence[0].ID == id; ownStamp {
+		row.Stamp = page.Evidence[0].Stamp
+	}
+	return row, ownStamp, nil
 }

@@ -14,7 +14,9 @@ type Op struct {
 }
 
 // CreateOp adds a row. Without an id in data, it gets one that is derived from
-// the commit's idempotency key and its place in the commit.
+// the commit's idempotency key and its place in the commit. An id that is taken
+// fails the commit with [ErrExists]; servers before 0.57 keep the old row and
+// report success, which [Client.Transact] rules out.
 func (m *Model[T]) CreateOp(data T) Op {
 	id, encoded, err := encodeNewRow(data)
 	return Op{

@@ -72,24 +72,3 @@ func (r *Receipt) advance(body []byte, key string) error {
 	return nil
 }
 
-// heldBackBy returns the notifications that answer one of the guards sent.
-// Others come from a track, and hold nothing back. Models are not compared,
-// since a reply may spell them in another way.
-func (r *Receipt) heldBackBy(guards []api.ReadGuard) []Conflict {
-	var conflicts []Conflict
-	for _, n := range r.Notifications {
-		for _, guard := range guards {
-			if n.ReadAt == guard.ReadAt && n.Group == guard.Group && (guard.Group != "" || n.Target.ID == guard.ID) {
-				conflicts = append(conflicts, Conflict{Model: n.Target.Model, ID: n.Target.ID, ObservedSyncID: n.ObservedSyncID})
-				break
-			}
-		}
-	}
-	return conflicts
-}
-
-func heldBack(result pipeline.Result, what string, conflicts []Conflict) *Error {
-	e := errorIn(result, CodeStaleContext, what+" was held back, because what it depends on has changed")
-	e.Conflicts = conflicts
-	return e
-}

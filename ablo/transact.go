@@ -29,7 +29,8 @@ type inTransaction struct{}
 // there [ErrExists]. A transaction holds at most 500 rows and 500 writes.
 //
 // With an [IdempotencyKey], a job that is delivered twice applies once: the
-// second call gives [ErrAlreadyApplied].
+// second call gives [ErrAlreadyApplied], or the first receipt if its commit is
+// the very same.
 func (c *Client) Transact(ctx context.Context, work func(context.Context, *Tx) error, opts ...WriteOption) (Receipt, error) {
 	o := collect(opts)
 	o.refuseOwnGuard("Transact")
@@ -45,7 +46,7 @@ func (c *Client) Transact(ctx context.Context, work func(context.Context, *Tx) e
 			return err
 		},
 		isThisWork: func(record *api.CommitRecord) (bool, error) {
-			return tookKey(record) && recordedOutcome(withReads(*record)) == nil &&
+			return tookKey(record) && c.recordedOutcome(ctx, withReads(*record)) == nil &&
 				!slices.ContainsFunc(record.Operations, func(op api.RecordedOperation) bool {
 					return !strings.HasPrefix(op.TransactionID, o.Key+":"+transactionTag)
 				}), nil
@@ -69,9 +70,14 @@ func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error, o 
 	}
 	if reason != nil || len(tx.ops) == 0 {
 		// No commit will check the reads, and the decision may rest on a state that never was.
-		err := tx.checkReads(ctx)
-		if reason == nil || errors.Is(err, ErrStale) {
+		switch err := tx.checkReads(ctx); {
+		case err == nil && reason == nil && len(o.track) > 0:
+			o.ownReads = nil
+			return tx.client.commit(ctx, nil, o)
+		case reason == nil || errors.Is(err, ErrStale):
 			return Receipt{}, err
+		case err != nil && tx.err == nil && ctx.Err() == nil:
+			reason = fmt.Errorf("%w; so the reads behind %q are unchecked", err, reason.Error())
 		}
 		return Receipt{}, gaveUp{reason}
 	}
@@ -132,13 +138,27 @@ func (tx *Tx) checkReads(ctx context.Context) error {
 	if len(tx.order) < 2 {
 		return nil
 	}
-	return inParallel(ctx, tx.order, func(ctx context.Context, row *txRow) error {
+	check := func(ctx context.Context, row *txRow) error {
 		moved, err := tx.client.hasMoved(ctx, row.model, row.rawRow, tx.quiet())
 		if moved {
 			return errorIn(pipeline.Result{}, CodeStaleContext, fmt.Sprintf("%s %q changed during the transaction", row.model, row.ID))
 		}
 		return err
-	})
+	}
+	// A missing row has no stamp of its own, and may have come and gone. So it
+	// is checked first, and the stamps of the others then vouch for that moment.
+	var missing, found []*txRow
+	for _, row := range tx.order {
+		if row.Data == nil {
+			missing = append(missing, row)
+		} else {
+			found = append(found, row)
+		}
+	}
+	if err := inParallel(ctx, missing, check); err != nil {
+		return err
+	}
+	return inParallel(ctx, found, check)
 }
 
 // quiet returns options for reads that run side by side, and so cannot be captured.

@@ -202,5 +202,5 @@ var (
 	wireNull        = wireReply(200, "null")
 	wireLost        = httpmock.NewErrorResponder(io.ErrUnexpectedEOF)
 	wireNoRoute     = httpmock.NewErrorResponder(&net.OpError{Op: "dial", Err: errors.New("connection refused")})
-	wireHeldBack    = wireReceipt("confirmed", 0, `,"notifications":[{"scope":"row","target":{"model":"Task","id":"t1"},"readAt":7,"observedSyncId":8}]`)
+	wireHeldBack    = wireReceipt("confirmed", 0, `,"notifications":[{"scope":"row","target":{"model":"Tasks","id":"t1"},"readAt":7,"observedSyncId":8}]`)
 )

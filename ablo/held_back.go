@@ -1,0 +1,92 @@
+package ablo
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// holds says which guards of a write its receipt's notifications answer.
+type holds struct {
+	conflicts []Conflict
+	// byGuard is OpHeldBack for a guard that fired, and OpUndetermined for one that may have.
+	byGuard map[int]OpStatus
+}
+
+// holdsOf matches notifications to the guards sent. Those left over come from a track, and hold nothing back.
+func (c *Client) holdsOf(ctx context.Context, notifications []Notification, guards []api.ReadGuard) holds {
+	if len(notifications) == 0 {
+		return holds{}
+	}
+	var (
+		h       = holds{byGuard: map[int]OpStatus{}}
+		answers = map[int]int{}
+	)
+	for _, n := range notifications {
+		var meant []int
+		for i, guard := range guards {
+			if isAbout(n, guard) {
+				meant = append(meant, i)
+			}
+		}
+		if len(meant) > 0 && n.Group == "" {
+			meant = preferring(meant, func(i int) bool { return strings.EqualFold(guards[i].Model, n.Target.Model) })
+			meant = slices.DeleteFunc(meant, func(i int) bool { return c.otherModel(ctx, guards[i].Model, n.Target.Model) })
+		}
+		// A stale guard under Reject is answered in this way only by a model's conflict setting.
+		meant = preferring(meant, func(i int) bool { return guards[i].OnStale == Notify })
+		for _, i := range meant {
+			if answers[i]++; answers[i] >= len(meant) {
+				h.byGuard[i] = OpHeldBack
+			} else if h.byGuard[i] == "" {
+				h.byGuard[i] = OpUndetermined
+			}
+		}
+		if len(meant) > 0 {
+			h.conflicts = append(h.conflicts, Conflict{Model: n.Target.Model, ID: n.Target.ID, ObservedSyncID: n.ObservedSyncID})
+		}
+	}
+	return h
+}
+
+// isAbout compares all but the model.
+func isAbout(n Notification, guard api.ReadGuard) bool {
+	switch {
+	case n.ReadAt != guard.ReadAt || n.Group != guard.Group:
+		return false
+	case guard.Group != "":
+		return true
+	}
+	// A create or a delete names no field, and fires every guard on its row.
+	return n.Target.ID == guard.ID && (len(guard.Fields) == 0 || len(n.Target.Fields) == 0 ||
+		slices.ContainsFunc(n.Target.Fields, func(field string) bool { return slices.Contains(guard.Fields, field) }))
+}
+
+// preferring narrows indexes to those that fit, unless none does.
+func preferring(indexes []int, fits func(int) bool) []int {
+	if !slices.ContainsFunc(indexes, fits) {
+		return indexes
+	}
+	return slices.DeleteFunc(indexes, func(i int) bool { return !fits(i) })
+}
+
+// otherModel reports whether the schema shows two names to be of two models. In doubt they are not.
+func (c *Client) otherModel(ctx context.Context, a, b string) bool {
+	if same, err := c.sameModel(ctx, a, b); same || err != nil {
+		return false
+	}
+	c.names.mu.Lock()
+	defer c.names.mu.Unlock()
+	_, hasA := keyIn(c.names.models, a)
+	_, hasB := keyIn(c.names.models, b)
+	return hasA && hasB
+}
+
+func heldBack(result pipeline.Result, what string, conflicts []Conflict) *Error {
+	e := errorIn(result, CodeStaleContext, what+" was held back, because what it depends on has changed")
+	e.Conflicts = conflicts
+	return e
+}
