@@ -71,4 +71,3 @@ func (r *Receipt) advance(body []byte, key string) error {
 	r.CommitReceipt = next
 	return nil
 }
-

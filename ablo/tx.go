@@ -50,13 +50,12 @@ func (m TxModel[T]) Get(ctx context.Context, id string) (Row[T], error) {
 	key := keyOf(m.model.name, id)
 	var row rawRow
 	known := false
-	view := func() error {
+	view := func() {
 		if known = m.tx.reads[key] != nil || m.tx.derived[key]; known {
 			row = m.tx.view(key)
 		}
-		return nil
 	}
-	if err := m.locked(view); err != nil {
+	if err := m.locked(func() error { view(); return nil }); err != nil {
 		return Row[T]{}, err
 	}
 	if !known {
@@ -65,7 +64,8 @@ func (m TxModel[T]) Get(ctx context.Context, id string) (Row[T], error) {
 			if err == nil && m.tx.reads[key] == nil {
 				err = m.tx.add(&txRow{m.model.name, seen})
 			}
-			return cmp.Or(err, view())
+			view()
+			return err
 		}); err != nil {
 			return Row[T]{}, err
 		}
