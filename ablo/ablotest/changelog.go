@@ -5,39 +5,83 @@ import (
 	"time"
 )
 
-// change is one log entry. Its row gives the position (stamp), the id, the
-// actor (writer) and the changed fields (changedSince(stamp-1)).
+// change is one log entry. Its row gives the position (stamp), the id and the actor (writer).
 type change struct {
 	action action
 	table  *table
 	row    *row      // after the change
+	made   time.Time // never before that of an earlier change
 	at     time.Time // when reads begin to see it
 }
 
-// changeLog is the one ordered history: changes[i] has position i+1.
+// topic is the changes of one kind to one model.
+type topic struct {
+	table  *table
+	action action
+}
+
+// changeLog is the one history, in order of position.
 type changeLog struct {
 	changes   []change
-	published int64 // the last position that reads see
+	gaps      bool
+	shown     int   // how many changes reads see
+	published int64 // the position of the last of those
+
+	topics  map[topic][]int // places in changes; brought up to date on use
+	indexed int
 }
 
-func (l *changeLog) head() int64 { return int64(len(l.changes)) }
+func (l *changeLog) head() int64 {
+	if len(l.changes) == 0 {
+		return 0
+	}
+	return l.changes[len(l.changes)-1].row.stamp
+}
+
+// next returns the position that follows another.
+func (l *changeLog) next(position int64) int64 {
+	if l.gaps {
+		return position + 2 + position%5
+	}
+	return position + 1
+}
+
+// countUntil returns how many changes lie at or below a position.
+func (l *changeLog) countUntil(position int64) int {
+	return sort.Search(len(l.changes), func(i int) bool { return l.changes[i].row.stamp > position })
+}
 
 // after returns the changes above a position, queued ones included.
-func (l *changeLog) after(position int64) []change {
-	return l.changes[sort.Search(len(l.changes), func(i int) bool { return l.changes[i].row.stamp > position }):]
-}
+func (l *changeLog) after(position int64) []change { return l.changes[l.countUntil(position):] }
 
-func (l *changeLog) append(c change) {
-	l.changes = append(l.changes, c)
-	c.table.queued[c.row.id] = c.row
+// append adds a commit's changes, which reads see from visibleAt.
+func (l *changeLog) append(visibleAt time.Time, changes ...change) {
+	now := time.Now()
+	for _, c := range changes {
+		c.made, c.at = now, visibleAt
+		l.changes = append(l.changes, c)
+		c.table.queued[c.row.id] = c.row
+	}
 }
 
 func (l *changeLog) publishDue() { l.publishUntil(time.Now()) }
 
 func (l *changeLog) publishUntil(now time.Time) {
-	for l.published < l.head() && !l.changes[l.published].at.After(now) {
-		next := l.changes[l.published]
+	for ; l.shown < len(l.changes) && !l.changes[l.shown].at.After(now); l.shown++ {
+		next := l.changes[l.shown]
 		next.table.publish(next.row)
-		l.published++
+		l.published = next.row.stamp
 	}
+}
+
+// byTopic returns the places of the changes that reads see.
+func (l *changeLog) byTopic() map[topic][]int {
+	if l.topics == nil {
+		l.topics = map[topic][]int{}
+	}
+	for ; l.indexed < l.shown; l.indexed++ {
+		key := topic{l.changes[l.indexed].table, l.changes[l.indexed].action}
+		l.topics[key] = append(l.topics[key], l.indexed)
+	}
+	return l.topics
 }

@@ -39,6 +39,9 @@ type operation struct {
 	table *table
 	claim *claim // the one that ClaimID names
 	held  bool   // kept back by a guard in notify mode
+
+	edit        *fieldEdit // a $text or $increment among the data
+	editedField string
 }
 
 // commit is a list of operations that apply together or not at all.
@@ -90,10 +93,9 @@ func (s *Server) apply(c *commit, visibleAt time.Time) *refusal {
 	if refused != nil {
 		return refused
 	}
-	for _, staged := range changes {
-		staged.at = visibleAt
-		s.log.append(staged)
-		c.lastPosition = staged.row.stamp
+	s.log.append(visibleAt, changes...)
+	if len(changes) > 0 {
+		c.lastPosition = s.log.head()
 	}
 	s.log.publishDue()
 	s.settleClaims(c)
@@ -101,7 +103,7 @@ func (s *Server) apply(c *commit, visibleAt time.Time) *refusal {
 	return nil
 }
 
-// resolve validates an operation and fills in its table, id and implied data.
+// resolve validates an operation and fills in its table, id, implied data and edit.
 func (s *Server) resolve(caller *participant, op *operation) (refused *refusal) {
 	verb, ok := verbs[op.Action]
 	switch {
@@ -137,13 +139,16 @@ func (s *Server) resolve(caller *participant, op *operation) (refused *refusal) 
 	if op.ID == "" {
 		return invalid("invalid_id", "id", "To %s a row takes its id.", op.Action)
 	}
-	return caller.authorize(op.table, verb)
+	if refused = caller.authorize(op.table, verb); refused != nil || s.legacy() {
+		return refused
+	}
+	return op.takeEdit()
 }
 
 // stage works out a commit's changes without making them. Each operation sees the earlier ones.
 func (s *Server) stage(c *commit) ([]change, *refusal) {
-	var changes []change
-	staged := map[rowKey]*row{}
+	changes, position := make([]change, 0, len(c.operations)), s.log.head()
+	staged := make(map[rowKey]*row, len(c.operations))
 	for i := range c.operations {
 		op := &c.operations[i]
 		if op.held {
@@ -154,6 +159,8 @@ func (s *Server) stage(c *commit) ([]change, *refusal) {
 			before = op.table.latest(op.ID)
 		}
 		switch creates := op.Action == actionCreate; {
+		case ok && (op.edit != nil || before.lastEdit() != nil):
+			return nil, invalid("invalid_input", "operations", "Row %q of %s has an edit and another operation.", op.ID, op.Model)
 		case creates && before.exists() && s.legacy():
 			continue
 		case creates && before.exists():
@@ -167,7 +174,13 @@ func (s *Server) stage(c *commit) ([]change, *refusal) {
 			c.missingIDs = append(c.missingIDs, op.ID)
 			continue
 		}
-		after := op.nextVersion(before, s.log.head()+int64(len(changes))+1, &c.caller.actor)
+		position = s.log.next(position)
+		after := op.nextVersion(before, position, &c.caller.actor)
+		if op.edit != nil {
+			if refused := op.applyEdit(after); refused != nil {
+				return nil, refused
+			}
+		}
 		staged[rowKey{op.table, op.ID}] = after
 		changes = append(changes, change{action: op.Action, table: op.table, row: after})
 		// Guess: only an operation with a transactionId gets a result, so model routes give none.
@@ -190,7 +203,8 @@ func (op *operation) nextVersion(before *row, position int64, writer *actor) *ro
 	case actionCreate:
 		after.cells = op.table.patched(nil, op.Data, position)
 	default:
-		after.born, after.cells = before.born, op.table.patched(before.cells, op.Data, position)
+		after.born, after.histories = before.born, before.histories
+		after.cells = op.table.patched(before.cells, op.Data, position)
 	}
 	return after
 }

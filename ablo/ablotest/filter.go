@@ -12,7 +12,8 @@ import (
 type clause struct {
 	field    string
 	operator string
-	operand  value // of a comparison
+	operand  value          // of a comparison
+	set      map[value]bool // of IN
 	matches  func(value) bool
 }
 
@@ -37,7 +38,9 @@ func parseFilter(t *table, query url.Values) ([]clause, *refusal) {
 	}
 	for name := range query {
 		named := slices.ContainsFunc(clauses, func(c clause) bool { return c.field == name })
-		if !named && t.columns[name] != nil && !slices.Contains(listParameters, name) {
+		if !named && name == "id" {
+			clauses = append(clauses, textEquals(name, query.Get(name)))
+		} else if !named && t.columns[name] != nil && !slices.Contains(listParameters, name) {
 			clauses = append(clauses, shorthand(name, query.Get(name)))
 		}
 	}
@@ -46,13 +49,18 @@ func parseFilter(t *table, query url.Values) ([]clause, *refusal) {
 
 // shorthand matches a string with this text, or the number or boolean that it spells.
 func shorthand(field, text string) clause {
-	asString := value{kind: kindString, text: text}
+	asString := textValue(text)
 	if trimmed := strings.TrimSpace(text); json.Valid([]byte(trimmed)) {
 		if spelled := parseValue(trimmed); spelled.kind == kindNumber || spelled.kind == kindBool {
 			return clause{field: field, matches: func(v value) bool { return v == asString || v == spelled }}
 		}
 	}
-	return clause{field: field, operator: "=", operand: asString, matches: func(v value) bool { return v == asString }}
+	return textEquals(field, text)
+}
+
+func textEquals(field, text string) clause {
+	want := textValue(text)
+	return clause{field: field, operator: "=", operand: want, matches: func(v value) bool { return v == want }}
 }
 
 func parseClause(parts []json.RawMessage) (clause, *refusal) {
@@ -72,6 +80,7 @@ func parseClause(parts []json.RawMessage) (clause, *refusal) {
 		}
 	case "IN", "NOT IN":
 		if set := parseSet(raw); set != nil {
+			c.set = set
 			// As in SQL, null is neither in a list nor outside it.
 			c.matches = func(v value) bool { return v.kind != kindNull && set[v] != negated }
 			return c, nil

@@ -37,6 +37,7 @@ type flight struct {
 type ledger struct {
 	records map[scopedKey]*record
 	byAge   []*record
+	kept    int64
 	running map[scopedKey]flight
 	applied map[string]int    // by key, over all participants
 	blocked map[string]string // key to the code that refuses it
@@ -175,6 +176,8 @@ func (s *Server) execute(key scopedKey, request fingerprint, work *commit) (any,
 	l, made := s.ledger(), s.newRecord(key, request, work, now, refused)
 	// Guess: a rejection never hides the record of an earlier success.
 	if earlier := l.records[key]; refused == nil || earlier == nil || earlier.rejection != nil {
+		l.kept++
+		made.serial = l.kept
 		l.records[key] = made
 		l.byAge = append(l.byAge, made)
 	}

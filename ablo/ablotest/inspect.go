@@ -52,7 +52,8 @@ func (s *Server) seedRow(model string, data fields) *refusal {
 		return refused
 	}
 	now := time.Now()
-	s.log.append(change{actionCreate, create.table, create.nextVersion(create.table.latest(create.ID), s.log.head()+1, &seeder.actor), now})
+	seeded := create.nextVersion(create.table.latest(create.ID), s.log.next(s.log.head()), &seeder.actor)
+	s.log.append(now, change{action: actionCreate, table: create.table, row: seeded})
 	s.log.publishUntil(now.Add(max(0, s.config.lag))) // the log is ordered, so queued writes show too
 	return nil
 }

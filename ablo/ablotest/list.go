@@ -129,7 +129,7 @@ func parseListing(t *table, query url.Values) (l listing, refused *refusal) {
 // indexField chooses the index to walk. Rows with one value of a field lie
 // together in its index in id order, so an equality serves a list by id.
 func (l listing) indexField() (field string, pinned *value) {
-	if l.orderBy != "id" || slices.ContainsFunc(l.clauses, func(c clause) bool { return c.field == "id" && c.operator == "=" }) {
+	if l.orderBy != "id" {
 		return l.orderBy, nil
 	}
 	for _, c := range l.clauses {
@@ -157,6 +157,25 @@ func (l listing) bounds(field string) (low, high entry) {
 		}
 	}
 	return low, high
+}
+
+// candidates returns the index to walk: that of a field, or one of just the rows that a clause names by id.
+func (l listing) candidates(t *table, field string) *index {
+	for _, c := range l.clauses {
+		if c.field != "id" || (c.operator != "=" && c.operator != "IN") {
+			continue
+		}
+		ids := c.set
+		if c.operator == "=" {
+			ids = map[value]bool{c.operand: true}
+		}
+		named := map[string]*row{}
+		for id := range ids {
+			named[id.text] = t.visible[id.text]
+		}
+		return newIndex(named, field)
+	}
+	return t.index(field)
 }
 
 // scan returns the page's rows, and one more if there is one.
@@ -187,9 +206,9 @@ func (l listing) scan(t *table) []*row {
 		return len(rows) <= l.limit
 	}
 	if l.descending {
-		t.index(field).DescendLessOrEqual(high, visit)
+		l.candidates(t, field).DescendLessOrEqual(high, visit)
 	} else {
-		t.index(field).AscendGreaterOrEqual(low, visit)
+		l.candidates(t, field).AscendGreaterOrEqual(low, visit)
 	}
 	return rows
 }

@@ -9,11 +9,11 @@ import (
 type Generation int
 
 const (
-	// Newest is Ablo 0.67: onStale and track are ignored, and creating a row
-	// that exists is a conflict.
+	// Newest is Ablo 0.67: onStale is ignored, a commit with track is refused,
+	// and creating a row that exists is a conflict.
 	Newest Generation = iota
-	// V055 is Ablo 0.55: onStale is honoured, and creating a row that exists
-	// succeeds and changes nothing.
+	// V055 is Ablo 0.55: onStale and track are honoured, creating a row that exists
+	// succeeds and changes nothing, and there are no batch reads or field histories.
 	V055
 )
 
@@ -21,29 +21,26 @@ const (
 type Option func(*config)
 
 type config struct {
-	generation    Generation
-	seed          uint64
-	keys          []string
-	models        []declaredModel
-	lag           time.Duration
-	missingIs404  bool
-	quota         int64
-	rateLimit     int
-	rateWindow    time.Duration
-	writeTime     time.Duration
-	inFlightWait  time.Duration
-	permanentKeys bool
+	generation      Generation
+	seed            uint64
+	keys            []string
+	models          []Model
+	typenameReplies bool
+	logGaps         bool
+	lag             time.Duration
+	missingIs404    bool
+	quota           int64
+	rateLimit       int
+	rateWindow      time.Duration
+	writeTime       time.Duration
+	inFlightWait    time.Duration
+	permanentKeys   bool
 
 	clockRate       float64
 	maxClaimTTL     time.Duration
 	maxKeyLife      time.Duration
 	promotionTime   time.Duration
 	writesEndClaims bool
-}
-
-type declaredModel struct {
-	name   string
-	fields []string
 }
 
 func defaultConfig() config {
@@ -69,8 +66,20 @@ func WithKeys(keys ...string) Option {
 // WithModel declares a model; once one is declared, other models are refused.
 // If fields are given, the model has those and "id" and no others.
 func WithModel(name string, fields ...string) Option {
-	return func(c *config) { c.models = append(c.models, declaredModel{name, fields}) }
+	m := Model{Key: name, Fields: map[string]Field{}}
+	for _, field := range fields {
+		m.Fields[field] = Field{Optional: true}
+	}
+	return WithSchema(m)
 }
+
+// WithTypenameReplies spells models by their typename in reads, claims, conflicts
+// and the log. By default they are spelled by their key.
+func WithTypenameReplies() Option { return func(c *config) { c.typenameReplies = true } }
+
+// WithLogGaps leaves unused positions between changes, as Ablo may.
+// By default positions count up from 1.
+func WithLogGaps() Option { return func(c *config) { c.logGaps = true } }
 
 // WithConfirmationLag makes each write answer "queued" for lag. Until then
 // reads show the old row, while guards already see the new one.

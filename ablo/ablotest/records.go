@@ -17,6 +17,7 @@ type record struct {
 	key       scopedKey
 	request   fingerprint
 	serverID  string
+	serial    int64 // rises with each record kept
 	createdAt time.Time
 	clock     clock         // the server's, as it then was
 	lag       time.Duration // how long it is queued
@@ -30,7 +31,8 @@ func (s *Server) newRecord(key scopedKey, request fingerprint, work *commit, now
 		r.lag = s.config.lag
 	}
 	for i := range work.operations {
-		work.operations[i].Data, work.operations[i].Where = nil, nil
+		op := &work.operations[i]
+		op.Data, op.Where, op.edit = nil, nil, nil
 	}
 	return r
 }

@@ -63,18 +63,24 @@ func (r *refusal) errorType() string {
 	return "AbloValidationError"
 }
 
-func (r *refusal) write(w http.ResponseWriter) {
-	envelope := object{"type": r.errorType(), "message": r.message, "request_id": w.Header().Get("X-Request-Id")}
+func (r *refusal) envelope(requestID string) object {
+	envelope := object{"type": r.errorType(), "message": r.message, "request_id": requestID}
 	envelope["code"], envelope["doc_url"] = r.code, "https://docs.abloatai.com/errors#"+r.code
 	if r.retryAfter > 0 {
 		envelope["retryAfterSeconds"] = wholeSeconds(r.retryAfter)
+	}
+	maps.Copy(envelope, r.details)
+	return envelope
+}
+
+func (r *refusal) write(w http.ResponseWriter) {
+	if r.retryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(wholeSeconds(r.retryAfter)))
 	}
 	if r.status == http.StatusUnauthorized {
 		w.Header().Set("X-Auth-Failure", r.code)
 	}
-	maps.Copy(envelope, r.details)
-	writeJSON(w, r.status, envelope)
+	writeJSON(w, r.status, r.envelope(w.Header().Get("X-Request-Id")))
 }
 
 func wholeSeconds(d time.Duration) int { return int(math.Ceil(d.Seconds())) }

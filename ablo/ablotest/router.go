@@ -33,10 +33,22 @@ func (s *Server) router() http.Handler {
 	for pattern, handle := range routes {
 		mux.Handle(pattern, s.serve(handle))
 	}
-	mux.Handle("/", s.serve(func(_ *Server, c *call) (any, *refusal) {
-		return nil, refuse(http.StatusNotFound, "entity_not_found", "There is no route %s %s.", c.Method, c.URL.Path)
-	}))
+	mux.Handle("/", s.serve(noRoute))
 	return mux
+}
+
+func noRoute(_ *Server, c *call) (any, *refusal) {
+	return nil, refuse(http.StatusNotFound, "entity_not_found", "There is no route %s %s.", c.Method, c.URL.Path)
+}
+
+// newestOnly serves a route that 0.55 does not have.
+func newestOnly(handle handler) handler {
+	return func(s *Server, c *call) (any, *refusal) {
+		if s.legacy() {
+			return noRoute(s, c)
+		}
+		return handle(s, c)
+	}
 }
 
 func (s *Server) serve(handle handler) http.HandlerFunc {
@@ -113,14 +125,17 @@ func (c *call) decode(dst any) *refusal {
 	if len(bytes.TrimSpace(c.body)) == 0 {
 		return nil
 	}
-	err := json.Unmarshal(c.body, dst)
+	if err := json.Unmarshal(c.body, dst); err != nil {
+		return refuseBody(err)
+	}
+	return nil
+}
+
+func refuseBody(err error) *refusal {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return invalid("invalid_body", mismatch.Field, "The body has an unexpected %s at %q.", mismatch.Value, mismatch.Field)
 	}
-	if err != nil {
-		return refuse(http.StatusBadRequest, "invalid_json", "The body is not JSON: %v.", err)
-	}
-	return nil
+	return refuse(http.StatusBadRequest, "invalid_json", "The body is not JSON: %v.", err)
 }
 
 func writeJSON(w http.ResponseWriter, status int, body any) {

@@ -22,10 +22,14 @@ type row struct {
 	writer  *actor
 	deleted bool
 
-	previous *row // the version that this one replaced, or nil
+	histories map[string]*history // by field; shared between versions
+	previous  *row                // the version that this one replaced, or nil
 }
 
-type column struct{ name, quoted string }
+type column struct {
+	name, quoted string
+	seenType     string // the schema type of the values written
+}
 
 type cell struct {
 	*column
@@ -49,7 +53,7 @@ func (r *row) raw(name string) string {
 
 func (r *row) value(name string) value {
 	if name == "id" {
-		return value{kind: kindString, text: r.id}
+		return textValue(r.id)
 	}
 	return parseValue(r.raw(name))
 }

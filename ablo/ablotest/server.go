@@ -2,7 +2,7 @@
 //
 // A [Server] keeps real rows behind Ablo's HTTP protocol: filters, cursors,
 // stamps, stale guards, idempotency keys, queued receipts, commit records,
-// claims, minted keys, usage and rate limits. [Server.Inject] puts a faulty
+// the log, the schema, claims, minted keys, usage and rate limits. [Server.Inject] puts a faulty
 // network in front of it.
 //
 //	sim := ablotest.New()
@@ -39,7 +39,7 @@ type Server struct {
 	mu      sync.Mutex // guards everything below; never held during a wait
 	random  *rand.ChaCha8
 	callers map[string]*participant // by API key
-	tables  map[string]*table       // by lower-cased model name
+	tables  map[string]*table       // by lower-cased key and typename
 	log     changeLog
 	clock   clock
 	claims  claimBook
@@ -59,6 +59,7 @@ func New(opts ...Option) *Server {
 		opt(&s.config)
 	}
 	s.clock = clock{origin: time.Now(), rate: s.config.clockRate}
+	s.log.gaps = s.config.logGaps
 	s.claims = newClaimBook(s.config.promotionTime)
 	var seed [32]byte
 	binary.LittleEndian.PutUint64(seed[:], s.config.seed)
@@ -67,7 +68,7 @@ func New(opts ...Option) *Server {
 		s.admit(key)
 	}
 	for _, model := range s.config.models {
-		s.addTable(model.name, model.fields)
+		s.addTable(model)
 	}
 	s.network = fault.NewNetwork(s.router(), s.config.seed, s.refuseByFault)
 	return s

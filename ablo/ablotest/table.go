@@ -1,6 +1,7 @@
 package ablotest
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -9,7 +10,8 @@ import (
 
 // table holds the rows of one model.
 type table struct {
-	name    string
+	name    string // as replies spell it
+	model   Model
 	columns map[string]*column // declared, or else every field written so far
 	closed  bool               // the columns were declared
 	visible map[string]*row    // what reads see, with tombstones for the guards
@@ -32,15 +34,23 @@ func (e entry) less(other entry) bool {
 	return e.row.id < other.row.id
 }
 
-func (s *Server) addTable(name string, declared []string) *table {
+func (s *Server) addTable(m Model) *table {
+	m.Typename = cmp.Or(m.Typename, m.Key)
 	t := &table{
-		name: name, closed: len(declared) > 0, columns: map[string]*column{},
+		name: m.Key, model: m, closed: len(m.Fields) > 0, columns: map[string]*column{},
 		visible: map[string]*row{}, queued: map[string]*row{}, indexes: map[string]*index{},
 	}
-	for _, field := range append([]string{"id"}, declared...) {
+	if s.config.typenameReplies {
+		t.name = m.Typename
+	}
+	t.column("id")
+	for field := range m.Fields {
 		t.column(field)
 	}
-	s.tables[strings.ToLower(name)] = t
+	s.tables[strings.ToLower(m.Key)] = t
+	if alias := strings.ToLower(m.Typename); s.tables[alias] == nil { // another model's key wins
+		s.tables[alias] = t
+	}
 	return t
 }
 
@@ -52,7 +62,7 @@ func (s *Server) table(model, code string) (*table, *refusal) {
 	if len(s.config.models) > 0 {
 		return nil, invalid(code, "model", "The schema has no model %q.", model)
 	}
-	return s.addTable(model, nil), nil
+	return s.addTable(Model{Key: model}), nil
 }
 
 func (t *table) column(name string) *column {
@@ -80,6 +90,7 @@ func (t *table) patched(cells []cell, data fields, position int64) []cell {
 			continue
 		}
 		written := cell{t.column(name), string(raw), position}
+		written.noteType(raw)
 		if i, ok := findCell(cells, name); ok {
 			out[i] = written
 		} else {
@@ -109,13 +120,17 @@ func (t *table) publish(r *row) {
 
 func (t *table) index(field string) *index {
 	if t.indexes[field] == nil {
-		ordered := btree.NewG(32, entry.less)
-		for _, r := range t.visible {
-			if r.exists() {
-				ordered.ReplaceOrInsert(entry{r.value(field), r})
-			}
-		}
-		t.indexes[field] = ordered
+		t.indexes[field] = newIndex(t.visible, field)
 	}
 	return t.indexes[field]
+}
+
+func newIndex(rows map[string]*row, field string) *index {
+	ordered := btree.NewG(32, entry.less)
+	for _, r := range rows {
+		if r.exists() {
+			ordered.ReplaceOrInsert(entry{r.value(field), r})
+		}
+	}
+	return ordered
 }

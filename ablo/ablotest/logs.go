@@ -1,0 +1,139 @@
+package ablotest
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+	"time"
+)
+
+func init() {
+	routes["GET /api/v1/logs"] = (*Server).listLog
+	routes["GET /api/v1/logs/delivery"] = (*Server).logDelivery
+}
+
+const deliveryWindow = time.Hour // Guess: it is published only as "recent".
+
+var (
+	logCursor = regexp.MustCompile(`^(\d{1,16})(?:\.\d{1,16})?$`)
+	logOps    = []string{"create", "update", "delete", "archive", "revive", "visible", "group_added", "group_removed"}
+	// logNames spells each action as an event and its delta do.
+	logNames = map[action]struct{ op, actionType string }{
+		actionCreate: {"create", "I"}, actionUpdate: {"update", "U"}, actionDelete: {"delete", "D"},
+		actionArchive: {"archive", "A"}, actionUnarchive: {"revive", "V"},
+	}
+)
+
+type logEvent struct {
+	Object   string `json:"object"`
+	ID       int64  `json:"id"`
+	At       string `json:"at"`
+	Model    string `json:"model"`
+	Op       string `json:"op"`
+	RecordID string `json:"recordId"`
+	Actor    string `json:"actor"`
+	Delta    delta  `json:"delta"`
+}
+
+type delta struct {
+	ID           int64          `json:"id"`
+	ActionType   string         `json:"actionType"`
+	ModelName    string         `json:"modelName"`
+	ModelID      string         `json:"modelId"`
+	Data         *row           `json:"data"`
+	PreviousData *row           `json:"previousData"` // Guess: the whole row.
+	CreatedAt    string         `json:"createdAt"`
+	Actor        *actor         `json:"actor"`
+	Operation    *editReference `json:"operation,omitempty"`
+}
+
+func (s *Server) showChange(c change) logEvent {
+	r, names, at := c.row, logNames[c.action], s.clock.iso(c.made)
+	return logEvent{
+		Object: "log_event", ID: r.stamp, At: at, Model: c.table.name, Op: names.op, RecordID: r.id, Actor: r.writer.String(),
+		Delta: delta{
+			ID: r.stamp, ActionType: names.actionType, ModelName: c.table.name, ModelID: r.id,
+			Data: r, PreviousData: r.previous, CreatedAt: at, Actor: r.writer, Operation: r.lastEdit(),
+		},
+	}
+}
+
+// countBefore returns how many changes were made before an instant of the server's clock.
+func (s *Server) countBefore(instant time.Time) int {
+	return sort.Search(len(s.log.changes), func(i int) bool {
+		return !s.clock.reads(s.log.changes[i].made).Truncate(time.Millisecond).Before(instant)
+	})
+}
+
+// logStart returns the place of the first change that after and since allow.
+func (s *Server) logStart(query url.Values) (int, *refusal) {
+	start := 0
+	if query.Has("after") {
+		parts := logCursor.FindStringSubmatch(query.Get("after"))
+		if parts == nil {
+			return 0, invalid("invalid_request", "after", "after is not a cursor of the log.")
+		}
+		position, _ := strconv.ParseInt(parts[1], 10, 64) // 16 digits fit
+		start = s.log.countUntil(position)
+	}
+	if query.Has("since") {
+		since, err := time.Parse(time.RFC3339, query.Get("since"))
+		if err != nil {
+			return 0, invalid("invalid_request", "since", "since is not an ISO 8601 time.")
+		}
+		start = max(start, s.countBefore(since))
+	}
+	return start, nil
+}
+
+// Guess: the log leaves out the models that the key may not read, and is not metered.
+func (s *Server) listLog(c *call) (any, *refusal) {
+	query := c.URL.Query()
+	limit, refused := pageSize(query)
+	if refused != nil {
+		return nil, refused
+	}
+	start, refused := s.logStart(query)
+	if refused != nil {
+		return nil, refused
+	}
+	model, op, forward := query.Get("model"), query.Get("op"), query.Has("after")
+	if op != "" && !slices.Contains(logOps, op) {
+		return nil, invalid("invalid_request", "op", "There is no op %q.", op)
+	}
+	only := s.tables[strings.ToLower(model)] // Guess: an unknown model has no events.
+	var places []int
+	for key, all := range s.log.byTopic() {
+		if (model != "" && key.table != only) || (op != "" && logNames[key.action].op != op) || c.caller.authorize(key.table, "read") != nil {
+			continue
+		}
+		places = append(places, pageEnd(all[sort.SearchInts(all, start):], limit+1, forward)...)
+	}
+	slices.Sort(places)
+	events := []logEvent{}
+	page := object{"object": "list", "has_more": forward && len(places) > limit, "next_cursor": nil}
+	for _, place := range pageEnd(places, limit, forward) {
+		events = append(events, s.showChange(s.log.changes[place]))
+	}
+	if page["data"] = events; len(events) > 0 {
+		page["next_cursor"] = strconv.FormatInt(events[len(events)-1].ID, 10) + ".0"
+	}
+	return page, nil
+}
+
+// pageEnd returns up to n places: the first ones going forward, and otherwise the last.
+func pageEnd(places []int, n int, forward bool) []int {
+	if forward {
+		return places[:min(n, len(places))]
+	}
+	return places[max(0, len(places)-n):]
+}
+
+// Every simulated row has a sync group, so none is unroutable.
+func (s *Server) logDelivery(*call) (any, *refusal) {
+	recorded := max(0, s.log.shown-s.countBefore(s.clock.reads(time.Now()).Add(-deliveryWindow)))
+	return object{"object": "log_delivery", "window_seconds": deliveryWindow.Seconds(), "recorded": recorded, "unroutable": 0, "sample": nil}, nil
+}

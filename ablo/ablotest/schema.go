@@ -1,0 +1,137 @@
+package ablotest
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+func init() { routes["GET /api/v1/schema"] = (*Server).getSchema }
+
+// Model is one model of a schema, for [WithSchema].
+type Model struct {
+	Key       string              `json:"key"`
+	Typename  string              `json:"typename"`        // the key if empty
+	Fields    map[string]Field    `json:"fields,omitzero"` // without "id"; if there are none, any field is accepted
+	Relations map[string]Relation `json:"relations,omitempty"`
+}
+
+// Field describes a field of a [Model]. Writes are checked against Merge, and not against the rest.
+type Field struct {
+	// Type is "string", "number", "boolean", "date", "enum" or "json". If it is
+	// empty it follows from Enum, from Merge, or else from the values written.
+	Type     string   `json:"type"`
+	Optional bool     `json:"isOptional"`
+	Indexed  bool     `json:"isIndexed"`
+	Column   string   `json:"column,omitempty"`
+	Enum     []string `json:"enumValues,omitempty"`
+	// Merge is "text" for a field that takes $text edits, or "counter" for one
+	// that takes $increment. [V055] ignores it.
+	Merge string `json:"merge,omitempty"`
+}
+
+// Relation links a [Model] to another.
+type Relation struct {
+	Type       string `json:"type"` // "belongsTo", "hasMany" or "hasOne"
+	Target     string `json:"target"`
+	ForeignKey string `json:"foreignKey"`
+}
+
+// WithSchema declares models in full; once one is declared, other models are
+// refused. Every route knows a model by its key and by its typename.
+// It panics on a model without a key, or on an unknown type or merge kind.
+func WithSchema(models ...Model) Option {
+	models = slices.Clone(models)
+	for i, m := range models {
+		if m.Key == "" {
+			panic("ablotest: WithSchema: a model has no Key")
+		}
+		for name, f := range m.Fields {
+			if !slices.Contains([]string{"", "string", "number", "boolean", "date", "enum", "json"}, f.Type) ||
+				(f.Merge != "" && mergeKinds[f.Merge].marker == "") {
+				panic(fmt.Sprintf("ablotest: WithSchema: field %q of %s has an unknown Type %q or Merge %q", name, m.Key, f.Type, f.Merge))
+			}
+		}
+		models[i].Fields, models[i].Relations = maps.Clone(m.Fields), maps.Clone(m.Relations)
+	}
+	return func(c *config) { c.models = append(c.models, models...) }
+}
+
+// noteType widens a column's type to hold a value.
+func (c *column) noteType(raw json.RawMessage) {
+	seen := "number"
+	switch raw[0] {
+	case 'n':
+		return
+	case '"':
+		seen = "string"
+	case 't', 'f':
+		seen = "boolean"
+	case '{', '[':
+		seen = "json"
+	}
+	if c.seenType != "" && c.seenType != seen {
+		seen = "json"
+	}
+	c.seenType = seen
+}
+
+// describe returns a table's model, with what was not declared filled in from its rows.
+func (s *Server) describe(t *table) Model {
+	m := t.model
+	m.Fields = map[string]Field{}
+	for name, c := range t.columns {
+		f, declared := t.model.Fields[name]
+		if !declared && (t.closed || name == "id") {
+			continue
+		}
+		if len(f.Enum) > 0 {
+			f.Type = cmp.Or(f.Type, "enum")
+		}
+		f.Type, f.Optional = cmp.Or(f.Type, mergeKinds[f.Merge].fieldType, c.seenType, "json"), f.Optional || !declared
+		if s.legacy() {
+			f.Merge = ""
+		}
+		m.Fields[name] = f
+	}
+	return m
+}
+
+type shownModel struct {
+	Model
+	Hash     string          `json:"hash"`
+	Conflict json.RawMessage `json:"conflict,omitempty"` // 0.55
+}
+
+func contentHash[T Model | []shownModel](content T) string {
+	encoded, _ := json.Marshal(content) // it holds only text and booleans
+	return fmt.Sprintf("%.8x", sha256.Sum256(encoded))
+}
+
+// With no declared models, the schema is that of the rows written so far.
+func (s *Server) getSchema(*call) (any, *refusal) {
+	models := []shownModel{}
+	for name, t := range s.tables {
+		unused := len(s.config.models) == 0 && len(t.visible)+len(t.queued) == 0
+		if unused || name != strings.ToLower(t.model.Key) {
+			continue
+		}
+		shown := shownModel{Model: s.describe(t)}
+		shown.Hash = contentHash(shown.Model)
+		if s.legacy() {
+			shown.Conflict = json.RawMessage("null")
+		}
+		models = append(models, shown)
+	}
+	slices.SortFunc(models, func(a, b shownModel) int { return strings.Compare(a.Key, b.Key) })
+	reply := object{"active": len(models) > 0, "environment": "sandbox", "project": "proj_ablotest", "models": models}
+	if len(models) > 0 {
+		reply["schemaId"], reply["version"] = "schema_ablotest", 1
+		reply["hash"], reply["pushedAt"] = contentHash(models), s.clock.iso(s.clock.origin)
+	}
+	return reply, nil
+}
