@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -28,11 +29,15 @@ type Client struct {
 	Claims Claims
 	// Commits reads the records of past commits. To make one, see [Client.Commit].
 	Commits Commits
+	// Log reads and follows the changes to all models. For one model, see [Model.Watch].
+	Log Log
 
 	settings settings
 	pipe     *pipeline.Pipeline
 	holder   func() *holder
 	names    modelNames
+	// noBatchReads is set once the server has shown that it lacks that route.
+	noBatchReads atomic.Bool
 }
 
 // NewClient returns a client. It does no I/O. Without [WithAPIKey] it reads
@@ -61,6 +66,7 @@ func newClient(s settings, opts []Option) (*Client, error) {
 	c.holder = sync.OnceValue(func() *holder { return s.holders.For(pipe, func() *holder { return newHolder(pipe) }) })
 	c.Claims = Claims{c}
 	c.Commits = Commits{c}
+	c.Log = Log{c}
 	return c, nil
 }
 

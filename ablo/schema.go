@@ -33,16 +33,29 @@ func (c *Client) Schema(ctx context.Context, opts ...CallOption) (Schema, error)
 type modelNames struct {
 	mu     sync.Mutex
 	models []SchemaModel
-	// absent holds when each name was last looked for in vain.
-	absent map[string]time.Time
+	absent map[string]vainLookup
+}
+
+// vainLookup is a look at the schema that did not find a name.
+type vainLookup struct {
+	at      time.Time
+	refusal error // set if the key may not read the schema
 }
 
 // absentNameLife is how long a name that the schema lacks is not looked up again. A push may add it.
 const absentNameLife = time.Minute
 
-// sameModel reports whether two names are of one model. For a key that may not
-// read the schema, they are only if they differ by case alone.
+// sameModel is compareModels that takes names for different where the key may not read the schema.
 func (c *Client) sameModel(ctx context.Context, a, b string) (bool, error) {
+	same, err := c.compareModels(ctx, a, b)
+	if isRefused(err) {
+		return false, nil
+	}
+	return same, err
+}
+
+// compareModels reports whether two names are of one model.
+func (c *Client) compareModels(ctx context.Context, a, b string) (bool, error) {
 	if strings.EqualFold(a, b) {
 		return true, nil
 	}
@@ -56,26 +69,27 @@ func (c *Client) sameModel(ctx context.Context, a, b string) (bool, error) {
 
 // modelKey returns the key of the model with this name, or the name if there is none.
 func (c *Client) modelKey(ctx context.Context, name string) (string, error) {
-	if key, settled := c.names.find(name); settled {
-		return key, nil
+	if key, settled, err := c.names.find(name); settled {
+		return key, err
 	}
 	schema, err := c.Schema(ctx)
 	if err != nil && !isRefused(err) {
 		return "", err
 	}
-	return c.names.learn(schema.Models, name), nil
+	return c.names.learn(schema.Models, name, err), err
 }
 
-func (n *modelNames) find(name string) (key string, settled bool) {
+func (n *modelNames) find(name string) (key string, settled bool, refusal error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if key, found := keyIn(n.models, name); found {
-		return key, true
+		return key, true, nil
 	}
-	return name, time.Since(n.absent[name]) < absentNameLife
+	last := n.absent[name]
+	return name, time.Since(last.at) < absentNameLife, last.refusal
 }
 
-func (n *modelNames) learn(models []SchemaModel, name string) (key string) {
+func (n *modelNames) learn(models []SchemaModel, name string, refusal error) (key string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if models != nil {
@@ -84,9 +98,9 @@ func (n *modelNames) learn(models []SchemaModel, name string) (key string) {
 	key, found := keyIn(n.models, name)
 	if !found {
 		if n.absent == nil {
-			n.absent = map[string]time.Time{}
+			n.absent = map[string]vainLookup{}
 		}
-		n.absent[name] = time.Now()
+		n.absent[name] = vainLookup{time.Now(), refusal}
 	}
 	return key
 }

@@ -56,6 +56,24 @@ func (e AttemptTransport) Valid() bool {
 	}
 }
 
+// Defines values for BatchedReadKind.
+const (
+	BatchedReadKindList BatchedReadKind = "list"
+	BatchedReadKindRead BatchedReadKind = "read"
+)
+
+// Valid indicates whether the value is a known member of the BatchedReadKind enum.
+func (e BatchedReadKind) Valid() bool {
+	switch e {
+	case BatchedReadKindList:
+		return true
+	case BatchedReadKindRead:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for BranchHosting.
 const (
 	BranchHostingCustomer BranchHosting = "customer"
@@ -661,6 +679,27 @@ type Authority struct {
 	SyncGroups      []string        `json:"syncGroups"`
 }
 
+// BatchedAnswer is either a result, which is a ModelRead or a ModelPage, or a status and an error.
+type BatchedAnswer struct {
+	// Error is the body of every failure. The members after errors come only with certain codes.
+	Error  ErrorEnvelope   `json:"error,omitempty,omitzero"`
+	Result json.RawMessage `json:"result,omitempty,omitzero"`
+	Status int64           `json:"status,omitempty,omitzero"`
+}
+
+// BatchedRead is one read of a batch. A row takes id, and a page takes the list route's parameters in query.
+type BatchedRead struct {
+	ID string `json:"id,omitempty,omitzero"`
+
+	// Kind tells a read of one row from a read of a page.
+	Kind  BatchedReadKind    `json:"kind"`
+	Model string             `json:"model"`
+	Query *map[string]string `json:"query,omitempty"`
+}
+
+// BatchedReadKind tells a read of one row from a read of a page.
+type BatchedReadKind string
+
 // Branch is a separate set of rows within a project.
 type Branch struct {
 	CreatedAt time.Time `json:"created_at"`
@@ -1078,6 +1117,28 @@ type ConflictPolicy struct {
 	User OnStale `json:"user,omitempty,omitzero"`
 }
 
+// CounterBase is the value of a counter field at one version.
+type CounterBase struct {
+	Epoch   string `json:"epoch"`
+	Value   int64  `json:"value"`
+	Version int64  `json:"version"`
+}
+
+// CounterEdit is an accepted edit and the version that it made. Its operation is the amount added.
+type CounterEdit struct {
+	Epoch     string `json:"epoch"`
+	ID        string `json:"id"`
+	Operation int64  `json:"operation"`
+	Version   int64  `json:"version"`
+}
+
+// CounterHistory is a checkpoint of a counter field and the edits accepted since, oldest first.
+type CounterHistory struct {
+	// Base is the value of a counter field at one version.
+	Base  CounterBase   `json:"base"`
+	Edits []CounterEdit `json:"edits"`
+}
+
 // DataSource is the health of a customer's database connection.
 type DataSource struct {
 	// Connection is how Ablo reaches a customer's database.
@@ -1130,12 +1191,11 @@ type DeltaAction string
 
 // DeltaOperation is the text or counter edit behind a change, on servers from 0.67.
 type DeltaOperation struct {
-	// Epoch Kept as sent because its type is not known.
-	Epoch   json.RawMessage `json:"epoch,omitempty,omitzero"`
-	Field   string          `json:"field,omitempty,omitzero"`
-	ID      string          `json:"id,omitempty,omitzero"`
-	Kind    string          `json:"kind,omitempty,omitzero"`
-	Version int64           `json:"version,omitempty,omitzero"`
+	Epoch   string `json:"epoch,omitempty,omitzero"`
+	Field   string `json:"field,omitempty,omitzero"`
+	ID      string `json:"id,omitempty,omitzero"`
+	Kind    string `json:"kind,omitempty,omitzero"`
+	Version int64  `json:"version,omitempty,omitzero"`
 }
 
 // EphemeralKey is an end user's key. The token is shown only this once.
@@ -1381,6 +1441,16 @@ type Propagation struct {
 // PropagationRoute is how a row is related to a sync group.
 type PropagationRoute string
 
+// ReadBatch holds the answers to a batch, in the order of its reads.
+type ReadBatch struct {
+	Results []BatchedAnswer `json:"results"`
+}
+
+// ReadBatchRequest is up to 50 reads, which do not share a snapshot.
+type ReadBatchRequest struct {
+	Reads []BatchedRead `json:"reads"`
+}
+
 // ReadGuard ties a write to something read earlier: a row (model and id) or a sync group.
 type ReadGuard struct {
 	Fields []string `json:"fields,omitempty,omitzero"`
@@ -1616,6 +1686,28 @@ type Target struct {
 	Model  string          `json:"model"`
 }
 
+// TextBase is the value of a text field at one version.
+type TextBase struct {
+	Epoch   string `json:"epoch"`
+	Value   string `json:"value"`
+	Version int64  `json:"version"`
+}
+
+// TextEdit is an accepted edit and the version that it made. Each step keeps code points (a number), inserts (a string) or deletes (an object with d).
+type TextEdit struct {
+	Epoch     string            `json:"epoch"`
+	ID        string            `json:"id"`
+	Operation []json.RawMessage `json:"operation"`
+	Version   int64             `json:"version"`
+}
+
+// TextHistory is a checkpoint of a text field and the edits accepted since, oldest first.
+type TextHistory struct {
+	// Base is the value of a text field at one version.
+	Base  TextBase   `json:"base"`
+	Edits []TextEdit `json:"edits"`
+}
+
 // TrackGuard watches a row (model and id) or a sync group across later commits. Servers from 0.58 lack it.
 type TrackGuard struct {
 	Group string `json:"group,omitempty,omitzero"`
@@ -1651,6 +1743,9 @@ type ClaimID = string
 
 // Cursor defines model for Cursor.
 type Cursor = string
+
+// Field defines model for Field.
+type Field = string
 
 // ID defines model for ID.
 type ID = string
@@ -1836,6 +1931,9 @@ type HeartbeatModelClaimJSONRequestBody = HeartbeatRequest
 
 // ReorderModelClaimQueueJSONRequestBody defines body for ReorderModelClaimQueue for application/json ContentType.
 type ReorderModelClaimQueueJSONRequestBody = ReorderRequest
+
+// ReadModelBatchJSONRequestBody defines body for ReadModelBatch for application/json ContentType.
+type ReadModelBatchJSONRequestBody = ReadBatchRequest
 
 // RequestEditorFn is the function signature for the RequestEditor callback function
 type RequestEditorFn func(ctx context.Context, req *http.Request) error
@@ -2200,6 +2298,30 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/models/{model}/{id}/claim/reorder (the `ReorderModelClaimQueue` operationId).
 	ReorderModelClaimQueue(ctx context.Context, model Model, id ID, body ReorderModelClaimQueueJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetModelCounterHistory Read the kept edits of a counter field, on servers from 0.67.
+	//
+	// Corresponds with GET /v1/models/{model}/{id}/counter/{field} (the `GetModelCounterHistory` operationId).
+	GetModelCounterHistory(ctx context.Context, model Model, id ID, field Field, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetModelTextHistory Read the kept edits of a text field, on servers from 0.67.
+	//
+	// Corresponds with GET /v1/models/{model}/{id}/text/{field} (the `GetModelTextHistory` operationId).
+	GetModelTextHistory(ctx context.Context, model Model, id ID, field Field, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ReadModelBatchWithBody Make several reads in one request, on servers from 0.66.10.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/reads (the `ReadModelBatch` operationId).
+	ReadModelBatchWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ReadModelBatch Make several reads in one request, on servers from 0.66.10.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/reads (the `ReadModelBatch` operationId).
+	ReadModelBatch(ctx context.Context, body ReadModelBatchJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// GetSchema Read the models deployed on the key's branch.
 	//
@@ -2947,6 +3069,70 @@ func (c *Client) ReorderModelClaimQueueWithBody(ctx context.Context, model Model
 // Corresponds with POST /v1/models/{model}/{id}/claim/reorder (the `ReorderModelClaimQueue` operationId).
 func (c *Client) ReorderModelClaimQueue(ctx context.Context, model Model, id ID, body ReorderModelClaimQueueJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewReorderModelClaimQueueRequest(c.Server, model, id, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetModelCounterHistory Read the kept edits of a counter field, on servers from 0.67.
+//
+// Corresponds with GET /v1/models/{model}/{id}/counter/{field} (the `GetModelCounterHistory` operationId).
+func (c *Client) GetModelCounterHistory(ctx context.Context, model Model, id ID, field Field, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetModelCounterHistoryRequest(c.Server, model, id, field)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetModelTextHistory Read the kept edits of a text field, on servers from 0.67.
+//
+// Corresponds with GET /v1/models/{model}/{id}/text/{field} (the `GetModelTextHistory` operationId).
+func (c *Client) GetModelTextHistory(ctx context.Context, model Model, id ID, field Field, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetModelTextHistoryRequest(c.Server, model, id, field)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ReadModelBatchWithBody Make several reads in one request, on servers from 0.66.10.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/reads (the `ReadModelBatch` operationId).
+func (c *Client) ReadModelBatchWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewReadModelBatchRequestWithBody(c.Server, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ReadModelBatch Make several reads in one request, on servers from 0.66.10.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/reads (the `ReadModelBatch` operationId).
+func (c *Client) ReadModelBatch(ctx context.Context, body ReadModelBatchJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewReadModelBatchRequest(c.Server, body)
 	if err != nil {
 		return nil, err
 	}
@@ -4624,6 +4810,142 @@ func NewReorderModelClaimQueueRequestWithBody(server string, model Model, id ID,
 	}
 
 	operationPath := "/v1/models/" + pathParam0 + "/" + pathParam1 + "/claim/reorder"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewGetModelCounterHistoryRequest constructs an http.Request for the GetModelCounterHistory method
+func NewGetModelCounterHistoryRequest(server string, model Model, id ID, field Field) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "model", model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "field", field, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/models/" + pathParam0 + "/" + pathParam1 + "/counter/" + pathParam2
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewGetModelTextHistoryRequest constructs an http.Request for the GetModelTextHistory method
+func NewGetModelTextHistoryRequest(server string, model Model, id ID, field Field) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "model", model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "field", field, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/models/" + pathParam0 + "/" + pathParam1 + "/text/" + pathParam2
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewReadModelBatchRequest calls the generic ReadModelBatch builder with application/json body
+func NewReadModelBatchRequest(server string, body ReadModelBatchJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewReadModelBatchRequestWithBody(server, "application/json", bodyReader)
+}
+
+// NewReadModelBatchRequestWithBody constructs an http.Request for the ReadModelBatch method, with any body, and a specified content type
+func NewReadModelBatchRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/reads"
 	if operationPath[0] == '/' {
 		operationPath = "." + operationPath
 	}

@@ -3,7 +3,8 @@ info:
   title: Ablo, as surewrite speaks it
   version: 0.55.0
   description: >-
-    An unofficial description of the 32 operations in Ablo 0.55.0, widened to fit the replies of later servers (0.67).
+    An unofficial description of the 32 operations in Ablo 0.55.0, widened to fit the replies of later servers (0.67),
+    and of the three that those servers add.
     It is shaped for Go: every object has a name, variants are merged into one object with optional members,
     and log positions are 64-bit integers.
 servers:
@@ -58,6 +59,30 @@ paths:
       requestBody: {required: false, content: {application/json: {schema: {$ref: "#/components/schemas/ModelWrite"}}}}
       responses:
         "200": {description: The write was taken. An absent row is named in missingIds., content: {application/json: {schema: {$ref: "#/components/schemas/CommitReceipt"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/models/{model}/{id}/text/{field}:
+    parameters: [{$ref: "#/components/parameters/Model"}, {$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/Field"}]
+    get:
+      operationId: getModelTextHistory
+      summary: Read the kept edits of a text field, on servers from 0.67.
+      responses:
+        "200": {description: The history., content: {application/json: {schema: {$ref: "#/components/schemas/TextHistory"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/models/{model}/{id}/counter/{field}:
+    parameters: [{$ref: "#/components/parameters/Model"}, {$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/Field"}]
+    get:
+      operationId: getModelCounterHistory
+      summary: Read the kept edits of a counter field, on servers from 0.67.
+      responses:
+        "200": {description: The history., content: {application/json: {schema: {$ref: "#/components/schemas/CounterHistory"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/reads:
+    post:
+      operationId: readModelBatch
+      summary: Make several reads in one request, on servers from 0.66.10.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ReadBatchRequest"}}}}
+      responses:
+        "200": {description: One answer for each read., content: {application/json: {schema: {$ref: "#/components/schemas/ReadBatch"}}}}
         default: {$ref: "#/components/responses/Failure"}
   /v1/models/{model}/{id}/claim:
     parameters: [{$ref: "#/components/parameters/Model"}, {$ref: "#/components/parameters/ID"}]
@@ -306,6 +331,7 @@ components:
   parameters:
     Model: {name: model, in: path, required: true, schema: {type: string}, description: The model's key in the schema.}
     ID: {name: id, in: path, required: true, schema: {type: string}, description: The id of the resource.}
+    Field: {name: field, in: path, required: true, schema: {type: string}, description: The name of the field.}
     ClaimID: {name: claimId, in: path, required: true, schema: {type: string}, description: The id of the claim.}
     Limit: {name: limit, in: query, schema: {type: integer}, x-go-type-skip-optional-pointer: false, description: The most items a page may hold.}
     Cursor: {name: cursor, in: query, schema: {type: string}, x-go-type-skip-optional-pointer: false, description: The cursor that came with the page before.}
@@ -453,6 +479,86 @@ components:
       properties:
         id: {type: string}
         stamp: {type: integer}
+    ReadBatchRequest:
+      description: is up to 50 reads, which do not share a snapshot.
+      type: object
+      required: [reads]
+      properties:
+        reads: {type: array, minItems: 1, maxItems: 50, items: {$ref: "#/components/schemas/BatchedRead"}}
+    BatchedReadKind:
+      description: tells a read of one row from a read of a page.
+      type: string
+      enum: [read, list]
+    BatchedRead:
+      description: is one read of a batch. A row takes id, and a page takes the list route's parameters in query.
+      type: object
+      required: [kind, model]
+      properties:
+        kind: {$ref: "#/components/schemas/BatchedReadKind"}
+        model: {type: string}
+        id: {type: string}
+        query: {type: object, additionalProperties: {type: string}, x-go-type-skip-optional-pointer: false}
+    ReadBatch:
+      description: holds the answers to a batch, in the order of its reads.
+      type: object
+      required: [results]
+      properties:
+        results: {type: array, items: {$ref: "#/components/schemas/BatchedAnswer"}}
+    BatchedAnswer:
+      description: is either a result, which is a ModelRead or a ModelPage, or a status and an error.
+      type: object
+      properties:
+        result: {anyOf: [{$ref: "#/components/schemas/ModelRead"}, {$ref: "#/components/schemas/ModelPage"}], x-go-type: json.RawMessage}
+        status: {type: integer}
+        error: {$ref: "#/components/schemas/ErrorEnvelope"}
+    TextHistory:
+      description: is a checkpoint of a text field and the edits accepted since, oldest first.
+      type: object
+      required: [base, edits]
+      properties:
+        base: {$ref: "#/components/schemas/TextBase"}
+        edits: {type: array, items: {$ref: "#/components/schemas/TextEdit"}}
+    TextBase:
+      description: is the value of a text field at one version.
+      type: object
+      required: [epoch, version, value]
+      properties:
+        epoch: {type: string}
+        version: {type: integer}
+        value: {type: string}
+    TextEdit:
+      description: is an accepted edit and the version that it made. Each step keeps code points (a number), inserts (a string) or deletes (an object with d).
+      type: object
+      required: [id, epoch, version, operation]
+      properties:
+        id: {type: string}
+        epoch: {type: string}
+        version: {type: integer}
+        operation: {type: array, items: {type: [integer, string, object], x-go-type: json.RawMessage}}
+    CounterHistory:
+      description: is a checkpoint of a counter field and the edits accepted since, oldest first.
+      type: object
+      required: [base, edits]
+      properties:
+        base: {$ref: "#/components/schemas/CounterBase"}
+        edits: {type: array, items: {$ref: "#/components/schemas/CounterEdit"}}
+    CounterBase:
+      description: is the value of a counter field at one version.
+      type: object
+      required: [epoch, version, value]
+      properties:
+        epoch: {type: string}
+        version: {type: integer}
+        value: {type: integer}
+    CounterEdit:
+      description: is an accepted edit and the version that it made. Its operation is the amount added.
+      type: object
+      required: [id, epoch, version, operation]
+      properties:
+        id: {type: string}
+        epoch: {type: string}
+        version: {type: integer}
+        operation: {type: integer}
     ModelWrite:
       description: is the body of a create, update or delete. Servers from 0.58 ignore onStale and track.
       type: object
@@ -943,7 +1049,7 @@ components:
         id: {type: string}
         kind: {type: string}
         field: {type: string}
-        epoch: {x-go-type: json.RawMessage, description: Kept as sent because its type is not known.}
+        epoch: {type: string}
         version: {type: integer}
     LogDelivery:
       description: counts recent changes, and those among them that belong to no sync group.

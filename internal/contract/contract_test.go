@@ -101,6 +101,9 @@ func checkAgainstOurs(t *testing.T, doc *document, exchanges []exchange, shows [
 func checkAgainstVendors(t *testing.T, exchanges []exchange, generation ablotest.Generation) {
 	doc := vendorDocument(t)
 	for _, e := range exchanges {
+		if slices.Contains(newerOperations, ourDocument(t).operationID(e)) {
+			continue
+		}
 		if err := doc.check(t.Context(), excuse(doc, e, generation, conflicts)); err != nil {
 			t.Errorf("%v\n%v", e, err)
 		}

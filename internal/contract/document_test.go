@@ -24,6 +24,9 @@ import (
 // the checks that need them are skipped without it.
 const vendorDir = "../../../shared/ablo/"
 
+// newerOperations came after Ablo's 0.55.0 document, so only ours can judge them.
+var newerOperations = []string{"readModelBatch", "getModelTextHistory", "getModelCounterHistory"}
+
 // document is an OpenAPI document that can judge exchanges.
 type document struct {
 	spec   *openapi3.T
@@ -167,8 +170,9 @@ func TestOurDocumentHasTheVendorsOperations(t *testing.T) {
 		}
 	}
 	for _, operation := range ours {
-		if !slices.Contains(vendors, operation) {
-			t.Errorf("Ablo's document lacks %s", operation)
+		id, _, _ := strings.Cut(operation, " ")
+		if newer := slices.Contains(newerOperations, id); newer == slices.Contains(vendors, operation) {
+			t.Errorf("%s must be either in Ablo's document or in newerOperations", operation)
 		}
 	}
 }

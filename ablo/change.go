@@ -1,0 +1,131 @@
+package ablo
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/codec"
+)
+
+// ChangeOp is what happened in a [Change]. Newer servers may add kinds.
+type ChangeOp = api.LogOp
+
+// The kinds of change.
+const (
+	ChangeCreate  = api.LogOpCreate
+	ChangeUpdate  = api.LogOpUpdate
+	ChangeDelete  = api.LogOpDelete
+	ChangeArchive = api.LogOpArchive
+	// ChangeUnarchive is what the log calls "revive".
+	ChangeUnarchive = api.LogOpRevive
+	// ChangeVisible brings a row that has come into the key's scope.
+	ChangeVisible = api.LogOpVisible
+	// ChangeGroupAdded and ChangeGroupRemoved are about the key's sync groups, and not about a row.
+	ChangeGroupAdded   = api.LogOpGroupAdded
+	ChangeGroupRemoved = api.LogOpGroupRemoved
+)
+
+// Change is one entry of the log, of any model. [Model.Event] gives it a type.
+type Change struct {
+	// Position is the change's place in the log, on the same scale as a Stamp. Positions rise, and skip numbers.
+	Position int64
+	Op       ChangeOp
+	// Model is spelled as the server sent it: the key or the typename, in any case.
+	Model, RowID string
+	// Data is the row after the change, or for an update perhaps only the fields
+	// written. Previous is the same from before it. Each is nil if none was sent.
+	Data, Previous json.RawMessage
+	At             time.Time
+	// Actor is "<kind>:<id>", or empty if it is not known.
+	Actor string
+	// Cursor goes into [AfterCursor] to go on after this change.
+	Cursor string
+}
+
+// ofRow is false for changes to the key's groups, whose data is no row.
+func (c Change) ofRow() bool { return c.Op != ChangeGroupAdded && c.Op != ChangeGroupRemoved }
+
+// Event is a [Change] to a row of one model.
+type Event[T any] struct {
+	Change
+	// After is Data decoded, and Before is Previous. Each is nil if none was
+	// sent, and After is for a delete. A field that an update left out is zero
+	// here, so keep a copy of a row up to date with [Event.Merge].
+	After, Before *T
+}
+
+// Event decodes a change if it is to a row of this model, and otherwise
+// reports false. It reads the schema, once for the client, when the change
+// names its model by more than another case. Data may be a JSON object, or a
+// JSON string that holds one. Beside an error, the event still has its Change.
+func (m *Model[T]) Event(ctx context.Context, change Change) (event Event[T], ours bool, err error) {
+	if !change.ofRow() {
+		return Event[T]{}, false, nil
+	}
+	if ours, err = m.client.compareModels(ctx, m.name, change.Model); err != nil {
+		return Event[T]{Change: change}, false, fmt.Errorf("ablo: read the schema to tell whether %q is the model %q: %w", change.Model, m.name, err)
+	}
+	if !ours {
+		return Event[T]{}, false, nil
+	}
+	event, err = decodeEvent[T](change)
+	return event, err == nil, err
+}
+
+func decodeEvent[T any](change Change) (event Event[T], err error) {
+	change.Data, change.Previous = plainData(change.Data), plainData(change.Previous)
+	if change.Op == ChangeDelete {
+		change.Data = nil
+	}
+	event.Change = change
+	if event.After, err = decodeChanged[T](withID(change.Data, change.RowID)); err == nil {
+		event.Before, err = decodeChanged[T](withID(change.Previous, change.RowID))
+	}
+	if err != nil {
+		return Event[T]{Change: change}, change.fault(err)
+	}
+	return event, nil
+}
+
+func (c Change) fault(err error) error {
+	return fmt.Errorf("ablo: change %d to %q row %q: %w", c.Position, c.Model, c.RowID, err)
+}
+
+func decodeChanged[T any](data json.RawMessage) (*T, error) {
+	if data == nil {
+		return nil, nil
+	}
+	row := new(T)
+	return row, codec.Unmarshal(data, row)
+}
+
+// withID supplies the id, which a partial row may lack. The row's own comes later, and wins.
+func withID(data json.RawMessage, id string) json.RawMessage {
+	rest, isObject := bytes.CutPrefix(data, []byte("{"))
+	if !isObject {
+		return data
+	}
+	quoted, _ := json.Marshal(id) // a string always encodes
+	if !bytes.HasPrefix(bytes.TrimSpace(rest), []byte("}")) {
+		quoted = append(quoted, ',')
+	}
+	return slices.Concat([]byte(`{"id":`), quoted, rest)
+}
+
+// plainData unwraps JSON that was sent inside a string, and turns null into nil.
+func plainData(data json.RawMessage) json.RawMessage {
+	data = bytes.TrimSpace(data)
+	var inner string
+	if bytes.HasPrefix(data, []byte(`"`)) && codec.Unmarshal(data, &inner) == nil && json.Valid([]byte(inner)) {
+		data = bytes.TrimSpace([]byte(inner))
+	}
+	if len(data) == 0 || bytes.Equal(data, jsonNull) {
+		return nil
+	}
+	return data
+}

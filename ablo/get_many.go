@@ -1,0 +1,134 @@
+package ablo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+const (
+	readBatchSize       = 50
+	readBatchesInFlight = 4
+	singleReadsInFlight = 8
+)
+
+// wantedRow is one id of a GetMany, and what is known of it.
+type wantedRow[T any] struct {
+	Row[T]
+	settled, found bool
+}
+
+// GetMany reads any number of rows, 50 to a request, or one by one from a
+// server before 0.66.10. Each id appears once, in the order given, in either
+// rows or missing. The rows are not one snapshot: each has its own Stamp.
+func (m *Model[T]) GetMany(ctx context.Context, ids []string, opts ...CallOption) (rows []Row[T], missing []string, err error) {
+	wanted, seen := make([]wantedRow[T], 0, len(ids)), make(map[string]bool, len(ids))
+	for _, id := range ids {
+		if err := m.checkRow(id); err != nil {
+			return nil, nil, prefixed(err)
+		}
+		if !seen[id] {
+			wanted, seen[id] = append(wanted, wantedRow[T]{Row: Row[T]{ID: id}}), true
+		}
+	}
+	o := collect(opts)
+	if capture := o.Capture; capture != nil {
+		var turn sync.Mutex
+		o.Capture = func(r pipeline.Result) {
+			turn.Lock()
+			defer turn.Unlock()
+			capture(r)
+		}
+	}
+	err = inChunks(ctx, wanted, readBatchSize, readBatchesInFlight, func(ctx context.Context, batch []wantedRow[T]) error {
+		return m.readBatch(ctx, batch, &o)
+	})
+	if err == nil && slices.ContainsFunc(wanted, func(w wantedRow[T]) bool { return !w.settled }) {
+		err = inChunks(ctx, wanted, 1, singleReadsInFlight, func(ctx context.Context, one []wantedRow[T]) error {
+			return m.readAlone(ctx, &one[0], &o)
+		})
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, w := range wanted {
+		if w.found {
+			rows = append(rows, w.Row)
+		} else {
+			missing = append(missing, w.ID)
+		}
+	}
+	return rows, missing, nil
+}
+
+// inChunks runs work on a few chunks at a time, up to the first failure.
+func inChunks[E any](ctx context.Context, all []E, size, inFlight int, work func(context.Context, []E) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(inFlight)
+	for chunk := range slices.Chunk(all, size) {
+		if ended := pipeline.ContextError(ctx); ended != nil {
+			return cmp.Or(group.Wait(), prefixed(ended))
+		}
+		group.Go(func() error { return work(ctx, chunk) })
+	}
+	return group.Wait()
+}
+
+// batchAnswer decodes a row straight into the caller's type.
+type batchAnswer[T any] struct {
+	api.BatchedAnswer
+	Result *rowReply[T] `json:"result"`
+}
+
+// readBatch leaves a read that failed unsettled: made alone, it gets retries and an error of its own.
+func (m *Model[T]) readBatch(ctx context.Context, batch []wantedRow[T], o *options) error {
+	if m.client.noBatchReads.Load() {
+		return nil
+	}
+	var body api.ReadBatchRequest
+	for _, w := range batch {
+		body.Reads = append(body.Reads, api.BatchedRead{Kind: api.BatchedReadKindRead, Model: m.name, ID: w.ID})
+	}
+	type answers struct {
+		Results []batchAnswer[T] `json:"results"`
+	}
+	reply, _, err := fetch(ctx, m.client, built(api.NewReadModelBatchRequest(m.client.pipe.Server(), body)), o, func(r *answers) bool {
+		return slices.EqualFunc(r.Results, batch, func(a batchAnswer[T], w wantedRow[T]) bool {
+			return a.Result == nil || a.Result.whole() && a.Result.ID == w.ID
+		})
+	})
+	if errors.Is(err, ErrNotFound) {
+		m.client.noBatchReads.Store(true)
+		return nil
+	}
+	for i, answer := range reply.Results {
+		switch w := &batch[i]; {
+		case answer.Result == nil:
+			w.settled = errors.Is(&Error{Code: answer.Error.Code}, ErrNotFound)
+		case answer.Result.Data == nil:
+			w.settled = true
+		default:
+			w.Data, w.Stamp, w.settled, w.found = *answer.Result.Data, *answer.Result.Stamp, true, true
+		}
+	}
+	return err
+}
+
+func (m *Model[T]) readAlone(ctx context.Context, w *wantedRow[T], o *options) error {
+	if w.settled {
+		return nil
+	}
+	row, err := m.get(ctx, w.ID, o)
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	w.Row, w.found = row, err == nil
+	return err
+}

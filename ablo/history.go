@@ -1,0 +1,94 @@
+package ablo
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/surewrite/surewrite/ablo/api"
+)
+
+type (
+	// CounterHistory is a counter's Base (Epoch, Version and Value) and the Edits since, oldest first.
+	CounterHistory = api.CounterHistory
+	// CounterEdit is an accepted increment: ID, Epoch, the Version it made, and in Operation the amount.
+	CounterEdit = api.CounterEdit
+)
+
+// TextHistory is a checkpoint of a text field and the edits since, oldest first.
+type TextHistory struct {
+	// Base has the Epoch, Version and Value of the checkpoint.
+	Base  api.TextBase `json:"base"`
+	Edits []TextEdit   `json:"edits"`
+}
+
+// TextEdit is an accepted edit, with its ID, Epoch and the Version that it made.
+type TextEdit struct {
+	api.TextEdit
+	// Operation walks the text from its start.
+	Operation []TextStep `json:"operation"`
+}
+
+// TextStep keeps, inserts or deletes text. Counts are of Unicode code points.
+type TextStep struct {
+	Keep   int
+	Insert string
+	Delete int
+	// Deleted is the text that Delete counts, if the edit named it.
+	Deleted string
+}
+
+// UnmarshalJSON reads a step as Ablo writes it.
+func (s *TextStep) UnmarshalJSON(data []byte) error {
+	*s = TextStep{}
+	var deletion struct {
+		D json.RawMessage `json:"d"`
+	}
+	switch {
+	case json.Unmarshal(data, &s.Keep) == nil, json.Unmarshal(data, &s.Insert) == nil:
+		return nil
+	case json.Unmarshal(data, &deletion) != nil:
+	case json.Unmarshal(deletion.D, &s.Delete) == nil:
+		return nil
+	case json.Unmarshal(deletion.D, &s.Deleted) == nil:
+		s.Delete = utf8.RuneCountInString(s.Deleted)
+		return nil
+	}
+	return fmt.Errorf("%.50q is no step of a text edit", bytes.TrimSpace(data))
+}
+
+// MarshalJSON writes a step as Ablo reads it.
+func (s TextStep) MarshalJSON() ([]byte, error) {
+	switch {
+	case s.Insert != "":
+		return json.Marshal(s.Insert)
+	case s.Deleted != "":
+		return json.Marshal(map[string]string{"d": s.Deleted})
+	case s.Delete != 0:
+		return json.Marshal(map[string]int{"d": s.Delete})
+	}
+	return json.Marshal(s.Keep)
+}
+
+// TextHistory reads the kept edits of a field that the schema declares as text.
+// A missing row gives [ErrNotFound], and so does a server before 0.67.
+func (m *Model[T]) TextHistory(ctx context.Context, id, field string, opts ...CallOption) (TextHistory, error) {
+	o := collect(opts)
+	req := m.onField(built(api.NewGetModelTextHistoryRequest(m.client.pipe.Server(), m.name, id, field)), id, field)
+	history, _, err := fetch(ctx, m.client, req, &o, func(h *TextHistory) bool { return h.Base.Epoch != "" })
+	return history, err
+}
+
+// CounterHistory is [Model.TextHistory] for a field that the schema declares as a counter.
+func (m *Model[T]) CounterHistory(ctx context.Context, id, field string, opts ...CallOption) (CounterHistory, error) {
+	o := collect(opts)
+	req := m.onField(built(api.NewGetModelCounterHistoryRequest(m.client.pipe.Server(), m.name, id, field)), id, field)
+	history, _, err := fetch(ctx, m.client, req, &o, func(h *CounterHistory) bool { return h.Base.Epoch != "" })
+	return history, err
+}
+
+func (m *Model[T]) onField(r request, id, field string) request {
+	return m.onRow(r.Checking("field name", field), id)
+}

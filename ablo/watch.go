@@ -1,0 +1,81 @@
+package ablo
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"iter"
+	"net/http"
+	"time"
+
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+const (
+	minWatchPause, maxWatchPause = 20 * time.Millisecond, 500 * time.Millisecond
+	// These waits come after a request has used up the client's own retries.
+	minOutageWait, maxOutageWait = 250 * time.Millisecond, 15 * time.Second
+)
+
+// Watch is [Log.All] without an end: it yields each change once, in order, as
+// it happens, and waits out an outage of any length. Unless you leave the loop,
+// it ends with an error: the context's, a refusal that a repeat would not
+// cure, or a reply that cannot be read.
+//
+// The iterator keeps its place, so a second loop over it goes on where the
+// first one stopped. Run one loop over it at a time.
+func (l Log) Watch(ctx context.Context, start Start, filter LogFilter, opts ...CallOption) iter.Seq2[Change, error] {
+	r := l.reader(start, filter, opts)
+	r.patient = true
+	return func(yield func(Change, error) bool) {
+		pauses := pipeline.Backoff{Min: minWatchPause, Max: maxWatchPause}
+		active := func(change Change, err error) bool {
+			pauses.Reset()
+			return yield(change, err)
+		}
+		for r.catchUp(ctx, active) {
+			_ = pipeline.Sleep(ctx, pauses.Next()) // the next request reports an ended context
+		}
+	}
+}
+
+// Watch is [Log.Watch] for the rows of this model. A change that does not fit
+// T ends the loop with an error, beside an event whose Cursor leads past it.
+func (m *Model[T]) Watch(ctx context.Context, start Start, opts ...CallOption) iter.Seq2[Event[T], error] {
+	if err := m.onModel(request{}).Err; err != nil {
+		start.err = err
+	}
+	// The server selects the model, so it does not matter how its replies spell it.
+	changes := m.client.Log.Watch(ctx, start, LogFilter{Model: m.name}, opts...)
+	return func(yield func(Event[T], error) bool) {
+		for change, err := range changes {
+			if !change.ofRow() {
+				continue
+			}
+			var event Event[T]
+			if err == nil {
+				event, err = decodeEvent[T](change)
+			}
+			if !yield(event, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// isOutage reports whether a read that failed may work later with nothing put right on this side.
+func isOutage(err error) bool {
+	if e, refused := errors.AsType[*Error](err); refused {
+		return e.Retryable() && e.Code != CodeQuotaExceeded
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return !untrusted && !errors.Is(err, http.ErrSchemeMismatch) && !errors.Is(err, ErrReplyTooLarge)
+}
+
+// askedWait is the Retry-After that came with err, or zero.
+func askedWait(err error) time.Duration {
+	if e, refused := errors.AsType[*Error](err); refused {
+		return e.RetryAfter
+	}
+	return 0
+}

@@ -1,0 +1,164 @@
+package ablo_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jarcoal/httpmock"
+
+	"github.com/surewrite/surewrite/ablo"
+)
+
+// wireLogPage takes the cursor as JSON.
+func wireLogPage(more bool, cursor string, entries ...string) httpmock.Responder {
+	return wireReply(200, fmt.Sprintf(`{"object":"list","data":[%s],"has_more":%t,"next_cursor":%s}`, strings.Join(entries, ","), more, cursor))
+}
+
+func wireLogEntry(id int, data string) string {
+	delta := ""
+	if data != "" {
+		delta = `,"delta":{"data":` + data + `}`
+	}
+	return fmt.Sprintf(`{"object":"log_event","id":%d,"at":"2026-08-19T12:00:00.000Z","model":"Task","op":"update","recordId":"t1","actor":null%s}`, id, delta)
+}
+
+var (
+	wireLogIdle  = wireLogPage(false, "null")
+	wireLogEnded = wireRefusal(401, "apikey_revoked")
+	wireSchema   = wireReply(200, `{"active":true,"models":[{"key":"tasks","typename":"Task"},{"key":"notes","typename":"Note"}]}`)
+)
+
+// watch returns the cursor of each event, and the error that ended the loop.
+func (w *wire) watch(ctx context.Context, start ablo.Start) (cursors []string, err error) {
+	for event, err := range w.tasks.Watch(ctx, start) {
+		if err != nil {
+			return cursors, err
+		}
+		cursors = append(cursors, event.Cursor)
+	}
+	w.Fatal("the watch ended in silence")
+	return nil, nil
+}
+
+func TestWireWatch(t *testing.T) {
+	const after = "GET /api/v1/logs?limit=100&after=%s&model=tasks"
+	onWire(t, "order, repeats and other kinds", wireScript{
+		wireLogPage(true, `"10.3"`, wireLogEntry(10, ""), wireLogEntry(9, ""), wireLogEntry(7, ""), `{"object":"new_kind","id":"x","at":3}`),
+		wireLogPage(false, "null", wireLogEntry(10, ""), wireLogEntry(12, "")), wireLogIdle, wireLogEnded,
+	}, func(w *wire) {
+		cursors, err := w.watch(w.Context(), ablo.AfterCursor("7.1\r\n"))
+		w.equal("cursors", cursors, "[9.3 10.3 12.0]")
+		w.wantMention(err, "apikey_revoked")
+		w.wantSent(fmt.Sprintf(after, "7.1"), fmt.Sprintf(after, "10.3"), fmt.Sprintf(after, "12.0"), fmt.Sprintf(after, "12.0"))
+		w.equal("pause while there is more", w.requests()[1].at.Sub(w.requests()[0].at), "0s")
+	})
+	onWire(t, "now in an empty log", wireScript{wireLogIdle, wireLogPage(false, `"1.0"`, wireLogEntry(1, "")), wireLogEnded}, func(w *wire) {
+		cursors, _ := w.watch(w.Context(), ablo.FromNow())
+		w.equal("cursors", cursors, "[1.0]")
+		w.wantSent("GET /api/v1/logs?limit=100", fmt.Sprintf(after, "0.0"), fmt.Sprintf(after, "1.0"))
+	})
+	onWire(t, "pace", slices.Concat(slices.Repeat(wireScript{wireLogIdle}, 20), wireScript{wireLogPage(false, `"1.0"`, wireLogEntry(1, "")), wireLogEnded}), func(w *wire) {
+		_, _ = w.watch(w.Context(), ablo.FromBeginning())
+		sent := w.requests()
+		idle, busy := sent[20].at.Sub(sent[19].at), sent[21].at.Sub(sent[20].at)
+		if idle < 375*time.Millisecond || idle > 500*time.Millisecond || busy > 25*time.Millisecond {
+			w.Errorf("paused %v when idle and %v after a change", idle, busy)
+		}
+	})
+	onWire(t, "outages", wireScript{
+		wireLogIdle, wireLost, wireReply(200, "<html>"), wireRefusal(429, "rate_limit_exceeded", "Retry-After", "600"), wireReply(502, ""),
+		wireLogPage(false, `"4.0"`, wireLogEntry(4, "")), wireRefusal(429, "quota_exceeded"),
+	}, func(w *wire) {
+		w.use(ablo.WithRetry(ablo.RetryPolicy{MaxAttempts: 1}))
+		cursors, err := w.watch(w.Context(), ablo.AfterPosition(3))
+		w.equal("cursors", cursors, "[4.0]")
+		w.wantErr(err, ablo.ErrQuotaExceeded)
+		w.equal("kept Retry-After", w.requests()[4].at.Sub(w.requests()[3].at) >= 10*time.Minute, true)
+	})
+	onWire(t, "the context ends an outage", wireScript{wireNoRoute}, func(w *wire) {
+		ctx, cancel := context.WithTimeout(w.Context(), time.Hour)
+		defer cancel()
+		_, err := w.watch(ctx, ablo.FromNow())
+		w.wantErr(err, context.DeadlineExceeded)
+	})
+	onWire(t, "a page too large is halved", wireScript{wireLogPage(false, "null", wireLogEntry(1, ""), wireLogEntry(2, "")), wireLogEnded}, func(w *wire) {
+		w.use(ablo.WithMaxReplyBytes(200))
+		_, _ = w.watch(w.Context(), ablo.FromBeginning())
+		w.equal("limit", w.requests()[1].URL.Query().Get("limit"), 50)
+	})
+	for fault, reply := range map[string]httpmock.Responder{
+		"lacks members": wireReply(200, "{}"), "unreadable": wireReply(200, "<html>"), "repeated a cursor": wireLogPage(true, `"0.0"`),
+		"change 1": wireLogPage(false, `"1.0"`, wireLogEntry(1, `{"count":"many"}`)),
+	} {
+		onWire(t, fault, wireScript{reply}, func(w *wire) {
+			_, err := w.watch(w.Context(), ablo.FromBeginning())
+			w.wantMention(err, fault)
+		})
+	}
+	onWire(t, "bad input", nil, func(w *wire) {
+		_, err := w.watch(w.Context(), ablo.AfterPosition(-1))
+		w.wantMention(err, "negative")
+		w.tasks = ablo.NewModel[wireTask](w.client, "")
+		_, err = w.watch(w.Context(), ablo.FromNow())
+		w.wantMention(err, "model name")
+	})
+}
+
+func TestWireLogFilter(t *testing.T) {
+	onWire(t, "filter", wireScript{wireLogPage(false, `"2.0"`, wireLogEntry(2, `"{\"count\":1}"`))}, func(w *wire) {
+		filter := ablo.LogFilter{Model: "weatherReports", Op: ablo.ChangeUpdate, Since: time.Date(2026, 1, 1, 1, 0, 0, 0, time.FixedZone("", 3600))}
+		var data []string
+		for change, err := range w.client.Log.All(w.Context(), ablo.FromBeginning(), filter) {
+			w.equal("error", err, nil)
+			data = append(data, string(change.Data))
+		}
+		w.equal("data", data, `[{"count":1}]`)
+		w.wantSent("GET /api/v1/logs?limit=100&after=0.0&model=weatherreports&op=update&since=2026-01-01T00%3A00%3A00Z")
+	})
+}
+
+func TestWireEvent(t *testing.T) {
+	onWire(t, "spellings", wireScript{wireSchema}, func(w *wire) {
+		for range 2 {
+			for name, want := range map[string]bool{"TASKS": true, "Task": true, "task": true, "Note": false} {
+				event, ours, err := w.tasks.Event(w.Context(), ablo.Change{Model: name, RowID: "t1", Op: ablo.ChangeUpdate, Data: json.RawMessage(`"{\"count\":2}"`)})
+				w.equal(name, fmt.Sprint(ours, err), fmt.Sprint(want, nil))
+				if ours {
+					w.equal("rows", fmt.Sprint(*event.After, event.Before), "{t1  2} <nil>")
+				}
+			}
+		}
+		w.wantSent("GET /api/v1/schema")
+	})
+	onWire(t, "no leave to read the schema", wireScript{wireRefusal(403, "capability_scope_denied")}, func(w *wire) {
+		for range 2 {
+			_, _, err := w.tasks.Event(w.Context(), ablo.Change{Model: "Task"})
+			w.wantMention(err, "read the schema")
+		}
+		w.wantSent("GET /api/v1/schema")
+	})
+	onWire(t, "merge", nil, func(w *wire) {
+		type note struct {
+			ID    string         `json:"id"`
+			Title string         `json:"title"`
+			Count int            `json:"count"`
+			Tags  map[string]int `json:"tags"`
+			Local bool           `json:"-"`
+		}
+		change := ablo.Change{Op: ablo.ChangeUpdate, RowID: "n1", Data: json.RawMessage(`{"count":null,"tags":{"b":2}}`)}
+		shared := map[string]int{"a": 1}
+		row, loose := note{"", "kept", 3, shared, true}, ablo.Fields{"title": "kept", "count": 3, "tags": shared}
+		w.equal("error", ablo.Event[note]{Change: change}.Merge(&row), nil)
+		w.equal("error", ablo.Event[ablo.Fields]{Change: change}.Merge(&loose), nil)
+		w.equal("merged", fmt.Sprint(row, loose, shared), "{n1 kept 0 map[b:2] true} map[count:<nil> id:n1 tags:map[b:2] title:kept] map[a:1]")
+		change.Op = ablo.ChangeCreate
+		w.equal("created", fmt.Sprint(ablo.Event[note]{Change: change}.Merge(&row), row), "<nil> {n1  0 map[b:2] false}")
+		change.Data = nil
+		w.wantErr(ablo.Event[note]{Change: change}.Merge(&row), ablo.ErrNoData)
+	})
+}
