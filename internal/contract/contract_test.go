@@ -19,12 +19,14 @@ import (
 	"github.com/surewrite/surewrite/ablo/api"
 )
 
-var subjects = [][]scenario{rowScenarios, listScenarios, commitScenarios, transactionScenarios, errorScenarios, claimScenarios}
+var subjects = [][]scenario{rowScenarios, listScenarios, logScenarios, commitScenarios, transactionScenarios, errorScenarios, claimScenarios}
 
 // scenario is a short use of the client. It runs on a fake clock, once for each server generation.
 type scenario struct {
 	name   string
 	server []ablotest.Option
+	// newestOnly is for routes that 0.55 lacks.
+	newestOnly bool
 	// shows lists exchanges that must occur, each as an operationId and a status.
 	shows []string
 	run   func(t *testing.T, w *world)
@@ -74,6 +76,9 @@ func (s scenario) play(t *testing.T, generation ablotest.Generation) []exchange 
 func TestScenarios(t *testing.T) {
 	for _, s := range slices.Concat(subjects...) {
 		for name, generation := range generations {
+			if s.newestOnly && generation != ablotest.Newest {
+				continue
+			}
 			t.Run(s.name+"/"+name, func(t *testing.T) {
 				exchanges := s.play(t, generation)
 				t.Run("ours", func(t *testing.T) { checkAgainstOurs(t, ourDocument(t), exchanges, s.shows) })
