@@ -39,6 +39,20 @@ var conflicts = []conflict{
 		}),
 	},
 	{
+		name:       "no conflict policy",
+		reason:     "Version 0.58 removed the required conflict from a schema's models.",
+		operations: []string{"getSchema"},
+		newestOnly: true,
+		mend: editReply(func(reply object) {
+			models, _ := reply["models"].([]any)
+			for _, item := range models {
+				if model, ok := item.(object); ok {
+					model["conflict"] = nil
+				}
+			}
+		}),
+	},
+	{
 		name:       "snapshot in a grant",
 		reason:     "Versions after 0.55 can send the row along with a grant.",
 		operations: []string{"acquireModelClaim"},
