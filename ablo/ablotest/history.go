@@ -1,6 +1,7 @@
 package ablotest
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -118,10 +119,11 @@ func getHistory(kind string) handler {
 func (op *operation) takeEdit() *refusal {
 	for name, raw := range op.Data {
 		declared, edits := op.table.model.Fields[name].Merge, false
-		var members fields
-		if raw[0] == '{' {
-			_ = json.Unmarshal(raw, &members) // it is a valid object
+		if declared == "" && !bytes.Contains(raw, []byte(`"$`)) {
+			continue
 		}
+		var members fields
+		_ = json.Unmarshal(raw, &members) // anything but an object is no edit
 		for kindName, kind := range mergeKinds {
 			sent := members[kind.marker]
 			if sent == nil {

@@ -105,6 +105,7 @@ func (e textEdit) after(accepted textEdit) textEdit {
 		}
 	}
 	for _, step := range rest {
+		step.expected = "" // it was checked at the basis
 		out = out.then(step)
 	}
 	if last := len(out) - 1; last >= 0 && out[last].keep > 0 {
