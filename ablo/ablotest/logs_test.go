@@ -33,7 +33,10 @@ func TestLogPagesAndFilters(t *testing.T) {
 		for _, query := range []string{"after=-1", "after=1.", "after=1.2.3", "op=unarchive", "since=today"} {
 			w.get("/logs?"+query).has(400, "code=invalid_request")
 		}
+		w.get("/logs?after=0&op=create&model=tasks&limit=1").has(200, "has_more=false")
 		w.get("/logs/delivery").has(200, "recorded=3", "unroutable=0")
+		w.Seed("tasks", object{"id": "t2"})
+		w.get("/logs?after=0&op=create&model=tasks&limit=1").has(200, "has_more=true")
 	})
 }
 
