@@ -25,6 +25,10 @@ var service = pipeline.Service{
 // Client talks to Ablo under one API key. It is safe for concurrent use and
 // has nothing to close.
 type Client struct {
+	// Branches manages the branches of the key's project.
+	Branches Branches
+	// Credentials mints, rotates and revokes keys.
+	Credentials Credentials
 	// Claims inspects claims and their wait-lines. To take one, see [Model.Claim].
 	Claims Claims
 	// Commits reads the records of past commits. To make one, see [Client.Commit].
@@ -64,6 +68,7 @@ func newClient(s settings, opts []Option) (*Client, error) {
 	s.Config = pipe.Config()
 	c := &Client{settings: s, pipe: pipe}
 	c.holder = sync.OnceValue(func() *holder { return s.holders.For(pipe, func() *holder { return newHolder(pipe) }) })
+	c.Branches, c.Credentials = Branches{c}, Credentials{c}
 	c.Claims = Claims{c}
 	c.Commits = Commits{c}
 	c.Log = Log{c}

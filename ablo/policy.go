@@ -42,7 +42,7 @@ func (policy) Judge(ctx context.Context, refusal pipeline.Refusal) pipeline.Verd
 		verdict.Resend = false
 	case CodeInstanceAtCapacity: // raised before the route runs
 		verdict.Raises = pipeline.NoDoubt
-	case CodeAPIKeyExpired:
+	case CodeAPIKeyExpired, CodeAPIKeyRotationExpired:
 		verdict.Expired = true
 	case CodeStaleContext:
 		// An applied attempt would have been replayed, and a late one meets the same guard.

@@ -7,7 +7,15 @@ import (
 	"time"
 )
 
-func init() { routes["POST /api/v1/capabilities"] = (*Server).mintCapability }
+// defaultGrace is how long a rotated key goes on working.
+const defaultGrace = 24 * time.Hour
+
+func init() {
+	routes["POST /api/v1/capabilities"] = forSecretKeys((*Server).mintCapability)
+	routes["GET /api/v1/capabilities/{id}"] = onMintedKey((*Server).showCapability)
+	routes["DELETE /api/v1/capabilities/{id}"] = onMintedKey((*Server).revokeCapability)
+	routes["POST /api/v1/capabilities/{id}/rotate"] = onMintedKey((*Server).rotateCapability)
+}
 
 type capabilityRequest struct {
 	ParticipantKind string   `json:"participantKind"`
@@ -21,9 +29,6 @@ type capabilityRequest struct {
 }
 
 func (s *Server) mintCapability(c *call) (any, *refusal) {
-	if c.caller.keyPrefix != "sk" { // Guess: the code is not published.
-		return nil, deny("capability.mint")
-	}
 	var body capabilityRequest
 	if refused := c.decode(&body); refused != nil {
 		return nil, refused
@@ -35,13 +40,9 @@ func (s *Server) mintCapability(c *call) (any, *refusal) {
 	if refused != nil {
 		return nil, refused
 	}
-	life := s.config.maxKeyLife
-	if float64(body.TTLSeconds) < life.Seconds() {
-		life = time.Duration(body.TTLSeconds) * time.Second
-	}
-	minted := &participant{
+	minted := participant{
 		actor: actor{body.ParticipantKind, body.ParticipantID}, keyPrefix: "rk", syncGroups: body.SyncGroups, operations: operations,
-		capabilityID: s.newID("cap_"), expiresAt: time.Now().Add(s.clock.lasts(life)),
+		branch: c.caller.branch,
 	}
 	if minted.ID == "" {
 		minted.ID = s.newID(minted.Kind + "_")
@@ -52,13 +53,62 @@ func (s *Server) mintCapability(c *call) (any, *refusal) {
 	if body.UserMeta == nil {
 		body.UserMeta = fields{}
 	}
-	token := s.newID("rk_")
-	s.callers[token] = minted
+	key, token := s.mint(minted, s.keyLife(body.TTLSeconds))
 	c.status = http.StatusCreated
+	reply := s.describeKey(key)
+	reply["token"], reply["userMeta"] = token, body.UserMeta
+	return reply, nil
+}
+
+func (s *Server) describeKey(key *mintedKey) object {
 	return object{
-		"capabilityId": minted.capabilityID, "token": token, "expiresAt": s.clock.iso(minted.expiresAt),
-		"organizationId": organizationID, "branchRoot": false, "scope": minted.authority(), "userMeta": body.UserMeta,
-	}, nil
+		"capabilityId": key.capabilityID, "expiresAt": s.clock.iso(key.expiresAt),
+		"organizationId": organizationID, "branchRoot": key.branch == nil, "scope": key.authority(),
+	}
+}
+
+// Guess: the reply's shape is not published.
+func (s *Server) showCapability(_ *call, key *mintedKey) (any, *refusal) {
+	reply := s.describeKey(key)
+	reply["active"] = s.checkLive(key.participant) == nil
+	return reply, nil
+}
+
+// Guess: revoking twice succeeds twice.
+func (s *Server) revokeCapability(_ *call, key *mintedKey) (any, *refusal) {
+	key.revoked = true
+	return object{"id": key.capabilityID, "deleted": true, "activeSessionsClosed": 0}, nil
+}
+
+// Guess: only a live rk_ key rotates, grace never lengthens its life, and its successor lives as long by default.
+func (s *Server) rotateCapability(c *call, old *mintedKey) (any, *refusal) {
+	body := struct {
+		GraceSeconds float64 `json:"graceSeconds"`
+		TTLSeconds   *int64  `json:"ttlSeconds"`
+	}{GraceSeconds: defaultGrace.Seconds()}
+	if refused := c.decode(&body); refused != nil {
+		return nil, refused
+	}
+	life := old.life
+	if body.TTLSeconds != nil {
+		life = s.keyLife(*body.TTLSeconds)
+	}
+	switch {
+	case old.keyPrefix != "rk" || s.checkLive(old.participant) != nil:
+		return nil, noCapability(old.capabilityID)
+	case body.GraceSeconds < 0 || life <= 0:
+		return nil, invalid("invalid_body", "graceSeconds", "graceSeconds is negative, or ttlSeconds is not positive.")
+	}
+	grace := time.Duration(min(body.GraceSeconds, old.life.Seconds()) * float64(time.Second))
+	if end := time.Now().Add(s.clock.lasts(grace)); end.Before(old.expiresAt) {
+		old.expiresAt, old.rotated = end, true
+	}
+	key, token := s.mint(*old.participant, life)
+	c.status = http.StatusCreated
+	reply := s.describeKey(key)
+	reply["token"] = token
+	reply["rotatedFrom"] = object{"capabilityId": old.capabilityID, "expiresAt": s.clock.iso(old.expiresAt)}
+	return reply, nil
 }
 
 func (r capabilityRequest) validate() *refusal {
@@ -75,12 +125,14 @@ func (r capabilityRequest) validate() *refusal {
 	return nil
 }
 
+var grantVerbs = []string{"read", "create", "update", "delete"}
+
 // expandGrants checks each "<model>.<verb>", and adds the read that a write implies.
 func (s *Server) expandGrants(asked []string) ([]string, *refusal) {
 	grants := []string{}
 	for _, grant := range asked {
 		model, verb, _ := strings.Cut(grant, ".")
-		if model == "" || !slices.Contains([]string{"read", "create", "update", "delete"}, verb) {
+		if model == "" || !slices.Contains(grantVerbs, verb) {
 			return nil, invalid("invalid_body", "operations", "%q is not a model, a dot, and read, create, update or delete.", grant)
 		}
 		t, refused := s.table(model, "unknown_model")

@@ -39,6 +39,7 @@ type config struct {
 	clockRate       float64
 	maxClaimTTL     time.Duration
 	maxKeyLife      time.Duration
+	provisioning    time.Duration
 	promotionTime   time.Duration
 	writesEndClaims bool
 }

@@ -6,13 +6,16 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 )
 
 // APIKey is a made-up secret key that every [Server] accepts.
 const APIKey = "sk_ablotest"
 
-const organizationID = "org_ablotest"
+const (
+	organizationID = "org_ablotest"
+	projectID      = "proj_ablotest"
+	rootBranchID   = "br_ablotest"
+)
 
 // actor is who made a change. It is also the scope of an idempotency key.
 type actor struct {
@@ -29,8 +32,9 @@ type participant struct {
 	syncGroups []string // never nil
 	operations []string // never nil; empty means unrestricted
 
-	capabilityID string    // of a minted key
-	expiresAt    time.Time // of a minted key
+	capabilityID string  // of a minted key
+	branch       *branch // nil on the root
+	noRows       bool    // a control-plane key
 }
 
 // authority is the wire form of a participant's grant.
@@ -47,9 +51,16 @@ type authority struct {
 
 func (p *participant) authority() authority {
 	return authority{
-		OrganizationID: organizationID, ProjectID: "proj_ablotest", BranchID: "br_ablotest",
+		OrganizationID: organizationID, ProjectID: projectID, BranchID: p.branchID(),
 		SyncGroups: p.syncGroups, Operations: p.operations, ParticipantKind: p.Kind, ParticipantID: p.ID,
 	}
+}
+
+func (p *participant) branchID() string {
+	if p.branch == nil {
+		return rootBranchID
+	}
+	return p.branch.id
 }
 
 // authenticate is the one place where a bearer key becomes a participant.
@@ -59,8 +70,8 @@ func (s *Server) authenticate(r *http.Request) (*participant, *refusal) {
 		return nil, refuse(http.StatusUnauthorized, "auth_no_credentials", "The request has no bearer key.")
 	}
 	if caller, ok := s.callers[key]; ok {
-		if caller.capabilityID != "" && !time.Now().Before(caller.expiresAt) {
-			return nil, refuse(http.StatusUnauthorized, "apikey_expired", "The API key has expired.")
+		if refused := s.checkLive(caller); refused != nil {
+			return nil, refused
 		}
 		return caller, nil
 	}
@@ -87,7 +98,7 @@ func (s *Server) admit(key string) *participant {
 // authorize checks that the participant may read, create, update or delete a table's rows.
 func (p *participant) authorize(t *table, verb string) *refusal {
 	granted := len(p.operations) == 0 || slices.Contains(p.operations, t.scope(verb))
-	if granted && p.keyPrefix != "mk" && (p.keyPrefix != "pk" || verb == "read") {
+	if granted && !p.noRows && p.keyPrefix != "mk" && (p.keyPrefix != "pk" || verb == "read") {
 		return nil
 	}
 	return deny(t.scope(verb))

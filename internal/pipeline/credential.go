@@ -16,6 +16,8 @@ type Credential struct {
 	header func(ctx context.Context, expired string) (string, error)
 	// identity is equal for credentials that are known to be the same caller.
 	identity [sha256.Size]byte
+	// anyCaller says that a renewed key may belong to another caller.
+	anyCaller bool
 }
 
 // FixedKey returns a credential that always presents key.

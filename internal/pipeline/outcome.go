@@ -35,13 +35,20 @@ type UnknownOutcomeError struct {
 	// Err is the last cause.
 	Err error
 
-	runs int // how often the write may have run
+	runs   int         // how often the write may have run
+	pin    *Credential // the one API key under which a repeat is known to be safe
+	advice string      // how to go on, where the route has its own way
 }
+
+// Advise replaces what e's text says about how to go on.
+func Advise(e *UnknownOutcomeError, advice string) { e.advice = advice }
 
 // Error says what happened and how to go on.
 func (e *UnknownOutcomeError) Error() string {
 	advice := "check whether the write was applied before you send it again"
 	switch {
+	case e.advice != "":
+		advice = e.advice
 	case e.ResumeBefore.IsZero():
 	case e.IdempotencyKey == "":
 		advice = "the call is safe to repeat"

@@ -27,7 +27,8 @@ type run struct {
 	backoff   Backoff
 	polls     Backoff
 	confirmBy time.Time
-	confirmed bool // the one extra attempt of Verdict.Confirms is spent
+	pin       *Credential // the one API key that may still carry the call
+	confirmed bool        // the one extra attempt of Verdict.Confirms is spent
 }
 
 // Send makes attempts until the call succeeds, is refused for good or runs out
@@ -66,6 +67,9 @@ func (p *Pipeline) send(ctx context.Context, call Call) (Result, error) {
 		if err := CheckResumable(call.Resumes); err != nil {
 			return r.result, err
 		}
+		if err := r.resumePin(); err != nil {
+			return r.result, err
+		}
 		r.doubt, r.result.Doubted, r.result.Runs = EarlierCall, true, max(call.Resumes.runs, 1)
 	}
 	started := time.Now()
@@ -76,8 +80,11 @@ func (p *Pipeline) send(ctx context.Context, call Call) (Result, error) {
 	if r.kind == Once || r.last.KeySpent || call.NoResend {
 		return r.result, &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: err}
 	}
+	if r.pinEnded() {
+		return r.result, &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: err, advice: endedPinAdvice}
+	}
 	unknown := p.service.resumable(r.result.Key, started, call.Resumes, err)
-	unknown.runs = r.result.Runs
+	unknown.runs, unknown.pin = r.result.Runs, r.pin
 	return r.result, unknown
 }
 
@@ -131,6 +138,7 @@ func (r *run) attempts(ctx context.Context) error {
 			return nil
 		}
 		r.record(verdict)
+		r.pinIfInDoubt(authorization)
 		if verdict.Expired && expired == "" {
 			expired = authorization
 			continue

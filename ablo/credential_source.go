@@ -1,0 +1,32 @@
+package ablo
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// WithCredentialSource takes keys from source in place of a fixed one. source
+// returns a key and when it expires on the local clock; a zero time means
+// never. It is asked on first use, after two thirds of a key's life, and once
+// in a call whose key the server finds expired. One renewal serves every
+// goroutine. source must honour its context, and must not call the client that it serves.
+//
+// Ablo scopes idempotency keys and claims to the participant, so every key
+// from one source must be for the same participant: mint with a fixed
+// ParticipantID or UserID. Otherwise a repeat under [IdempotencyKey] applies again.
+//
+// The client cannot check that, so a write that may have been applied is
+// resent, and resumed by [Resume], only under the API key that first carried
+// it. If that key ends first, the outcome is unknown.
+func WithCredentialSource(source func(ctx context.Context) (key string, expires time.Time, err error)) Option {
+	return func(s *settings) error {
+		if source == nil {
+			return errors.New("the credential source is nil")
+		}
+		s.Credential = pipeline.Renewing(source).OfAnyCaller()
+		return nil
+	}
+}

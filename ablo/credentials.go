@@ -1,0 +1,101 @@
+package ablo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/pipeline"
+	"github.com/surewrite/surewrite/internal/secret"
+)
+
+type (
+	// Secret is a minted key. It prints, logs and encodes as "[redacted]", and
+	// only its Reveal method gives the text.
+	Secret = secret.String
+	// Capability is a minted rk_ key: Token, CapabilityID, ExpiresAt and the
+	// Scope that was granted, which may differ from what was asked for.
+	Capability = api.Capability
+	// RotatedCapability is a capability's successor, with a new Token and
+	// CapabilityID. RotatedFrom says when the old key ends.
+	RotatedCapability = api.RotatedCapability
+	// Revocation has the ID of a revoked key and the number of ActiveSessionsClosed.
+	Revocation = api.CapabilityRevocation
+	// EphemeralKey is a minted ek_ key for one end user: Token, ID, ExpiresAt,
+	// ParticipantID, Operations and SyncGroups.
+	EphemeralKey = api.EphemeralKey
+)
+
+const (
+	lostMintAdvice     = "a key may have been minted, but its secret cannot be fetched: mint another, and the lost one runs out unused"
+	lostRotationAdvice = "the old key may now be in its grace period, and its successor's secret cannot be fetched: " +
+		"mint a new capability for the same participant, then revoke the old one"
+)
+
+// Credentials mints, inspects, rotates and revokes keys. It needs an sk_ key.
+//
+// These routes take no idempotency key. A mint or rotation that may have run
+// is never resent: it ends in [ErrOutcomeUnknown], whose text says how to go on.
+type Credentials struct{ client *Client }
+
+// Mint makes a restricted key for an agent or a system.
+func (s Credentials) Mint(ctx context.Context, capability NewCapability, opts ...CallOption) (Capability, error) {
+	o := collect(opts)
+	body, err := capability.wire()
+	o.Refuse(err)
+	req := built(api.NewMintCapabilityRequest(s.client.pipe.Server(), body))
+	return issue(ctx, s.client, req, &o, lostMintAdvice, func(c *Capability) Secret { return c.Token })
+}
+
+// MintEphemeral makes a short-lived key for one end user. To renew it, mint another.
+func (s Credentials) MintEphemeral(ctx context.Context, key NewEphemeralKey, opts ...CallOption) (EphemeralKey, error) {
+	o := collect(opts)
+	body, err := key.wire()
+	o.Refuse(err)
+	req := built(api.NewMintEphemeralKeyRequest(s.client.pipe.Server(), body))
+	return issue(ctx, s.client, req, &o, lostMintAdvice, func(k *EphemeralKey) Secret { return k.Token })
+}
+
+// Get returns what the server says of a capability. Ablo publishes no shape for it.
+func (s Credentials) Get(ctx context.Context, capabilityID string, opts ...CallOption) (Fields, error) {
+	o := collect(opts)
+	req := built(api.NewGetCapabilityRequest(s.client.pipe.Server(), capabilityID)).Checking("capability id", capabilityID)
+	info, _, err := fetch(ctx, s.client, req, &o, func(f *Fields) bool { return len(*f) > 0 })
+	return info, err
+}
+
+// Rotate replaces a capability with a new key for the same grant.
+func (s Credentials) Rotate(ctx context.Context, capabilityID string, rotation Rotation, opts ...CallOption) (RotatedCapability, error) {
+	o := collect(opts)
+	body, err := rotation.wire()
+	o.Refuse(err)
+	req := built(api.NewRotateCapabilityRequest(s.client.pipe.Server(), capabilityID, body)).Checking("capability id", capabilityID)
+	return issue(ctx, s.client, req, &o, lostRotationAdvice, func(c *RotatedCapability) Secret { return c.Token })
+}
+
+// Revoke ends a capability or an ephemeral key at once, given its id.
+func (s Credentials) Revoke(ctx context.Context, id string, opts ...CallOption) (Revocation, error) {
+	o := collect(opts)
+	req := built(api.NewRevokeCapabilityRequest(s.client.pipe.Server(), id)).Checking("capability id", id)
+	revocation, _, err := fetch(ctx, s.client, req, &o, func(r *Revocation) bool { return r.Deleted })
+	return revocation, err
+}
+
+// issue sends a request for a secret that is shown once, and adds advice to an unknown outcome.
+func issue[R any](ctx context.Context, c *Client, req request, o *options, advice string, secretOf func(*R) Secret) (R, error) {
+	reply, _, err := fetch(ctx, c, req, o, func(r *R) bool { return secretOf(r).Reveal() != "" })
+	if unknown, ok := errors.AsType[*UnknownOutcomeError](err); ok {
+		pipeline.Advise(unknown, advice)
+	}
+	return reply, err
+}
+
+// keySeconds rounds down, so that no key lasts longer than was asked. Zero stays zero.
+func keySeconds(what string, d time.Duration) (int64, error) {
+	if d != 0 && d < time.Second {
+		return 0, fmt.Errorf("the %s must be at least a second, not %v", what, d)
+	}
+	return int64(d / time.Second), nil
+}
