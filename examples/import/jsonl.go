@@ -61,6 +61,9 @@ func parse(text []byte) (row record, err error) {
 		return nil, fmt.Errorf("each line must be one JSON object, and this one starts with %.20q", text)
 	}
 	if err := json.Unmarshal(text, &row); err != nil {
+		if bytes.IndexByte(text, '\r') >= 0 {
+			return nil, errors.New("lines end in a bare CR: save the file with LF or CRLF")
+		}
 		return nil, fmt.Errorf("each line must be one JSON object: %w", err)
 	}
 	return row, nil
@@ -79,8 +82,8 @@ func (j *jsonLines) count() (rows int, err error) {
 
 // lineOf returns the line of a row, counting both from 1.
 func (j *jsonLines) lineOf(row int) int {
-	for range j.records() {
-		if row--; row == 0 {
+	for _, err := range j.records() {
+		if row--; row == 0 || err != nil {
 			break
 		}
 	}

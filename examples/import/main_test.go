@@ -25,7 +25,7 @@ func TestLoadTakesFilesAsSaved(t *testing.T) {
 }
 
 func TestLoadNamesTheLineAtFault(t *testing.T) {
-	for _, bad := range []string{`{"n":`, `null`, `[{}]`, `{} {}`, "{\"t\":\"\xe9\"}", `{"id":7}`, `{"n":9007199254740993}`} {
+	for _, bad := range []string{`{"n":`, `null`, `[{}]`, `{} {}`, "{}\r{}", "{\"t\":\"\xe9\"}", `{"id":7}`, `{"n":9007199254740993}`} {
 		sim, err := loadText(t, "{\"n\":1}\n\n"+bad+"\n{\"n\":2}\n")
 		if err == nil || !strings.HasPrefix(err.Error(), "line 3: ") || len(sim.Rows("tasks")) != 0 {
 			t.Errorf("%q gave %v", bad, err)
