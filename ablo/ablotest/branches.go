@@ -20,9 +20,6 @@ func init() {
 }
 
 // WithSlowProvisioning keeps each new branch in the state "provisioning" for d.
-//
-// Branches do not isolate rows here: a branch's keys read and write the same
-// rows as the root's. Where a test needs separate data, use a second [Server].
 func WithSlowProvisioning(d time.Duration) Option { return func(c *config) { c.provisioning = d } }
 
 type branchRequest struct {
@@ -40,6 +37,7 @@ type branch struct {
 	createdAt, readyAt time.Time
 	endsAt             time.Time // by deletion or expiry; zero if neither
 	request            fingerprint
+	data               *Server // nil on the root
 }
 
 func (b *branch) gone() bool { return !b.endsAt.IsZero() && !time.Now().Before(b.endsAt) }
@@ -143,6 +141,7 @@ func (s *Server) createBranch(c *call) (any, *refusal) {
 	if body.ExpiresAt != nil {
 		made.endsAt = now.Add(s.clock.lasts(body.ExpiresAt.Sub(s.clock.reads(now))))
 	}
+	made.data = s.emptyBranch() // Guess: no origin copies rows.
 	book.add(made)
 	book.byKey[key] = made
 	return s.viewBranch(made), nil

@@ -45,7 +45,7 @@ type ledger struct {
 
 // ledger returns the ledger without the records that have aged out.
 func (s *Server) ledger() *ledger {
-	l := part[ledger](s)
+	l := &s.ledgerState
 	if l.records == nil {
 		*l = ledger{
 			records: map[scopedKey]*record{}, running: map[scopedKey]flight{},

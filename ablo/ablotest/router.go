@@ -87,6 +87,9 @@ func (s *Server) answer(c *call, readErr error, handle handler) (any, *refusal) 
 	if refused = s.limitRate(c); refused != nil {
 		return nil, refused
 	}
+	if b := c.caller.branch; b != nil {
+		s = b.data
+	}
 	s.log.publishDue()
 	s.claims.catchUp()
 	return handle(s, c)

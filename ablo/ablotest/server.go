@@ -14,6 +14,10 @@
 // is also an httpmock responder. It answers under /api/v1 on any host, and
 // there is nothing to close.
 //
+// Each branch starts empty, whatever its origin, and has its own rows, log,
+// claims and idempotency keys. Methods that inspect or change those, such as
+// [Server.Seed], [Server.Rows] and [Server.Applied], act on the root branch.
+//
 // The simulator follows Ablo's published contract and has not been compared
 // with the hosted service.
 package ablotest
@@ -33,42 +37,53 @@ import (
 
 // Server is a simulated Ablo. It is safe for concurrent use.
 type Server struct {
+	*project
+
+	// The data of one branch, guarded by mu. New returns the root's Server,
+	// and a call is answered by the Server of its key's branch.
+	tables      map[string]*table // by lower-cased key and typename
+	log         changeLog
+	claims      claimBook
+	ledgerState ledger
+	tracks      trackBook
+}
+
+// project is what all branches share.
+type project struct {
 	config  config
 	network *fault.Network
 
 	mu      sync.Mutex // guards everything below; never held during a wait
 	random  *rand.ChaCha8
 	callers map[string]*participant // by API key
-	tables  map[string]*table       // by lower-cased key and typename
-	log     changeLog
 	clock   clock
-	claims  claimBook
 	parts   map[reflect.Type]any
+}
+
+// emptyBranch returns a Server that has the declared models and no data.
+func (p *project) emptyBranch() *Server {
+	s := &Server{project: p, tables: map[string]*table{}, claims: newClaimBook(p.config.promotionTime)}
+	s.log.gaps = p.config.logGaps
+	for _, model := range p.config.models {
+		s.addTable(model)
+	}
+	return s
 }
 
 // New returns an empty Server. By default it plays the newest generation,
 // accepts any API key and any model, and confirms writes at once.
 func New(opts ...Option) *Server {
-	s := &Server{
-		config:  defaultConfig(),
-		callers: map[string]*participant{},
-		tables:  map[string]*table{},
-		parts:   map[reflect.Type]any{},
-	}
+	p := &project{config: defaultConfig(), callers: map[string]*participant{}, parts: map[reflect.Type]any{}}
 	for _, opt := range opts {
-		opt(&s.config)
+		opt(&p.config)
 	}
+	s := p.emptyBranch()
 	s.clock = clock{origin: time.Now(), rate: s.config.clockRate}
-	s.log.gaps = s.config.logGaps
-	s.claims = newClaimBook(s.config.promotionTime)
 	var seed [32]byte
 	binary.LittleEndian.PutUint64(seed[:], s.config.seed)
 	s.random = rand.NewChaCha8(seed)
 	for _, key := range s.config.keys {
 		s.admit(key)
-	}
-	for _, model := range s.config.models {
-		s.addTable(model)
 	}
 	s.network = fault.NewNetwork(s.router(), s.config.seed, s.refuseByFault)
 	return s
@@ -88,8 +103,8 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// part returns the server's one T, zero at first, so that each subject keeps
-// its state in its own file. The caller holds s.mu.
+// part returns the one T that all branches share, zero at first, so that each
+// subject keeps its state in its own file. The caller holds s.mu.
 func part[T any](s *Server) *T {
 	state, ok := s.parts[reflect.TypeFor[T]()].(*T)
 	if !ok {

@@ -25,7 +25,7 @@ func (s *Server) checkTracks(c *commit, stale *staleness) {
 	if len(c.operations) == 0 { // Guess: notifications wait for a commit that writes.
 		return
 	}
-	for _, standing := range (*part[trackBook](s))[c.caller.actor] {
+	for _, standing := range s.tracks[c.caller.actor] {
 		if slices.ContainsFunc(c.track, standing.sameTarget) {
 			continue
 		}
@@ -66,7 +66,7 @@ func (s *Server) settleTracks(c *commit) {
 	for _, standing := range c.fired {
 		standing.ReadAt, standing.clearUntil = new(s.log.head()), s.log.head()
 	}
-	book := part[trackBook](s)
+	book := &s.tracks
 	if *book == nil {
 		*book = trackBook{}
 	}
