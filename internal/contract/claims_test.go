@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/api"
 )
 
 var claimScenarios = []scenario{
@@ -66,6 +67,22 @@ var claimScenarios = []scenario{
 			time.Sleep(2 * time.Minute)
 			must(t, set.Context().Err())
 			must(t, set.Release())
+		},
+	},
+	{
+		name:  "twin routes",
+		shows: []string{"acquireClaim 201", "releaseModelClaim 200"},
+		run: func(t *testing.T, w *world) {
+			resp, err := w.generated.AcquireClaim(w.ctx, api.ClaimRequest{Target: api.ClaimTarget{Model: "tasks", ID: "t1"}, TTL: "30s"}) //nolint:bodyclose // decode closes it
+			must(t, err)
+			decode[api.ClaimAcquire](t, resp)
+			held := len(w.sim.Holders("tasks", "t1"))
+			resp, err = w.generated.ReleaseModelClaim(w.ctx, "tasks", "t1") //nolint:bodyclose // decode closes it
+			must(t, err)
+			decode[api.ClaimRelease](t, resp)
+			if left := len(w.sim.Holders("tasks", "t1")); held != 1 || left != 0 {
+				t.Errorf("the row had %d holders and then %d, want 1 and then 0", held, left)
+			}
 		},
 	},
 	{

@@ -42,6 +42,22 @@ var commitScenarios = []scenario{
 		},
 	},
 	{
+		name:  "list of records",
+		shows: []string{"listCommits 200"},
+		run: func(t *testing.T, w *world) {
+			must(t, errOf(w.tasks.Update(w.ctx, "t1", done)))
+			mustBe(t, errOf(w.tasks.Update(w.ctx, "t1", done, ablo.ReadAt(0))), ablo.ErrStale)
+			records := 0
+			for _, err := range w.client.Commits.All(w.ctx, ablo.CommitQuery{}) {
+				must(t, err)
+				records++
+			}
+			if records != 2 {
+				t.Errorf("got %d records, want the confirmed and the rejected one", records)
+			}
+		},
+	},
+	{
 		name:  "no record",
 		shows: []string{"getCommit 200"},
 		run:   func(t *testing.T, w *world) { wantRecord(t, w, "unused", "") },

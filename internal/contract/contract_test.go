@@ -66,7 +66,7 @@ func (s scenario) play(t *testing.T, generation ablotest.Generation) []exchange 
 		wire.next = sim
 		client, err := ablo.NewClient(ablo.WithAPIKey(ablotest.APIKey), ablo.WithBaseURL(origin), ablo.WithHTTPClient(&http.Client{Transport: &wire}))
 		must(t, err)
-		generated, err := api.NewClient(serverURL, api.WithHTTPClient(client))
+		generated, err := api.NewClient(serverURL, api.WithHTTPClient(client), api.WithRequestEditorFn(markGenerated))
 		must(t, err)
 		s.run(t, &world{t.Context(), generation, sim, client, ablo.NewModel[task](client, "tasks"), generated})
 	})
