@@ -124,16 +124,23 @@ func (r *logReader) page(ctx context.Context, params api.ListLogEntriesParams) (
 			hopeless = err != nil && (!r.heard || json.Valid(reply.Body))
 			return err
 		}})
+		cause := err
+		if failed, ok := errors.AsType[sourceError](err); ok {
+			// The expiry that led to the source is no refusal, and a source that never worked is set up wrongly.
+			cause, hopeless = failed, !r.heard
+		}
 		switch {
 		case err == nil:
 			r.heard = true
 			return page, nil
 		case errors.Is(err, ErrReplyTooLarge) && r.pageSize > 1:
 			r.pageSize /= 2
-		case !r.patient || hopeless || ctx.Err() != nil || !isOutage(err):
+		case !r.patient || hopeless || ctx.Err() != nil || !isOutage(cause):
 			return logPage{}, err
 		default:
-			if ended := pipeline.Sleep(ctx, askedWait(err)+waits.Next()); ended != nil {
+			wait := askedWait(cause) + waits.Next()
+			r.client.pipe.LogOutage(ctx, wait, err)
+			if ended := pipeline.Sleep(ctx, wait); ended != nil {
 				return logPage{}, fmt.Errorf("%w; then: %w", err, ended)
 			}
 		}

@@ -20,7 +20,8 @@ const (
 // Watch is [Log.All] without an end: it yields each change once, in order, as
 // it happens, and waits out an outage of any length. Unless you leave the loop,
 // it ends with an error: the context's, a refusal that a repeat would not
-// cure, or a reply that cannot be read.
+// cure, a reply that cannot be read, or a credential source that fails before
+// the first answer. [WithLogger] gets a warning for each wait in an outage.
 //
 // The iterator keeps its place, so a second loop over it goes on where the
 // first one stopped. Run one loop over it at a time.

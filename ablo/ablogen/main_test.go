@@ -1,7 +1,7 @@
 package main
 
 import (
-	"net/http"
+	"encoding/json"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -70,12 +70,11 @@ func TestGenerateAndCheck(t *testing.T) {
 
 func TestDeployedAndSavedSchemasAgree(t *testing.T) {
 	schema, code := inScratch(t)
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET /api/v1/schema", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write([]byte(schema))
-	})
-	server := httptest.NewServer(routes)
+	var saved struct{ Models []ablotest.Model }
+	if err := json.Unmarshal([]byte(schema), &saved); err != nil {
+		t.Fatal(err)
+	}
+	server := httptest.NewServer(ablotest.New(ablotest.WithSchema(saved.Models...)))
 	defer server.Close()
 	t.Setenv("ABLO_API_URL", server.URL)
 	expect(t, "", exitTrouble, "ABLO_API_KEY")
