@@ -61,8 +61,9 @@ func collect[O WriteOption](opts []O) options {
 // forReads returns the options that also fit the reads made on a write's behalf.
 func (o *options) forReads() *options { return &options{Options: o.ForSideCall()} }
 
-// harmless returns options for a request that leaves no unknown outcome. See pipeline.Options.
-func harmless() *options { return &options{Options: pipeline.Options{Harmless: true}} }
+// upkeep returns options for a request that keeps a lease or a key in order.
+// It leaves no unknown outcome, and never waits behind other callers.
+func upkeep() *options { return &options{Options: pipeline.Options{Harmless: true, Urgent: true}} }
 
 // IdempotencyKey names a write, so that it applies once even if the program
 // restarts and makes the call again within 24 hours. Derive the key from the

@@ -50,7 +50,7 @@ func wireTTL(ttl time.Duration) string { return fmt.Sprintf("%dms", ttl.Millisec
 
 // leaseCall sends a claim request. None leaves an unknown outcome, since the lease is withdrawn or runs out.
 func leaseCall[R any](ctx context.Context, c *Client, r request, whole func(*R) bool) (R, pipeline.Result, error) {
-	return fetch(ctx, c, r, harmless(), whole)
+	return fetch(ctx, c, r, upkeep(), whole)
 }
 
 func isHeartbeat(beat *api.ClaimHeartbeat) bool { return beat.Status != "" }

@@ -98,7 +98,7 @@ func (w *waiter) poll(ctx context.Context, c *Client, timeout time.Duration) (ap
 		row, _ := NewModel[json.RawMessage](c, w.model).Get(reading, w.rowID)
 		w.snapshot = &api.ClaimSnapshot{Data: row.Data, ReadAt: row.Stamp}
 	})
-	state, err := getClaim(reading, c, w.id, &options{})
+	state, err := getClaim(reading, c, w.id, upkeep())
 	if err == nil && (beat.Status != api.HeartbeatStatusHeld || state.Status != api.ClaimStatusActive) {
 		err = ErrClaimLost
 	}

@@ -146,7 +146,8 @@ func (w *waiter) ask(ctx context.Context) (grant, *api.ClaimSnapshot, error) {
 		ClaimID: w.id, TTL: wireTTL(w.lease.ttl), Queue: !w.noWait, Snapshot: true,
 		Target: api.ClaimTarget{Fields: w.fields}, Description: w.description, Meta: w.meta,
 	}))
-	reply, result, err := leaseCall(sending, w.client, req, func(r *api.ClaimAcquire) bool {
+	paced := &options{Options: pipeline.Options{Harmless: true}}
+	reply, result, err := fetch(sending, w.client, req, paced, func(r *api.ClaimAcquire) bool {
 		return pipeline.CheckSegment("", r.ID) == nil && (r.Status == api.ClaimStatusActive || r.Status == api.ClaimStatusQueued)
 	})
 	w.holder.learnLimit(result)

@@ -3,12 +3,9 @@ package ablo
 import (
 	"cmp"
 	"context"
-	"errors"
 	"iter"
 	"slices"
 
-	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/paging"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -32,7 +29,8 @@ func (m *Model[T]) List(ctx context.Context, q Query, opts ...CallOption) (Page[
 
 // All ranges over every row of q, page after page. Nothing is sent before the
 // loop starts. A failure is yielded once and ends the loop, so a loop that met
-// no error saw the whole list.
+// no error saw the whole list. From the second page on, the next page is read
+// while the loop works.
 func (m *Model[T]) All(ctx context.Context, q Query, opts ...CallOption) iter.Seq2[Row[T], error] {
 	return m.Filter(nil).All(ctx, q, opts...)
 }
@@ -56,7 +54,7 @@ type View[T any] struct {
 func (v View[T]) List(ctx context.Context, q Query, opts ...CallOption) (Page[T], error) {
 	var all Page[T]
 	first := true
-	for page, err := range v.Pages(ctx, q, opts...) {
+	for page, err := range v.pages(ctx, q, opts, false) {
 		if err != nil {
 			return Page[T]{}, err
 		}
@@ -78,31 +76,56 @@ func (v View[T]) All(ctx context.Context, q Query, opts ...CallOption) iter.Seq2
 
 // Pages is [Model.Pages] for the rows in the view.
 func (v View[T]) Pages(ctx context.Context, q Query, opts ...CallOption) iter.Seq2[Page[T], error] {
+	return v.pages(ctx, q, opts, true)
+}
+
+func (v View[T]) pages(ctx context.Context, q Query, opts []CallOption, readAhead bool) iter.Seq2[Page[T], error] {
 	return func(yield func(Page[T], error) bool) {
 		params, err := q.params()
 		if err != nil {
 			yield(Page[T]{}, prefixed(err))
 			return
 		}
-		o, left := collect(opts), window{skip: q.Offset, take: q.Limit, limited: q.Limit > 0}
-		paging.Pages(ctx, q.Cursor, func(ctx context.Context, cursor string) (Page[T], paging.Link, error) {
+		var (
+			o       = collect(opts)
+			capture = o.Capture
+			left    = window{skip: q.Offset, take: q.Limit, limited: q.Limit > 0}
+			// Reads are billed, so reading ahead waits until the loop has taken rows and come back for more.
+			keen bool
+		)
+		o.Capture = func(result pipeline.Result) { o.sent = result }
+		paging.PagesAhead(ctx, q.Cursor, func(ctx context.Context, cursor string) func() (Page[T], paging.Link, error) {
 			size := cmp.Or(q.PageSize, defaultPageSize)
 			if left.limited && v.keep == nil && left.take < size-left.skip {
 				size = left.skip + left.take
 			}
 			params.Cursor, params.Limit = optional(cursor), new(int64(size))
 			page, err := v.model.page(ctx, &params, &o)
-			if v.keep != nil {
-				page.Rows = slices.DeleteFunc(page.Rows, func(row Row[T]) bool { return !v.keep(row.Data) })
+			// The caller's filter and Response are touched only on the loop's goroutine.
+			return func() (Page[T], paging.Link, error) {
+				if capture != nil {
+					capture(o.sent)
+				}
+				page = v.narrow(page, &left)
+				link := paging.Link{Next: page.NextCursor, More: page.HasMore && !left.full(), Ahead: keen}
+				keen = keen || readAhead && len(page.Rows) > 0
+				return page, link, err
 			}
-			from, to := left.advance(len(page.Rows))
-			if to < len(page.Rows) {
-				page.NextCursor, page.HasMore = "", false // the server's cursor would skip the rows cut off
-			}
-			page.Rows = page.Rows[from:to]
-			return page, paging.Link{Next: page.NextCursor, More: page.HasMore && !left.full()}, err
 		})(yield)
 	}
+}
+
+// narrow keeps the rows of page that pass the filter and fall in the window.
+func (v View[T]) narrow(page Page[T], left *window) Page[T] {
+	if v.keep != nil {
+		page.Rows = slices.DeleteFunc(page.Rows, func(row Row[T]) bool { return !v.keep(row.Data) })
+	}
+	from, to := left.advance(len(page.Rows))
+	if to < len(page.Rows) {
+		page.NextCursor, page.HasMore = "", false // the server's cursor would skip the rows cut off
+	}
+	page.Rows = page.Rows[from:to]
+	return page
 }
 
 // window is what remains of a query's offset and limit.
@@ -123,86 +146,3 @@ func (w *window) advance(n int) (from, to int) {
 }
 
 func (w *window) full() bool { return w.limited && w.take == 0 }
-
-// pageReply decodes the rows straight into the caller's type.
-type pageReply[T any] struct {
-	api.ModelPage
-	Data    []T   `json:"data"`
-	HasMore *bool `json:"has_more"`
-}
-
-func (m *Model[T]) page(ctx context.Context, params *api.ListModelRowsParams, o *options) (page Page[T], err error) {
-	req := m.onModel(built(api.NewListModelRowsRequest(m.client.pipe.Server(), m.name, params)))
-	_, err = m.client.pipe.Send(ctx, pipeline.Call{Request: req, Options: o.Options, Accept: func(reply pipeline.Reply) (err error) {
-		page, err = m.decodePage(reply.Body)
-		return err
-	}})
-	return page, err
-}
-
-func (m *Model[T]) decodePage(body []byte) (Page[T], error) {
-	var reply pageReply[T]
-	if err := codec.Unmarshal(body, &reply); err != nil {
-		return Page[T]{}, err
-	}
-	if reply.Data == nil || reply.HasMore == nil {
-		return Page[T]{}, pipeline.ErrMalformed
-	}
-	if *reply.HasMore && reply.NextCursor == "" {
-		return Page[T]{}, errors.New("it reports more rows but has no cursor")
-	}
-	rows, lacksIDs := make([]Row[T], len(reply.Data)), false
-	for i := range rows {
-		rows[i] = Row[T]{ID: m.idOf(&reply.Data[i]), Data: reply.Data[i], Stamp: reply.Stamp}
-		lacksIDs = lacksIDs || rows[i].ID == ""
-	}
-	if lacksIDs {
-		if err := fillIDs(rows, body); err != nil {
-			return Page[T]{}, err
-		}
-	}
-	fillStamps(rows, reply.Evidence)
-	return Page[T]{Rows: rows, NextCursor: reply.NextCursor, HasMore: *reply.HasMore, Stamp: reply.Stamp}, nil
-}
-
-// fillIDs reads the ids again for a T that does not keep them.
-func fillIDs[T any](rows []Row[T], body []byte) error {
-	var ids struct {
-		Data []struct {
-			ID string `json:"id"`
-		} `json:"data"`
-	}
-	if err := codec.Unmarshal(body, &ids); err != nil {
-		return err
-	}
-	for i := range rows {
-		if i >= len(ids.Data) || ids.Data[i].ID == "" {
-			return errors.New("a row has no id")
-		}
-		rows[i].ID = ids.Data[i].ID
-	}
-	return nil
-}
-
-// fillStamps gives each row its own stamp, where the server sent one.
-func fillStamps[T any](rows []Row[T], evidence []api.RowEvidence) {
-	if len(evidence) == 0 {
-		return
-	}
-	var byID map[string]int64 // needed only if the evidence is in another order
-	for i := range rows {
-		if i < len(evidence) && evidence[i].ID == rows[i].ID {
-			rows[i].Stamp = evidence[i].Stamp
-			continue
-		}
-		if byID == nil {
-			byID = make(map[string]int64, len(evidence))
-			for _, e := range evidence {
-				byID[e.ID] = e.Stamp
-			}
-		}
-		if stamp, ok := byID[rows[i].ID]; ok {
-			rows[i].Stamp = stamp
-		}
-	}
-}

@@ -28,7 +28,7 @@ func mintedParticipant(pipe *pipeline.Pipeline) pipeline.Credential {
 			TTLSeconds:      int64(participantKeyLife.Seconds()),
 		}))
 		// A key whose reply was lost is known to nobody, and runs out.
-		minted, result, err := fetch(ctx, via(pipe), req, harmless(), func(c *api.Capability) bool { return c.Token.Reveal() != "" })
+		minted, result, err := fetch(ctx, via(pipe), req, upkeep(), func(c *api.Capability) bool { return c.Token.Reveal() != "" })
 		if isRefused(err) {
 			err = fmt.Errorf("this key may not mint a participant of the client's own (%s): %w", exclusionAdvice, err)
 		}

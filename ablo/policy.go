@@ -83,7 +83,7 @@ func judgeKeyConflict(ctx context.Context, refusal pipeline.Refusal, e *Error) p
 		return pipeline.Verdict{Err: e, Settles: pipeline.KeyBusy}
 	}
 	// One try is enough: the next conflict looks again.
-	if record, err := commitRecord(ctx, via(refusal.Via.WithoutRetries()), refusal.Key, &options{}); err == nil && tookKey(record) {
+	if record, err := commitRecord(ctx, via(refusal.Via.WithoutRetries()), refusal.Key, upkeep()); err == nil && tookKey(record) {
 		e.keyOwner, verdict.Confirms = record, true
 	}
 	return verdict

@@ -47,8 +47,13 @@ func (c *Client) submit(ctx context.Context, r request, o *options) (receipt Rec
 
 // advance takes in the next answer to the same write.
 func (r *Receipt) advance(body []byte, key string) error {
-	next := api.CommitReceipt{Success: true} // so that only a stated failure counts
-	switch err := codec.Unmarshal(body, &next); {
+	var reply struct {
+		api.CommitReceipt
+		Success *bool `json:"success"` // only a stated failure counts
+	}
+	err := codec.Unmarshal(body, &reply)
+	next := &reply.CommitReceipt
+	switch next.Success = reply.Success == nil || *reply.Success; {
 	case err != nil:
 		return err
 	case !next.Success || next.Status != api.CommitStatusConfirmed && next.Status != api.CommitStatusQueued:
@@ -68,6 +73,6 @@ func (r *Receipt) advance(body []byte, key string) error {
 	if len(next.Notifications) == 0 {
 		next.Notifications = r.Notifications
 	}
-	r.CommitReceipt = next
+	r.CommitReceipt = *next
 	return nil
 }

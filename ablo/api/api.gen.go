@@ -1935,413 +1935,113 @@ type ReorderModelClaimQueueJSONRequestBody = ReorderRequest
 // ReadModelBatchJSONRequestBody defines body for ReadModelBatch for application/json ContentType.
 type ReadModelBatchJSONRequestBody = ReadBatchRequest
 
-// RequestEditorFn is the function signature for the RequestEditor callback function
-type RequestEditorFn func(ctx context.Context, req *http.Request) error
-
-// Doer performs HTTP requests.
-//
-// The standard http.Client implements this interface.
+// HttpRequestDoer sends requests. *http.Client is one, and so is each of surewrite's clients.
 type HttpRequestDoer interface {
 	Do(req *http.Request) (*http.Response, error)
 }
 
-// Client which conforms to the OpenAPI3 specification for this service.
+// RequestEditorFn changes a request before it is sent.
+type RequestEditorFn func(ctx context.Context, req *http.Request) error
+
+// Client has a method for each operation.
 type Client struct {
-	// The endpoint of the server conforming to this interface, with scheme,
-	// https://api.deepmap.com for example. This can contain a path relative
-	// to the server, such as https://api.deepmap.com/dev-test, and all the
-	// paths in the swagger spec will be appended to the server.
+	// Server is the URL that the document's paths hang off.
 	Server string
-
-	// Doer for performing requests, typically a *http.Client with any
-	// customized settings, such as certificate chains.
+	// Client sends the requests.
 	Client HttpRequestDoer
-
-	// A list of callbacks for modifying requests which are generated before sending over
-	// the network.
+	// RequestEditors run on every request, in order.
 	RequestEditors []RequestEditorFn
 }
 
-// ClientOption allows setting custom parameters during construction
+// ClientOption configures a Client.
 type ClientOption func(*Client) error
 
-// Creates a new Client, with reasonable defaults
+// NewClient returns a client that sends through http.DefaultClient, unless an option says otherwise.
 func NewClient(server string, opts ...ClientOption) (*Client, error) {
-	// create a client with sane default values
-	client := Client{
-		Server: server,
-	}
-	// mutate client and add all optional params
-	for _, o := range opts {
-		if err := o(&client); err != nil {
+	c := &Client{Server: server, Client: http.DefaultClient}
+	for _, opt := range opts {
+		if err := opt(c); err != nil {
 			return nil, err
 		}
 	}
-	// ensure the server URL always has a trailing slash
-	if !strings.HasSuffix(client.Server, "/") {
-		client.Server += "/"
-	}
-	// create httpClient, if not already present
-	if client.Client == nil {
-		client.Client = &http.Client{}
-	}
-	return &client, nil
+	return c, nil
 }
 
-// WithHTTPClient allows overriding the default Doer, which is
-// automatically created using http.Client. This is useful for tests.
+// WithHTTPClient sends through doer.
 func WithHTTPClient(doer HttpRequestDoer) ClientOption {
-	return func(c *Client) error {
-		c.Client = doer
-		return nil
-	}
+	return func(c *Client) error { c.Client = doer; return nil }
 }
 
-// WithRequestEditorFn allows setting up a callback function, which will be
-// called right before sending the request. This can be used to mutate the request.
-func WithRequestEditorFn(fn RequestEditorFn) ClientOption {
-	return func(c *Client) error {
-		c.RequestEditors = append(c.RequestEditors, fn)
-		return nil
-	}
+// WithRequestEditorFn runs edit on every request.
+func WithRequestEditorFn(edit RequestEditorFn) ClientOption {
+	return func(c *Client) error { c.RequestEditors = append(c.RequestEditors, edit); return nil }
 }
 
-// The interface specification for the client above.
-type ClientInterface interface {
+func (c *Client) send(ctx context.Context, req *http.Request, editors []RequestEditorFn) (*http.Response, error) {
+	req = req.WithContext(ctx)
+	for _, list := range [][]RequestEditorFn{c.RequestEditors, editors} {
+		for _, edit := range list {
+			if err := edit(ctx, req); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return c.Client.Do(req)
+}
 
-	// ListBranches Read one page of the project's branches.
-	//
-	// Corresponds with GET /v1/branches (the `ListBranches` operationId).
-	ListBranches(ctx context.Context, params *ListBranchesParams, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// CreateBranchWithBody Add a branch to the project.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/branches (the `CreateBranch` operationId).
-	CreateBranchWithBody(ctx context.Context, params *CreateBranchParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// CreateBranch Add a branch to the project.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/branches (the `CreateBranch` operationId).
-	CreateBranch(ctx context.Context, params *CreateBranchParams, body CreateBranchJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// DeleteBranch Remove a branch other than the root, along with its keys.
-	//
-	// Corresponds with DELETE /v1/branches/{id} (the `DeleteBranch` operationId).
-	DeleteBranch(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// GetBranch Read one branch.
-	//
-	// Corresponds with GET /v1/branches/{id} (the `GetBranch` operationId).
-	GetBranch(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// MintBranchCredentialWithBody Make an expiring key that works on one branch.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/branches/{id}/credentials (the `MintBranchCredential` operationId).
-	MintBranchCredentialWithBody(ctx context.Context, id ID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// MintBranchCredential Make an expiring key that works on one branch.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/branches/{id}/credentials (the `MintBranchCredential` operationId).
-	MintBranchCredential(ctx context.Context, id ID, body MintBranchCredentialJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// GetBranchStatus Find out whether a branch is ready, and what holds it up.
-	//
-	// Corresponds with GET /v1/branches/{id}/status (the `GetBranchStatus` operationId).
-	GetBranchStatus(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// MintCapabilityWithBody Make a restricted key for an agent or a system. Needs a secret key.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/capabilities (the `MintCapability` operationId).
-	MintCapabilityWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// MintCapability Make a restricted key for an agent or a system. Needs a secret key.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/capabilities (the `MintCapability` operationId).
-	MintCapability(ctx context.Context, body MintCapabilityJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// RevokeCapability End a capability or an ephemeral key at once.
-	//
-	// Corresponds with DELETE /v1/capabilities/{id} (the `RevokeCapability` operationId).
-	RevokeCapability(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// GetCapability Read what the server knows of a capability.
-	//
-	// Corresponds with GET /v1/capabilities/{id} (the `GetCapability` operationId).
-	GetCapability(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// RotateCapabilityWithBody Replace a capability with a new one of the same scope.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/capabilities/{id}/rotate (the `RotateCapability` operationId).
-	RotateCapabilityWithBody(ctx context.Context, id ID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// RotateCapability Replace a capability with a new one of the same scope.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/capabilities/{id}/rotate (the `RotateCapability` operationId).
-	RotateCapability(ctx context.Context, id ID, body RotateCapabilityJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// ListClaims Find live claims. Waiters are included only when both model and id are given.
-	//
-	// Corresponds with GET /v1/claims (the `ListClaims` operationId).
-	ListClaims(ctx context.Context, params *ListClaimsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// AcquireClaimWithBody Ask for a lease on the row in the body's target.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/claims (the `AcquireClaim` operationId).
-	AcquireClaimWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// AcquireClaim Ask for a lease on the row in the body's target.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/claims (the `AcquireClaim` operationId).
-	AcquireClaim(ctx context.Context, body AcquireClaimJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// HeartbeatClaimsWithBody Keep all of the caller's held leases alive. Places in a line are not renewed.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/claims/heartbeat (the `HeartbeatClaims` operationId).
-	HeartbeatClaimsWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// HeartbeatClaims Keep all of the caller's held leases alive. Places in a line are not renewed.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/claims/heartbeat (the `HeartbeatClaims` operationId).
-	HeartbeatClaims(ctx context.Context, body HeartbeatClaimsJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// ReleaseClaim Give up a lease or a place in line.
-	//
-	// Corresponds with DELETE /v1/claims/{claimId} (the `ReleaseClaim` operationId).
-	ReleaseClaim(ctx context.Context, claimID ClaimID, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// GetClaim Read the state of one of the caller's claims.
-	//
-	// Corresponds with GET /v1/claims/{claimId} (the `GetClaim` operationId).
-	GetClaim(ctx context.Context, claimID ClaimID, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// HeartbeatClaimWithBody Keep a lease or a place in line alive.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/claims/{claimId}/heartbeat (the `HeartbeatClaim` operationId).
-	HeartbeatClaimWithBody(ctx context.Context, claimID ClaimID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// HeartbeatClaim Keep a lease or a place in line alive.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/claims/{claimId}/heartbeat (the `HeartbeatClaim` operationId).
-	HeartbeatClaim(ctx context.Context, claimID ClaimID, body HeartbeatClaimJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// ListCommits Read one page of commit records.
-	//
-	// Corresponds with GET /v1/commits (the `ListCommits` operationId).
-	ListCommits(ctx context.Context, params *ListCommitsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// CommitWithBody Apply several operations in order, all or none.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/commits (the `Commit` operationId).
-	CommitWithBody(ctx context.Context, params *CommitParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// Commit Apply several operations in order, all or none.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/commits (the `Commit` operationId).
-	Commit(ctx context.Context, params *CommitParams, body CommitJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// GetCommit Look up a commit by the idempotency key it was sent under.
-	//
-	// Corresponds with GET /v1/commits/{id} (the `GetCommit` operationId).
-	GetCommit(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// MintEphemeralKeyWithBody Make a short-lived key for one end user. Needs a secret key.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/ephemeral_keys (the `MintEphemeralKey` operationId).
-	MintEphemeralKeyWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// MintEphemeralKey Make a short-lived key for one end user. Needs a secret key.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/ephemeral_keys (the `MintEphemeralKey` operationId).
-	MintEphemeralKey(ctx context.Context, body MintEphemeralKeyJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// ListLogEntries Read one page of the change log, oldest entry first.
-	//
-	// Corresponds with GET /v1/logs (the `ListLogEntries` operationId).
-	ListLogEntries(ctx context.Context, params *ListLogEntriesParams, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// GetLogDelivery Count recent changes that no subscriber could receive.
-	//
-	// Corresponds with GET /v1/logs/delivery (the `GetLogDelivery` operationId).
-	GetLogDelivery(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// ListModelRows Read one page of a model's rows.
-	//
-	// Corresponds with GET /v1/models/{model} (the `ListModelRows` operationId).
-	ListModelRows(ctx context.Context, model Model, params *ListModelRowsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// CreateModelRowWithBody Add a row under an id the caller picks.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/models/{model} (the `CreateModelRow` operationId).
-	CreateModelRowWithBody(ctx context.Context, model Model, params *CreateModelRowParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// CreateModelRow Add a row under an id the caller picks.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/models/{model} (the `CreateModelRow` operationId).
-	CreateModelRow(ctx context.Context, model Model, params *CreateModelRowParams, body CreateModelRowJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// DeleteModelRowWithBody Remove a row.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with DELETE /v1/models/{model}/{id} (the `DeleteModelRow` operationId).
-	DeleteModelRowWithBody(ctx context.Context, model Model, id ID, params *DeleteModelRowParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// DeleteModelRow Remove a row.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with DELETE /v1/models/{model}/{id} (the `DeleteModelRow` operationId).
-	DeleteModelRow(ctx context.Context, model Model, id ID, params *DeleteModelRowParams, body DeleteModelRowJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// GetModelRow Read one row and its stamp.
-	//
-	// Corresponds with GET /v1/models/{model}/{id} (the `GetModelRow` operationId).
-	GetModelRow(ctx context.Context, model Model, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// UpdateModelRowWithBody Set some of a row's top-level fields.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with PATCH /v1/models/{model}/{id} (the `UpdateModelRow` operationId).
-	UpdateModelRowWithBody(ctx context.Context, model Model, id ID, params *UpdateModelRowParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// UpdateModelRow Set some of a row's top-level fields.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with PATCH /v1/models/{model}/{id} (the `UpdateModelRow` operationId).
-	UpdateModelRow(ctx context.Context, model Model, id ID, params *UpdateModelRowParams, body UpdateModelRowJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// ReleaseModelClaim Give up whatever claim the caller has on a row.
-	//
-	// Corresponds with DELETE /v1/models/{model}/{id}/claim (the `ReleaseModelClaim` operationId).
-	ReleaseModelClaim(ctx context.Context, model Model, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// AcquireModelClaimWithBody Ask for a lease on the row in the path.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/models/{model}/{id}/claim (the `AcquireModelClaim` operationId).
-	AcquireModelClaimWithBody(ctx context.Context, model Model, id ID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// AcquireModelClaim Ask for a lease on the row in the path.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/models/{model}/{id}/claim (the `AcquireModelClaim` operationId).
-	AcquireModelClaim(ctx context.Context, model Model, id ID, body AcquireModelClaimJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// HeartbeatModelClaimWithBody Keep the caller's claim on a row alive.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/models/{model}/{id}/claim/heartbeat (the `HeartbeatModelClaim` operationId).
-	HeartbeatModelClaimWithBody(ctx context.Context, model Model, id ID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// HeartbeatModelClaim Keep the caller's claim on a row alive.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/models/{model}/{id}/claim/heartbeat (the `HeartbeatModelClaim` operationId).
-	HeartbeatModelClaim(ctx context.Context, model Model, id ID, body HeartbeatModelClaimJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// ReorderModelClaimQueueWithBody Move chosen waiters to the head of a row's line.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/models/{model}/{id}/claim/reorder (the `ReorderModelClaimQueue` operationId).
-	ReorderModelClaimQueueWithBody(ctx context.Context, model Model, id ID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// ReorderModelClaimQueue Move chosen waiters to the head of a row's line.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/models/{model}/{id}/claim/reorder (the `ReorderModelClaimQueue` operationId).
-	ReorderModelClaimQueue(ctx context.Context, model Model, id ID, body ReorderModelClaimQueueJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// GetModelCounterHistory Read the kept edits of a counter field, on servers from 0.67.
-	//
-	// Corresponds with GET /v1/models/{model}/{id}/counter/{field} (the `GetModelCounterHistory` operationId).
-	GetModelCounterHistory(ctx context.Context, model Model, id ID, field Field, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// GetModelTextHistory Read the kept edits of a text field, on servers from 0.67.
-	//
-	// Corresponds with GET /v1/models/{model}/{id}/text/{field} (the `GetModelTextHistory` operationId).
-	GetModelTextHistory(ctx context.Context, model Model, id ID, field Field, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// ReadModelBatchWithBody Make several reads in one request, on servers from 0.66.10.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/reads (the `ReadModelBatch` operationId).
-	ReadModelBatchWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// ReadModelBatch Make several reads in one request, on servers from 0.66.10.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/reads (the `ReadModelBatch` operationId).
-	ReadModelBatch(ctx context.Context, body ReadModelBatchJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// GetSchema Read the models deployed on the key's branch.
-	//
-	// Corresponds with GET /v1/schema (the `GetSchema` operationId).
-	GetSchema(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+func withSlash(server string) string {
+	if strings.HasSuffix(server, "/") {
+		return server
+	}
+	return server + "/"
 }
 
 // ListBranches Read one page of the project's branches.
 //
 // Corresponds with GET /v1/branches (the `ListBranches` operationId).
-func (c *Client) ListBranches(ctx context.Context, params *ListBranchesParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) ListBranches(ctx context.Context, params *ListBranchesParams, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListBranchesRequest(c.Server, params)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewListBranchesRequest builds the request for ListBranches.
+func NewListBranchesRequest(server string, params *ListBranchesParams) (*http.Request, error) {
+	target := withSlash(server) + ("/v1/branches")[1:]
+	if params != nil {
+		var query []string
+		if params.Limit != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.Cursor != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.StartingAfter != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "starting_after", *params.StartingAfter, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if len(query) > 0 {
+			target += "?" + strings.Join(query, "&")
+		}
+	}
+	req, err := http.NewRequest(http.MethodGet, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // CreateBranchWithBody Add a branch to the project.
@@ -2349,16 +2049,12 @@ func (c *Client) ListBranches(ctx context.Context, params *ListBranchesParams, r
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/branches (the `CreateBranch` operationId).
-func (c *Client) CreateBranchWithBody(ctx context.Context, params *CreateBranchParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) CreateBranchWithBody(ctx context.Context, params *CreateBranchParams, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCreateBranchRequestWithBody(c.Server, params, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // CreateBranch Add a branch to the project.
@@ -2366,46 +2062,79 @@ func (c *Client) CreateBranchWithBody(ctx context.Context, params *CreateBranchP
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/branches (the `CreateBranch` operationId).
-func (c *Client) CreateBranch(ctx context.Context, params *CreateBranchParams, body CreateBranchJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) CreateBranch(ctx context.Context, params *CreateBranchParams, body CreateBranchJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCreateBranchRequest(c.Server, params, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewCreateBranchRequest builds the request for CreateBranch, with body as JSON.
+func NewCreateBranchRequest(server string, params *CreateBranchParams, body CreateBranchJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewCreateBranchRequestWithBody(server, params, "application/json", bytes.NewReader(encoded))
+}
+
+// NewCreateBranchRequestWithBody builds the request for CreateBranch, with any body.
+func NewCreateBranchRequestWithBody(server string, params *CreateBranchParams, contentType string, body io.Reader) (*http.Request, error) {
+	target := withSlash(server) + ("/v1/branches")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	if params != nil && params.IdempotencyKey != nil {
+		req.Header.Set("Idempotency-Key", *params.IdempotencyKey)
+	}
+	return req, nil
 }
 
 // DeleteBranch Remove a branch other than the root, along with its keys.
 //
 // Corresponds with DELETE /v1/branches/{id} (the `DeleteBranch` operationId).
-func (c *Client) DeleteBranch(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) DeleteBranch(ctx context.Context, id ID, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewDeleteBranchRequest(c.Server, id)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewDeleteBranchRequest builds the request for DeleteBranch.
+func NewDeleteBranchRequest(server string, id ID) (*http.Request, error) {
+	segment0 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/branches/" + segment0)[1:]
+	req, err := http.NewRequest(http.MethodDelete, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // GetBranch Read one branch.
 //
 // Corresponds with GET /v1/branches/{id} (the `GetBranch` operationId).
-func (c *Client) GetBranch(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) GetBranch(ctx context.Context, id ID, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetBranchRequest(c.Server, id)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewGetBranchRequest builds the request for GetBranch.
+func NewGetBranchRequest(server string, id ID) (*http.Request, error) {
+	segment0 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/branches/" + segment0)[1:]
+	req, err := http.NewRequest(http.MethodGet, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // MintBranchCredentialWithBody Make an expiring key that works on one branch.
@@ -2413,16 +2142,12 @@ func (c *Client) GetBranch(ctx context.Context, id ID, reqEditors ...RequestEdit
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/branches/{id}/credentials (the `MintBranchCredential` operationId).
-func (c *Client) MintBranchCredentialWithBody(ctx context.Context, id ID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) MintBranchCredentialWithBody(ctx context.Context, id ID, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewMintBranchCredentialRequestWithBody(c.Server, id, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // MintBranchCredential Make an expiring key that works on one branch.
@@ -2430,31 +2155,55 @@ func (c *Client) MintBranchCredentialWithBody(ctx context.Context, id ID, conten
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/branches/{id}/credentials (the `MintBranchCredential` operationId).
-func (c *Client) MintBranchCredential(ctx context.Context, id ID, body MintBranchCredentialJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) MintBranchCredential(ctx context.Context, id ID, body MintBranchCredentialJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewMintBranchCredentialRequest(c.Server, id, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewMintBranchCredentialRequest builds the request for MintBranchCredential, with body as JSON.
+func NewMintBranchCredentialRequest(server string, id ID, body MintBranchCredentialJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewMintBranchCredentialRequestWithBody(server, id, "application/json", bytes.NewReader(encoded))
+}
+
+// NewMintBranchCredentialRequestWithBody builds the request for MintBranchCredential, with any body.
+func NewMintBranchCredentialRequestWithBody(server string, id ID, contentType string, body io.Reader) (*http.Request, error) {
+	segment0 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/branches/" + segment0 + "/credentials")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	return req, nil
 }
 
 // GetBranchStatus Find out whether a branch is ready, and what holds it up.
 //
 // Corresponds with GET /v1/branches/{id}/status (the `GetBranchStatus` operationId).
-func (c *Client) GetBranchStatus(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) GetBranchStatus(ctx context.Context, id ID, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetBranchStatusRequest(c.Server, id)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewGetBranchStatusRequest builds the request for GetBranchStatus.
+func NewGetBranchStatusRequest(server string, id ID) (*http.Request, error) {
+	segment0 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/branches/" + segment0 + "/status")[1:]
+	req, err := http.NewRequest(http.MethodGet, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // MintCapabilityWithBody Make a restricted key for an agent or a system. Needs a secret key.
@@ -2462,16 +2211,12 @@ func (c *Client) GetBranchStatus(ctx context.Context, id ID, reqEditors ...Reque
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/capabilities (the `MintCapability` operationId).
-func (c *Client) MintCapabilityWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) MintCapabilityWithBody(ctx context.Context, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewMintCapabilityRequestWithBody(c.Server, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // MintCapability Make a restricted key for an agent or a system. Needs a secret key.
@@ -2479,46 +2224,76 @@ func (c *Client) MintCapabilityWithBody(ctx context.Context, contentType string,
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/capabilities (the `MintCapability` operationId).
-func (c *Client) MintCapability(ctx context.Context, body MintCapabilityJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) MintCapability(ctx context.Context, body MintCapabilityJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewMintCapabilityRequest(c.Server, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewMintCapabilityRequest builds the request for MintCapability, with body as JSON.
+func NewMintCapabilityRequest(server string, body MintCapabilityJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewMintCapabilityRequestWithBody(server, "application/json", bytes.NewReader(encoded))
+}
+
+// NewMintCapabilityRequestWithBody builds the request for MintCapability, with any body.
+func NewMintCapabilityRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	target := withSlash(server) + ("/v1/capabilities")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	return req, nil
 }
 
 // RevokeCapability End a capability or an ephemeral key at once.
 //
 // Corresponds with DELETE /v1/capabilities/{id} (the `RevokeCapability` operationId).
-func (c *Client) RevokeCapability(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) RevokeCapability(ctx context.Context, id ID, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewRevokeCapabilityRequest(c.Server, id)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewRevokeCapabilityRequest builds the request for RevokeCapability.
+func NewRevokeCapabilityRequest(server string, id ID) (*http.Request, error) {
+	segment0 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/capabilities/" + segment0)[1:]
+	req, err := http.NewRequest(http.MethodDelete, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // GetCapability Read what the server knows of a capability.
 //
 // Corresponds with GET /v1/capabilities/{id} (the `GetCapability` operationId).
-func (c *Client) GetCapability(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) GetCapability(ctx context.Context, id ID, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetCapabilityRequest(c.Server, id)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewGetCapabilityRequest builds the request for GetCapability.
+func NewGetCapabilityRequest(server string, id ID) (*http.Request, error) {
+	segment0 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/capabilities/" + segment0)[1:]
+	req, err := http.NewRequest(http.MethodGet, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // RotateCapabilityWithBody Replace a capability with a new one of the same scope.
@@ -2526,16 +2301,12 @@ func (c *Client) GetCapability(ctx context.Context, id ID, reqEditors ...Request
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/capabilities/{id}/rotate (the `RotateCapability` operationId).
-func (c *Client) RotateCapabilityWithBody(ctx context.Context, id ID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) RotateCapabilityWithBody(ctx context.Context, id ID, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewRotateCapabilityRequestWithBody(c.Server, id, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // RotateCapability Replace a capability with a new one of the same scope.
@@ -2543,31 +2314,109 @@ func (c *Client) RotateCapabilityWithBody(ctx context.Context, id ID, contentTyp
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/capabilities/{id}/rotate (the `RotateCapability` operationId).
-func (c *Client) RotateCapability(ctx context.Context, id ID, body RotateCapabilityJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) RotateCapability(ctx context.Context, id ID, body RotateCapabilityJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewRotateCapabilityRequest(c.Server, id, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewRotateCapabilityRequest builds the request for RotateCapability, with body as JSON.
+func NewRotateCapabilityRequest(server string, id ID, body RotateCapabilityJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewRotateCapabilityRequestWithBody(server, id, "application/json", bytes.NewReader(encoded))
+}
+
+// NewRotateCapabilityRequestWithBody builds the request for RotateCapability, with any body.
+func NewRotateCapabilityRequestWithBody(server string, id ID, contentType string, body io.Reader) (*http.Request, error) {
+	segment0 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/capabilities/" + segment0 + "/rotate")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	return req, nil
 }
 
 // ListClaims Find live claims. Waiters are included only when both model and id are given.
 //
 // Corresponds with GET /v1/claims (the `ListClaims` operationId).
-func (c *Client) ListClaims(ctx context.Context, params *ListClaimsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) ListClaims(ctx context.Context, params *ListClaimsParams, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListClaimsRequest(c.Server, params)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewListClaimsRequest builds the request for ListClaims.
+func NewListClaimsRequest(server string, params *ListClaimsParams) (*http.Request, error) {
+	target := withSlash(server) + ("/v1/claims")[1:]
+	if params != nil {
+		var query []string
+		if params.Model != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "model", *params.Model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.ID != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "id", *params.ID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.Field != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "field", *params.Field, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.ActorID != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "actorId", *params.ActorID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.ActorKind != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "actorKind", *params.ActorKind, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.OnBehalfOfID != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "onBehalfOfId", *params.OnBehalfOfID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.CapabilityID != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "capabilityId", *params.CapabilityID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if len(query) > 0 {
+			target += "?" + strings.Join(query, "&")
+		}
+	}
+	req, err := http.NewRequest(http.MethodGet, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // AcquireClaimWithBody Ask for a lease on the row in the body's target.
@@ -2575,16 +2424,12 @@ func (c *Client) ListClaims(ctx context.Context, params *ListClaimsParams, reqEd
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/claims (the `AcquireClaim` operationId).
-func (c *Client) AcquireClaimWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) AcquireClaimWithBody(ctx context.Context, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewAcquireClaimRequestWithBody(c.Server, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // AcquireClaim Ask for a lease on the row in the body's target.
@@ -2592,16 +2437,32 @@ func (c *Client) AcquireClaimWithBody(ctx context.Context, contentType string, b
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/claims (the `AcquireClaim` operationId).
-func (c *Client) AcquireClaim(ctx context.Context, body AcquireClaimJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) AcquireClaim(ctx context.Context, body AcquireClaimJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewAcquireClaimRequest(c.Server, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewAcquireClaimRequest builds the request for AcquireClaim, with body as JSON.
+func NewAcquireClaimRequest(server string, body AcquireClaimJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewAcquireClaimRequestWithBody(server, "application/json", bytes.NewReader(encoded))
+}
+
+// NewAcquireClaimRequestWithBody builds the request for AcquireClaim, with any body.
+func NewAcquireClaimRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	target := withSlash(server) + ("/v1/claims")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	return req, nil
 }
 
 // HeartbeatClaimsWithBody Keep all of the caller's held leases alive. Places in a line are not renewed.
@@ -2609,16 +2470,12 @@ func (c *Client) AcquireClaim(ctx context.Context, body AcquireClaimJSONRequestB
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/claims/heartbeat (the `HeartbeatClaims` operationId).
-func (c *Client) HeartbeatClaimsWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) HeartbeatClaimsWithBody(ctx context.Context, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewHeartbeatClaimsRequestWithBody(c.Server, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // HeartbeatClaims Keep all of the caller's held leases alive. Places in a line are not renewed.
@@ -2626,46 +2483,76 @@ func (c *Client) HeartbeatClaimsWithBody(ctx context.Context, contentType string
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/claims/heartbeat (the `HeartbeatClaims` operationId).
-func (c *Client) HeartbeatClaims(ctx context.Context, body HeartbeatClaimsJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) HeartbeatClaims(ctx context.Context, body HeartbeatClaimsJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewHeartbeatClaimsRequest(c.Server, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewHeartbeatClaimsRequest builds the request for HeartbeatClaims, with body as JSON.
+func NewHeartbeatClaimsRequest(server string, body HeartbeatClaimsJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewHeartbeatClaimsRequestWithBody(server, "application/json", bytes.NewReader(encoded))
+}
+
+// NewHeartbeatClaimsRequestWithBody builds the request for HeartbeatClaims, with any body.
+func NewHeartbeatClaimsRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	target := withSlash(server) + ("/v1/claims/heartbeat")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	return req, nil
 }
 
 // ReleaseClaim Give up a lease or a place in line.
 //
 // Corresponds with DELETE /v1/claims/{claimId} (the `ReleaseClaim` operationId).
-func (c *Client) ReleaseClaim(ctx context.Context, claimID ClaimID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) ReleaseClaim(ctx context.Context, claimID ClaimID, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewReleaseClaimRequest(c.Server, claimID)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewReleaseClaimRequest builds the request for ReleaseClaim.
+func NewReleaseClaimRequest(server string, claimID ClaimID) (*http.Request, error) {
+	segment0 := url.PathEscape(claimID)
+	target := withSlash(server) + ("/v1/claims/" + segment0)[1:]
+	req, err := http.NewRequest(http.MethodDelete, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // GetClaim Read the state of one of the caller's claims.
 //
 // Corresponds with GET /v1/claims/{claimId} (the `GetClaim` operationId).
-func (c *Client) GetClaim(ctx context.Context, claimID ClaimID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) GetClaim(ctx context.Context, claimID ClaimID, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetClaimRequest(c.Server, claimID)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewGetClaimRequest builds the request for GetClaim.
+func NewGetClaimRequest(server string, claimID ClaimID) (*http.Request, error) {
+	segment0 := url.PathEscape(claimID)
+	target := withSlash(server) + ("/v1/claims/" + segment0)[1:]
+	req, err := http.NewRequest(http.MethodGet, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // HeartbeatClaimWithBody Keep a lease or a place in line alive.
@@ -2673,16 +2560,12 @@ func (c *Client) GetClaim(ctx context.Context, claimID ClaimID, reqEditors ...Re
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/claims/{claimId}/heartbeat (the `HeartbeatClaim` operationId).
-func (c *Client) HeartbeatClaimWithBody(ctx context.Context, claimID ClaimID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) HeartbeatClaimWithBody(ctx context.Context, claimID ClaimID, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewHeartbeatClaimRequestWithBody(c.Server, claimID, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // HeartbeatClaim Keep a lease or a place in line alive.
@@ -2690,31 +2573,88 @@ func (c *Client) HeartbeatClaimWithBody(ctx context.Context, claimID ClaimID, co
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/claims/{claimId}/heartbeat (the `HeartbeatClaim` operationId).
-func (c *Client) HeartbeatClaim(ctx context.Context, claimID ClaimID, body HeartbeatClaimJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) HeartbeatClaim(ctx context.Context, claimID ClaimID, body HeartbeatClaimJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewHeartbeatClaimRequest(c.Server, claimID, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewHeartbeatClaimRequest builds the request for HeartbeatClaim, with body as JSON.
+func NewHeartbeatClaimRequest(server string, claimID ClaimID, body HeartbeatClaimJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewHeartbeatClaimRequestWithBody(server, claimID, "application/json", bytes.NewReader(encoded))
+}
+
+// NewHeartbeatClaimRequestWithBody builds the request for HeartbeatClaim, with any body.
+func NewHeartbeatClaimRequestWithBody(server string, claimID ClaimID, contentType string, body io.Reader) (*http.Request, error) {
+	segment0 := url.PathEscape(claimID)
+	target := withSlash(server) + ("/v1/claims/" + segment0 + "/heartbeat")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	return req, nil
 }
 
 // ListCommits Read one page of commit records.
 //
 // Corresponds with GET /v1/commits (the `ListCommits` operationId).
-func (c *Client) ListCommits(ctx context.Context, params *ListCommitsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) ListCommits(ctx context.Context, params *ListCommitsParams, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListCommitsRequest(c.Server, params)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewListCommitsRequest builds the request for ListCommits.
+func NewListCommitsRequest(server string, params *ListCommitsParams) (*http.Request, error) {
+	target := withSlash(server) + ("/v1/commits")[1:]
+	if params != nil {
+		var query []string
+		if params.Limit != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.Cursor != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.ActorID != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "actorId", *params.ActorID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.Status != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "status", *params.Status, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if len(query) > 0 {
+			target += "?" + strings.Join(query, "&")
+		}
+	}
+	req, err := http.NewRequest(http.MethodGet, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // CommitWithBody Apply several operations in order, all or none.
@@ -2722,16 +2662,12 @@ func (c *Client) ListCommits(ctx context.Context, params *ListCommitsParams, req
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/commits (the `Commit` operationId).
-func (c *Client) CommitWithBody(ctx context.Context, params *CommitParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) CommitWithBody(ctx context.Context, params *CommitParams, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCommitRequestWithBody(c.Server, params, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // Commit Apply several operations in order, all or none.
@@ -2739,31 +2675,57 @@ func (c *Client) CommitWithBody(ctx context.Context, params *CommitParams, conte
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/commits (the `Commit` operationId).
-func (c *Client) Commit(ctx context.Context, params *CommitParams, body CommitJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) Commit(ctx context.Context, params *CommitParams, body CommitJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCommitRequest(c.Server, params, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewCommitRequest builds the request for Commit, with body as JSON.
+func NewCommitRequest(server string, params *CommitParams, body CommitJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewCommitRequestWithBody(server, params, "application/json", bytes.NewReader(encoded))
+}
+
+// NewCommitRequestWithBody builds the request for Commit, with any body.
+func NewCommitRequestWithBody(server string, params *CommitParams, contentType string, body io.Reader) (*http.Request, error) {
+	target := withSlash(server) + ("/v1/commits")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	if params != nil && params.IdempotencyKey != nil {
+		req.Header.Set("Idempotency-Key", *params.IdempotencyKey)
+	}
+	return req, nil
 }
 
 // GetCommit Look up a commit by the idempotency key it was sent under.
 //
 // Corresponds with GET /v1/commits/{id} (the `GetCommit` operationId).
-func (c *Client) GetCommit(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) GetCommit(ctx context.Context, id ID, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetCommitRequest(c.Server, id)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewGetCommitRequest builds the request for GetCommit.
+func NewGetCommitRequest(server string, id ID) (*http.Request, error) {
+	segment0 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/commits/" + segment0)[1:]
+	req, err := http.NewRequest(http.MethodGet, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // MintEphemeralKeyWithBody Make a short-lived key for one end user. Needs a secret key.
@@ -2771,16 +2733,12 @@ func (c *Client) GetCommit(ctx context.Context, id ID, reqEditors ...RequestEdit
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/ephemeral_keys (the `MintEphemeralKey` operationId).
-func (c *Client) MintEphemeralKeyWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) MintEphemeralKeyWithBody(ctx context.Context, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewMintEphemeralKeyRequestWithBody(c.Server, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // MintEphemeralKey Make a short-lived key for one end user. Needs a secret key.
@@ -2788,61 +2746,185 @@ func (c *Client) MintEphemeralKeyWithBody(ctx context.Context, contentType strin
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/ephemeral_keys (the `MintEphemeralKey` operationId).
-func (c *Client) MintEphemeralKey(ctx context.Context, body MintEphemeralKeyJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) MintEphemeralKey(ctx context.Context, body MintEphemeralKeyJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewMintEphemeralKeyRequest(c.Server, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewMintEphemeralKeyRequest builds the request for MintEphemeralKey, with body as JSON.
+func NewMintEphemeralKeyRequest(server string, body MintEphemeralKeyJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewMintEphemeralKeyRequestWithBody(server, "application/json", bytes.NewReader(encoded))
+}
+
+// NewMintEphemeralKeyRequestWithBody builds the request for MintEphemeralKey, with any body.
+func NewMintEphemeralKeyRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	target := withSlash(server) + ("/v1/ephemeral_keys")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	return req, nil
 }
 
 // ListLogEntries Read one page of the change log, oldest entry first.
 //
 // Corresponds with GET /v1/logs (the `ListLogEntries` operationId).
-func (c *Client) ListLogEntries(ctx context.Context, params *ListLogEntriesParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) ListLogEntries(ctx context.Context, params *ListLogEntriesParams, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListLogEntriesRequest(c.Server, params)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewListLogEntriesRequest builds the request for ListLogEntries.
+func NewListLogEntriesRequest(server string, params *ListLogEntriesParams) (*http.Request, error) {
+	target := withSlash(server) + ("/v1/logs")[1:]
+	if params != nil {
+		var query []string
+		if params.Limit != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.After != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "after", *params.After, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.Model != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "model", *params.Model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.Op != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "op", *params.Op, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.Since != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "since", *params.Since, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if len(query) > 0 {
+			target += "?" + strings.Join(query, "&")
+		}
+	}
+	req, err := http.NewRequest(http.MethodGet, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // GetLogDelivery Count recent changes that no subscriber could receive.
 //
 // Corresponds with GET /v1/logs/delivery (the `GetLogDelivery` operationId).
-func (c *Client) GetLogDelivery(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) GetLogDelivery(ctx context.Context, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetLogDeliveryRequest(c.Server)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewGetLogDeliveryRequest builds the request for GetLogDelivery.
+func NewGetLogDeliveryRequest(server string) (*http.Request, error) {
+	target := withSlash(server) + ("/v1/logs/delivery")[1:]
+	req, err := http.NewRequest(http.MethodGet, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // ListModelRows Read one page of a model's rows.
 //
 // Corresponds with GET /v1/models/{model} (the `ListModelRows` operationId).
-func (c *Client) ListModelRows(ctx context.Context, model Model, params *ListModelRowsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) ListModelRows(ctx context.Context, model Model, params *ListModelRowsParams, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListModelRowsRequest(c.Server, model, params)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewListModelRowsRequest builds the request for ListModelRows.
+func NewListModelRowsRequest(server string, model Model, params *ListModelRowsParams) (*http.Request, error) {
+	segment0 := url.PathEscape(model)
+	target := withSlash(server) + ("/v1/models/" + segment0)[1:]
+	if params != nil {
+		var query []string
+		if params.Limit != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.Cursor != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.StartingAfter != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "starting_after", *params.StartingAfter, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.Where != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "where", *params.Where, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.OrderBy != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "order_by", *params.OrderBy, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if params.Order != nil {
+			pair, err := runtime.StyleParamWithOptions("form", true, "order", *params.Order, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery})
+			if err != nil {
+				return nil, err
+			}
+			query = append(query, pair)
+		}
+		if len(query) > 0 {
+			target += "?" + strings.Join(query, "&")
+		}
+	}
+	req, err := http.NewRequest(http.MethodGet, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // CreateModelRowWithBody Add a row under an id the caller picks.
@@ -2850,16 +2932,12 @@ func (c *Client) ListModelRows(ctx context.Context, model Model, params *ListMod
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/models/{model} (the `CreateModelRow` operationId).
-func (c *Client) CreateModelRowWithBody(ctx context.Context, model Model, params *CreateModelRowParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) CreateModelRowWithBody(ctx context.Context, model Model, params *CreateModelRowParams, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCreateModelRowRequestWithBody(c.Server, model, params, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // CreateModelRow Add a row under an id the caller picks.
@@ -2867,16 +2945,36 @@ func (c *Client) CreateModelRowWithBody(ctx context.Context, model Model, params
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/models/{model} (the `CreateModelRow` operationId).
-func (c *Client) CreateModelRow(ctx context.Context, model Model, params *CreateModelRowParams, body CreateModelRowJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) CreateModelRow(ctx context.Context, model Model, params *CreateModelRowParams, body CreateModelRowJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCreateModelRowRequest(c.Server, model, params, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewCreateModelRowRequest builds the request for CreateModelRow, with body as JSON.
+func NewCreateModelRowRequest(server string, model Model, params *CreateModelRowParams, body CreateModelRowJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewCreateModelRowRequestWithBody(server, model, params, "application/json", bytes.NewReader(encoded))
+}
+
+// NewCreateModelRowRequestWithBody builds the request for CreateModelRow, with any body.
+func NewCreateModelRowRequestWithBody(server string, model Model, params *CreateModelRowParams, contentType string, body io.Reader) (*http.Request, error) {
+	segment0 := url.PathEscape(model)
+	target := withSlash(server) + ("/v1/models/" + segment0)[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	if params != nil && params.IdempotencyKey != nil {
+		req.Header.Set("Idempotency-Key", *params.IdempotencyKey)
+	}
+	return req, nil
 }
 
 // DeleteModelRowWithBody Remove a row.
@@ -2884,16 +2982,12 @@ func (c *Client) CreateModelRow(ctx context.Context, model Model, params *Create
 // Takes any type of body and a specified content type.
 //
 // Corresponds with DELETE /v1/models/{model}/{id} (the `DeleteModelRow` operationId).
-func (c *Client) DeleteModelRowWithBody(ctx context.Context, model Model, id ID, params *DeleteModelRowParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) DeleteModelRowWithBody(ctx context.Context, model Model, id ID, params *DeleteModelRowParams, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewDeleteModelRowRequestWithBody(c.Server, model, id, params, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // DeleteModelRow Remove a row.
@@ -2901,31 +2995,60 @@ func (c *Client) DeleteModelRowWithBody(ctx context.Context, model Model, id ID,
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with DELETE /v1/models/{model}/{id} (the `DeleteModelRow` operationId).
-func (c *Client) DeleteModelRow(ctx context.Context, model Model, id ID, params *DeleteModelRowParams, body DeleteModelRowJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) DeleteModelRow(ctx context.Context, model Model, id ID, params *DeleteModelRowParams, body DeleteModelRowJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewDeleteModelRowRequest(c.Server, model, id, params, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewDeleteModelRowRequest builds the request for DeleteModelRow, with body as JSON.
+func NewDeleteModelRowRequest(server string, model Model, id ID, params *DeleteModelRowParams, body DeleteModelRowJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewDeleteModelRowRequestWithBody(server, model, id, params, "application/json", bytes.NewReader(encoded))
+}
+
+// NewDeleteModelRowRequestWithBody builds the request for DeleteModelRow, with any body.
+func NewDeleteModelRowRequestWithBody(server string, model Model, id ID, params *DeleteModelRowParams, contentType string, body io.Reader) (*http.Request, error) {
+	segment0 := url.PathEscape(model)
+	segment1 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1)[1:]
+	req, err := http.NewRequest(http.MethodDelete, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	if params != nil && params.IdempotencyKey != nil {
+		req.Header.Set("Idempotency-Key", *params.IdempotencyKey)
+	}
+	return req, nil
 }
 
 // GetModelRow Read one row and its stamp.
 //
 // Corresponds with GET /v1/models/{model}/{id} (the `GetModelRow` operationId).
-func (c *Client) GetModelRow(ctx context.Context, model Model, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) GetModelRow(ctx context.Context, model Model, id ID, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetModelRowRequest(c.Server, model, id)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewGetModelRowRequest builds the request for GetModelRow.
+func NewGetModelRowRequest(server string, model Model, id ID) (*http.Request, error) {
+	segment0 := url.PathEscape(model)
+	segment1 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1)[1:]
+	req, err := http.NewRequest(http.MethodGet, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // UpdateModelRowWithBody Set some of a row's top-level fields.
@@ -2933,16 +3056,12 @@ func (c *Client) GetModelRow(ctx context.Context, model Model, id ID, reqEditors
 // Takes any type of body and a specified content type.
 //
 // Corresponds with PATCH /v1/models/{model}/{id} (the `UpdateModelRow` operationId).
-func (c *Client) UpdateModelRowWithBody(ctx context.Context, model Model, id ID, params *UpdateModelRowParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) UpdateModelRowWithBody(ctx context.Context, model Model, id ID, params *UpdateModelRowParams, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewUpdateModelRowRequestWithBody(c.Server, model, id, params, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // UpdateModelRow Set some of a row's top-level fields.
@@ -2950,31 +3069,60 @@ func (c *Client) UpdateModelRowWithBody(ctx context.Context, model Model, id ID,
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with PATCH /v1/models/{model}/{id} (the `UpdateModelRow` operationId).
-func (c *Client) UpdateModelRow(ctx context.Context, model Model, id ID, params *UpdateModelRowParams, body UpdateModelRowJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) UpdateModelRow(ctx context.Context, model Model, id ID, params *UpdateModelRowParams, body UpdateModelRowJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewUpdateModelRowRequest(c.Server, model, id, params, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewUpdateModelRowRequest builds the request for UpdateModelRow, with body as JSON.
+func NewUpdateModelRowRequest(server string, model Model, id ID, params *UpdateModelRowParams, body UpdateModelRowJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewUpdateModelRowRequestWithBody(server, model, id, params, "application/json", bytes.NewReader(encoded))
+}
+
+// NewUpdateModelRowRequestWithBody builds the request for UpdateModelRow, with any body.
+func NewUpdateModelRowRequestWithBody(server string, model Model, id ID, params *UpdateModelRowParams, contentType string, body io.Reader) (*http.Request, error) {
+	segment0 := url.PathEscape(model)
+	segment1 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1)[1:]
+	req, err := http.NewRequest(http.MethodPatch, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	if params != nil && params.IdempotencyKey != nil {
+		req.Header.Set("Idempotency-Key", *params.IdempotencyKey)
+	}
+	return req, nil
 }
 
 // ReleaseModelClaim Give up whatever claim the caller has on a row.
 //
 // Corresponds with DELETE /v1/models/{model}/{id}/claim (the `ReleaseModelClaim` operationId).
-func (c *Client) ReleaseModelClaim(ctx context.Context, model Model, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) ReleaseModelClaim(ctx context.Context, model Model, id ID, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewReleaseModelClaimRequest(c.Server, model, id)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewReleaseModelClaimRequest builds the request for ReleaseModelClaim.
+func NewReleaseModelClaimRequest(server string, model Model, id ID) (*http.Request, error) {
+	segment0 := url.PathEscape(model)
+	segment1 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1 + "/claim")[1:]
+	req, err := http.NewRequest(http.MethodDelete, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // AcquireModelClaimWithBody Ask for a lease on the row in the path.
@@ -2982,16 +3130,12 @@ func (c *Client) ReleaseModelClaim(ctx context.Context, model Model, id ID, reqE
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/models/{model}/{id}/claim (the `AcquireModelClaim` operationId).
-func (c *Client) AcquireModelClaimWithBody(ctx context.Context, model Model, id ID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) AcquireModelClaimWithBody(ctx context.Context, model Model, id ID, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewAcquireModelClaimRequestWithBody(c.Server, model, id, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // AcquireModelClaim Ask for a lease on the row in the path.
@@ -2999,16 +3143,34 @@ func (c *Client) AcquireModelClaimWithBody(ctx context.Context, model Model, id 
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/models/{model}/{id}/claim (the `AcquireModelClaim` operationId).
-func (c *Client) AcquireModelClaim(ctx context.Context, model Model, id ID, body AcquireModelClaimJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) AcquireModelClaim(ctx context.Context, model Model, id ID, body AcquireModelClaimJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewAcquireModelClaimRequest(c.Server, model, id, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewAcquireModelClaimRequest builds the request for AcquireModelClaim, with body as JSON.
+func NewAcquireModelClaimRequest(server string, model Model, id ID, body AcquireModelClaimJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewAcquireModelClaimRequestWithBody(server, model, id, "application/json", bytes.NewReader(encoded))
+}
+
+// NewAcquireModelClaimRequestWithBody builds the request for AcquireModelClaim, with any body.
+func NewAcquireModelClaimRequestWithBody(server string, model Model, id ID, contentType string, body io.Reader) (*http.Request, error) {
+	segment0 := url.PathEscape(model)
+	segment1 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1 + "/claim")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	return req, nil
 }
 
 // HeartbeatModelClaimWithBody Keep the caller's claim on a row alive.
@@ -3016,16 +3178,12 @@ func (c *Client) AcquireModelClaim(ctx context.Context, model Model, id ID, body
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/models/{model}/{id}/claim/heartbeat (the `HeartbeatModelClaim` operationId).
-func (c *Client) HeartbeatModelClaimWithBody(ctx context.Context, model Model, id ID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) HeartbeatModelClaimWithBody(ctx context.Context, model Model, id ID, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewHeartbeatModelClaimRequestWithBody(c.Server, model, id, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // HeartbeatModelClaim Keep the caller's claim on a row alive.
@@ -3033,16 +3191,34 @@ func (c *Client) HeartbeatModelClaimWithBody(ctx context.Context, model Model, i
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/models/{model}/{id}/claim/heartbeat (the `HeartbeatModelClaim` operationId).
-func (c *Client) HeartbeatModelClaim(ctx context.Context, model Model, id ID, body HeartbeatModelClaimJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) HeartbeatModelClaim(ctx context.Context, model Model, id ID, body HeartbeatModelClaimJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewHeartbeatModelClaimRequest(c.Server, model, id, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewHeartbeatModelClaimRequest builds the request for HeartbeatModelClaim, with body as JSON.
+func NewHeartbeatModelClaimRequest(server string, model Model, id ID, body HeartbeatModelClaimJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewHeartbeatModelClaimRequestWithBody(server, model, id, "application/json", bytes.NewReader(encoded))
+}
+
+// NewHeartbeatModelClaimRequestWithBody builds the request for HeartbeatModelClaim, with any body.
+func NewHeartbeatModelClaimRequestWithBody(server string, model Model, id ID, contentType string, body io.Reader) (*http.Request, error) {
+	segment0 := url.PathEscape(model)
+	segment1 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1 + "/claim/heartbeat")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	return req, nil
 }
 
 // ReorderModelClaimQueueWithBody Move chosen waiters to the head of a row's line.
@@ -3050,16 +3226,12 @@ func (c *Client) HeartbeatModelClaim(ctx context.Context, model Model, id ID, bo
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/models/{model}/{id}/claim/reorder (the `ReorderModelClaimQueue` operationId).
-func (c *Client) ReorderModelClaimQueueWithBody(ctx context.Context, model Model, id ID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) ReorderModelClaimQueueWithBody(ctx context.Context, model Model, id ID, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewReorderModelClaimQueueRequestWithBody(c.Server, model, id, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // ReorderModelClaimQueue Move chosen waiters to the head of a row's line.
@@ -3067,46 +3239,82 @@ func (c *Client) ReorderModelClaimQueueWithBody(ctx context.Context, model Model
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/models/{model}/{id}/claim/reorder (the `ReorderModelClaimQueue` operationId).
-func (c *Client) ReorderModelClaimQueue(ctx context.Context, model Model, id ID, body ReorderModelClaimQueueJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) ReorderModelClaimQueue(ctx context.Context, model Model, id ID, body ReorderModelClaimQueueJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewReorderModelClaimQueueRequest(c.Server, model, id, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewReorderModelClaimQueueRequest builds the request for ReorderModelClaimQueue, with body as JSON.
+func NewReorderModelClaimQueueRequest(server string, model Model, id ID, body ReorderModelClaimQueueJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewReorderModelClaimQueueRequestWithBody(server, model, id, "application/json", bytes.NewReader(encoded))
+}
+
+// NewReorderModelClaimQueueRequestWithBody builds the request for ReorderModelClaimQueue, with any body.
+func NewReorderModelClaimQueueRequestWithBody(server string, model Model, id ID, contentType string, body io.Reader) (*http.Request, error) {
+	segment0 := url.PathEscape(model)
+	segment1 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1 + "/claim/reorder")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	return req, nil
 }
 
 // GetModelCounterHistory Read the kept edits of a counter field, on servers from 0.67.
 //
 // Corresponds with GET /v1/models/{model}/{id}/counter/{field} (the `GetModelCounterHistory` operationId).
-func (c *Client) GetModelCounterHistory(ctx context.Context, model Model, id ID, field Field, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) GetModelCounterHistory(ctx context.Context, model Model, id ID, field Field, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetModelCounterHistoryRequest(c.Server, model, id, field)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewGetModelCounterHistoryRequest builds the request for GetModelCounterHistory.
+func NewGetModelCounterHistoryRequest(server string, model Model, id ID, field Field) (*http.Request, error) {
+	segment0 := url.PathEscape(model)
+	segment1 := url.PathEscape(id)
+	segment2 := url.PathEscape(field)
+	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1 + "/counter/" + segment2)[1:]
+	req, err := http.NewRequest(http.MethodGet, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // GetModelTextHistory Read the kept edits of a text field, on servers from 0.67.
 //
 // Corresponds with GET /v1/models/{model}/{id}/text/{field} (the `GetModelTextHistory` operationId).
-func (c *Client) GetModelTextHistory(ctx context.Context, model Model, id ID, field Field, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) GetModelTextHistory(ctx context.Context, model Model, id ID, field Field, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetModelTextHistoryRequest(c.Server, model, id, field)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewGetModelTextHistoryRequest builds the request for GetModelTextHistory.
+func NewGetModelTextHistoryRequest(server string, model Model, id ID, field Field) (*http.Request, error) {
+	segment0 := url.PathEscape(model)
+	segment1 := url.PathEscape(id)
+	segment2 := url.PathEscape(field)
+	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1 + "/text/" + segment2)[1:]
+	req, err := http.NewRequest(http.MethodGet, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // ReadModelBatchWithBody Make several reads in one request, on servers from 0.66.10.
@@ -3114,16 +3322,12 @@ func (c *Client) GetModelTextHistory(ctx context.Context, model Model, id ID, fi
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/reads (the `ReadModelBatch` operationId).
-func (c *Client) ReadModelBatchWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) ReadModelBatchWithBody(ctx context.Context, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewReadModelBatchRequestWithBody(c.Server, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // ReadModelBatch Make several reads in one request, on servers from 0.66.10.
@@ -3131,1879 +3335,53 @@ func (c *Client) ReadModelBatchWithBody(ctx context.Context, contentType string,
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/reads (the `ReadModelBatch` operationId).
-func (c *Client) ReadModelBatch(ctx context.Context, body ReadModelBatchJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) ReadModelBatch(ctx context.Context, body ReadModelBatchJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewReadModelBatchRequest(c.Server, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewReadModelBatchRequest builds the request for ReadModelBatch, with body as JSON.
+func NewReadModelBatchRequest(server string, body ReadModelBatchJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewReadModelBatchRequestWithBody(server, "application/json", bytes.NewReader(encoded))
+}
+
+// NewReadModelBatchRequestWithBody builds the request for ReadModelBatch, with any body.
+func NewReadModelBatchRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	target := withSlash(server) + ("/v1/reads")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	return req, nil
 }
 
 // GetSchema Read the models deployed on the key's branch.
 //
 // Corresponds with GET /v1/schema (the `GetSchema` operationId).
-func (c *Client) GetSchema(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) GetSchema(ctx context.Context, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetSchemaRequest(c.Server)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
-// NewListBranchesRequest constructs an http.Request for the ListBranches method
-func NewListBranchesRequest(server string, params *ListBranchesParams) (*http.Request, error) {
-	var err error
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/branches"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	if params != nil {
-		// queryValues collects non-styled parameters (passthrough, JSON)
-		// that are safe to round-trip through url.Values.Encode().
-		queryValues := queryURL.Query()
-		// rawQueryFragments collects pre-encoded query fragments from
-		// styled parameters, preserving literal commas as delimiters
-		// per the OpenAPI spec (e.g. "color=blue,black,brown").
-		var rawQueryFragments []string
-
-		if params.Limit != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.Cursor != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.StartingAfter != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "starting_after", *params.StartingAfter, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if encoded := queryValues.Encode(); encoded != "" {
-			rawQueryFragments = append(rawQueryFragments, encoded)
-		}
-		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
-	}
-
-	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewCreateBranchRequest calls the generic CreateBranch builder with application/json body
-func NewCreateBranchRequest(server string, params *CreateBranchParams, body CreateBranchJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewCreateBranchRequestWithBody(server, params, "application/json", bodyReader)
-}
-
-// NewCreateBranchRequestWithBody constructs an http.Request for the CreateBranch method, with any body, and a specified content type
-func NewCreateBranchRequestWithBody(server string, params *CreateBranchParams, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/branches"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	if params != nil {
-
-		if params.IdempotencyKey != nil {
-			var headerParam0 string
-
-			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
-			if err != nil {
-				return nil, err
-			}
-
-			req.Header.Set("Idempotency-Key", headerParam0)
-		}
-
-	}
-
-	return req, nil
-}
-
-// NewDeleteBranchRequest constructs an http.Request for the DeleteBranch method
-func NewDeleteBranchRequest(server string, id ID) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/branches/" + pathParam0
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewGetBranchRequest constructs an http.Request for the GetBranch method
-func NewGetBranchRequest(server string, id ID) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/branches/" + pathParam0
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewMintBranchCredentialRequest calls the generic MintBranchCredential builder with application/json body
-func NewMintBranchCredentialRequest(server string, id ID, body MintBranchCredentialJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewMintBranchCredentialRequestWithBody(server, id, "application/json", bodyReader)
-}
-
-// NewMintBranchCredentialRequestWithBody constructs an http.Request for the MintBranchCredential method, with any body, and a specified content type
-func NewMintBranchCredentialRequestWithBody(server string, id ID, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/branches/" + pathParam0 + "/credentials"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	return req, nil
-}
-
-// NewGetBranchStatusRequest constructs an http.Request for the GetBranchStatus method
-func NewGetBranchStatusRequest(server string, id ID) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/branches/" + pathParam0 + "/status"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewMintCapabilityRequest calls the generic MintCapability builder with application/json body
-func NewMintCapabilityRequest(server string, body MintCapabilityJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewMintCapabilityRequestWithBody(server, "application/json", bodyReader)
-}
-
-// NewMintCapabilityRequestWithBody constructs an http.Request for the MintCapability method, with any body, and a specified content type
-func NewMintCapabilityRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/capabilities"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	return req, nil
-}
-
-// NewRevokeCapabilityRequest constructs an http.Request for the RevokeCapability method
-func NewRevokeCapabilityRequest(server string, id ID) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/capabilities/" + pathParam0
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewGetCapabilityRequest constructs an http.Request for the GetCapability method
-func NewGetCapabilityRequest(server string, id ID) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/capabilities/" + pathParam0
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewRotateCapabilityRequest calls the generic RotateCapability builder with application/json body
-func NewRotateCapabilityRequest(server string, id ID, body RotateCapabilityJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewRotateCapabilityRequestWithBody(server, id, "application/json", bodyReader)
-}
-
-// NewRotateCapabilityRequestWithBody constructs an http.Request for the RotateCapability method, with any body, and a specified content type
-func NewRotateCapabilityRequestWithBody(server string, id ID, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/capabilities/" + pathParam0 + "/rotate"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	return req, nil
-}
-
-// NewListClaimsRequest constructs an http.Request for the ListClaims method
-func NewListClaimsRequest(server string, params *ListClaimsParams) (*http.Request, error) {
-	var err error
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/claims"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	if params != nil {
-		// queryValues collects non-styled parameters (passthrough, JSON)
-		// that are safe to round-trip through url.Values.Encode().
-		queryValues := queryURL.Query()
-		// rawQueryFragments collects pre-encoded query fragments from
-		// styled parameters, preserving literal commas as delimiters
-		// per the OpenAPI spec (e.g. "color=blue,black,brown").
-		var rawQueryFragments []string
-
-		if params.Model != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "model", *params.Model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.ID != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "id", *params.ID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.Field != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "field", *params.Field, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.ActorID != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "actorId", *params.ActorID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.ActorKind != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "actorKind", *params.ActorKind, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.OnBehalfOfID != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "onBehalfOfId", *params.OnBehalfOfID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.CapabilityID != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "capabilityId", *params.CapabilityID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if encoded := queryValues.Encode(); encoded != "" {
-			rawQueryFragments = append(rawQueryFragments, encoded)
-		}
-		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
-	}
-
-	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewAcquireClaimRequest calls the generic AcquireClaim builder with application/json body
-func NewAcquireClaimRequest(server string, body AcquireClaimJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewAcquireClaimRequestWithBody(server, "application/json", bodyReader)
-}
-
-// NewAcquireClaimRequestWithBody constructs an http.Request for the AcquireClaim method, with any body, and a specified content type
-func NewAcquireClaimRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/claims"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	return req, nil
-}
-
-// NewHeartbeatClaimsRequest calls the generic HeartbeatClaims builder with application/json body
-func NewHeartbeatClaimsRequest(server string, body HeartbeatClaimsJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewHeartbeatClaimsRequestWithBody(server, "application/json", bodyReader)
-}
-
-// NewHeartbeatClaimsRequestWithBody constructs an http.Request for the HeartbeatClaims method, with any body, and a specified content type
-func NewHeartbeatClaimsRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/claims/heartbeat"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	return req, nil
-}
-
-// NewReleaseClaimRequest constructs an http.Request for the ReleaseClaim method
-func NewReleaseClaimRequest(server string, claimID ClaimID) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "claimId", claimID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/claims/" + pathParam0
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewGetClaimRequest constructs an http.Request for the GetClaim method
-func NewGetClaimRequest(server string, claimID ClaimID) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "claimId", claimID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/claims/" + pathParam0
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewHeartbeatClaimRequest calls the generic HeartbeatClaim builder with application/json body
-func NewHeartbeatClaimRequest(server string, claimID ClaimID, body HeartbeatClaimJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewHeartbeatClaimRequestWithBody(server, claimID, "application/json", bodyReader)
-}
-
-// NewHeartbeatClaimRequestWithBody constructs an http.Request for the HeartbeatClaim method, with any body, and a specified content type
-func NewHeartbeatClaimRequestWithBody(server string, claimID ClaimID, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "claimId", claimID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/claims/" + pathParam0 + "/heartbeat"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	return req, nil
-}
-
-// NewListCommitsRequest constructs an http.Request for the ListCommits method
-func NewListCommitsRequest(server string, params *ListCommitsParams) (*http.Request, error) {
-	var err error
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/commits"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	if params != nil {
-		// queryValues collects non-styled parameters (passthrough, JSON)
-		// that are safe to round-trip through url.Values.Encode().
-		queryValues := queryURL.Query()
-		// rawQueryFragments collects pre-encoded query fragments from
-		// styled parameters, preserving literal commas as delimiters
-		// per the OpenAPI spec (e.g. "color=blue,black,brown").
-		var rawQueryFragments []string
-
-		if params.Limit != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.Cursor != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.ActorID != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "actorId", *params.ActorID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.Status != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "status", *params.Status, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if encoded := queryValues.Encode(); encoded != "" {
-			rawQueryFragments = append(rawQueryFragments, encoded)
-		}
-		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
-	}
-
-	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewCommitRequest calls the generic Commit builder with application/json body
-func NewCommitRequest(server string, params *CommitParams, body CommitJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewCommitRequestWithBody(server, params, "application/json", bodyReader)
-}
-
-// NewCommitRequestWithBody constructs an http.Request for the Commit method, with any body, and a specified content type
-func NewCommitRequestWithBody(server string, params *CommitParams, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/commits"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	if params != nil {
-
-		if params.IdempotencyKey != nil {
-			var headerParam0 string
-
-			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
-			if err != nil {
-				return nil, err
-			}
-
-			req.Header.Set("Idempotency-Key", headerParam0)
-		}
-
-	}
-
-	return req, nil
-}
-
-// NewGetCommitRequest constructs an http.Request for the GetCommit method
-func NewGetCommitRequest(server string, id ID) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/commits/" + pathParam0
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewMintEphemeralKeyRequest calls the generic MintEphemeralKey builder with application/json body
-func NewMintEphemeralKeyRequest(server string, body MintEphemeralKeyJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewMintEphemeralKeyRequestWithBody(server, "application/json", bodyReader)
-}
-
-// NewMintEphemeralKeyRequestWithBody constructs an http.Request for the MintEphemeralKey method, with any body, and a specified content type
-func NewMintEphemeralKeyRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/ephemeral_keys"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	return req, nil
-}
-
-// NewListLogEntriesRequest constructs an http.Request for the ListLogEntries method
-func NewListLogEntriesRequest(server string, params *ListLogEntriesParams) (*http.Request, error) {
-	var err error
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/logs"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	if params != nil {
-		// queryValues collects non-styled parameters (passthrough, JSON)
-		// that are safe to round-trip through url.Values.Encode().
-		queryValues := queryURL.Query()
-		// rawQueryFragments collects pre-encoded query fragments from
-		// styled parameters, preserving literal commas as delimiters
-		// per the OpenAPI spec (e.g. "color=blue,black,brown").
-		var rawQueryFragments []string
-
-		if params.Limit != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.After != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "after", *params.After, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.Model != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "model", *params.Model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.Op != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "op", *params.Op, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.Since != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "since", *params.Since, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if encoded := queryValues.Encode(); encoded != "" {
-			rawQueryFragments = append(rawQueryFragments, encoded)
-		}
-		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
-	}
-
-	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewGetLogDeliveryRequest constructs an http.Request for the GetLogDelivery method
-func NewGetLogDeliveryRequest(server string) (*http.Request, error) {
-	var err error
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/logs/delivery"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewListModelRowsRequest constructs an http.Request for the ListModelRows method
-func NewListModelRowsRequest(server string, model Model, params *ListModelRowsParams) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "model", model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/models/" + pathParam0
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	if params != nil {
-		// queryValues collects non-styled parameters (passthrough, JSON)
-		// that are safe to round-trip through url.Values.Encode().
-		queryValues := queryURL.Query()
-		// rawQueryFragments collects pre-encoded query fragments from
-		// styled parameters, preserving literal commas as delimiters
-		// per the OpenAPI spec (e.g. "color=blue,black,brown").
-		var rawQueryFragments []string
-
-		if params.Limit != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.Cursor != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.StartingAfter != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "starting_after", *params.StartingAfter, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.Where != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "where", *params.Where, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.OrderBy != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "order_by", *params.OrderBy, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if params.Order != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "order", *params.Order, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
-			}
-
-		}
-
-		if encoded := queryValues.Encode(); encoded != "" {
-			rawQueryFragments = append(rawQueryFragments, encoded)
-		}
-		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
-	}
-
-	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewCreateModelRowRequest calls the generic CreateModelRow builder with application/json body
-func NewCreateModelRowRequest(server string, model Model, params *CreateModelRowParams, body CreateModelRowJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewCreateModelRowRequestWithBody(server, model, params, "application/json", bodyReader)
-}
-
-// NewCreateModelRowRequestWithBody constructs an http.Request for the CreateModelRow method, with any body, and a specified content type
-func NewCreateModelRowRequestWithBody(server string, model Model, params *CreateModelRowParams, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "model", model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/models/" + pathParam0
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	if params != nil {
-
-		if params.IdempotencyKey != nil {
-			var headerParam0 string
-
-			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
-			if err != nil {
-				return nil, err
-			}
-
-			req.Header.Set("Idempotency-Key", headerParam0)
-		}
-
-	}
-
-	return req, nil
-}
-
-// NewDeleteModelRowRequest calls the generic DeleteModelRow builder with application/json body
-func NewDeleteModelRowRequest(server string, model Model, id ID, params *DeleteModelRowParams, body DeleteModelRowJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewDeleteModelRowRequestWithBody(server, model, id, params, "application/json", bodyReader)
-}
-
-// NewDeleteModelRowRequestWithBody constructs an http.Request for the DeleteModelRow method, with any body, and a specified content type
-func NewDeleteModelRowRequestWithBody(server string, model Model, id ID, params *DeleteModelRowParams, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "model", model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	var pathParam1 string
-
-	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/models/" + pathParam0 + "/" + pathParam1
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	if params != nil {
-
-		if params.IdempotencyKey != nil {
-			var headerParam0 string
-
-			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
-			if err != nil {
-				return nil, err
-			}
-
-			req.Header.Set("Idempotency-Key", headerParam0)
-		}
-
-	}
-
-	return req, nil
-}
-
-// NewGetModelRowRequest constructs an http.Request for the GetModelRow method
-func NewGetModelRowRequest(server string, model Model, id ID) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "model", model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	var pathParam1 string
-
-	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/models/" + pathParam0 + "/" + pathParam1
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewUpdateModelRowRequest calls the generic UpdateModelRow builder with application/json body
-func NewUpdateModelRowRequest(server string, model Model, id ID, params *UpdateModelRowParams, body UpdateModelRowJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewUpdateModelRowRequestWithBody(server, model, id, params, "application/json", bodyReader)
-}
-
-// NewUpdateModelRowRequestWithBody constructs an http.Request for the UpdateModelRow method, with any body, and a specified content type
-func NewUpdateModelRowRequestWithBody(server string, model Model, id ID, params *UpdateModelRowParams, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "model", model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	var pathParam1 string
-
-	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/models/" + pathParam0 + "/" + pathParam1
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPatch, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	if params != nil {
-
-		if params.IdempotencyKey != nil {
-			var headerParam0 string
-
-			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
-			if err != nil {
-				return nil, err
-			}
-
-			req.Header.Set("Idempotency-Key", headerParam0)
-		}
-
-	}
-
-	return req, nil
-}
-
-// NewReleaseModelClaimRequest constructs an http.Request for the ReleaseModelClaim method
-func NewReleaseModelClaimRequest(server string, model Model, id ID) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "model", model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	var pathParam1 string
-
-	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/models/" + pathParam0 + "/" + pathParam1 + "/claim"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewAcquireModelClaimRequest calls the generic AcquireModelClaim builder with application/json body
-func NewAcquireModelClaimRequest(server string, model Model, id ID, body AcquireModelClaimJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewAcquireModelClaimRequestWithBody(server, model, id, "application/json", bodyReader)
-}
-
-// NewAcquireModelClaimRequestWithBody constructs an http.Request for the AcquireModelClaim method, with any body, and a specified content type
-func NewAcquireModelClaimRequestWithBody(server string, model Model, id ID, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "model", model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	var pathParam1 string
-
-	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/models/" + pathParam0 + "/" + pathParam1 + "/claim"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	return req, nil
-}
-
-// NewHeartbeatModelClaimRequest calls the generic HeartbeatModelClaim builder with application/json body
-func NewHeartbeatModelClaimRequest(server string, model Model, id ID, body HeartbeatModelClaimJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewHeartbeatModelClaimRequestWithBody(server, model, id, "application/json", bodyReader)
-}
-
-// NewHeartbeatModelClaimRequestWithBody constructs an http.Request for the HeartbeatModelClaim method, with any body, and a specified content type
-func NewHeartbeatModelClaimRequestWithBody(server string, model Model, id ID, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "model", model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	var pathParam1 string
-
-	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/models/" + pathParam0 + "/" + pathParam1 + "/claim/heartbeat"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	return req, nil
-}
-
-// NewReorderModelClaimQueueRequest calls the generic ReorderModelClaimQueue builder with application/json body
-func NewReorderModelClaimQueueRequest(server string, model Model, id ID, body ReorderModelClaimQueueJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewReorderModelClaimQueueRequestWithBody(server, model, id, "application/json", bodyReader)
-}
-
-// NewReorderModelClaimQueueRequestWithBody constructs an http.Request for the ReorderModelClaimQueue method, with any body, and a specified content type
-func NewReorderModelClaimQueueRequestWithBody(server string, model Model, id ID, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "model", model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	var pathParam1 string
-
-	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/models/" + pathParam0 + "/" + pathParam1 + "/claim/reorder"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	return req, nil
-}
-
-// NewGetModelCounterHistoryRequest constructs an http.Request for the GetModelCounterHistory method
-func NewGetModelCounterHistoryRequest(server string, model Model, id ID, field Field) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "model", model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	var pathParam1 string
-
-	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	var pathParam2 string
-
-	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "field", field, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/models/" + pathParam0 + "/" + pathParam1 + "/counter/" + pathParam2
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewGetModelTextHistoryRequest constructs an http.Request for the GetModelTextHistory method
-func NewGetModelTextHistoryRequest(server string, model Model, id ID, field Field) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "model", model, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	var pathParam1 string
-
-	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	var pathParam2 string
-
-	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "field", field, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/models/" + pathParam0 + "/" + pathParam1 + "/text/" + pathParam2
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewReadModelBatchRequest calls the generic ReadModelBatch builder with application/json body
-func NewReadModelBatchRequest(server string, body ReadModelBatchJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewReadModelBatchRequestWithBody(server, "application/json", bodyReader)
-}
-
-// NewReadModelBatchRequestWithBody constructs an http.Request for the ReadModelBatch method, with any body, and a specified content type
-func NewReadModelBatchRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/reads"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	return req, nil
-}
-
-// NewGetSchemaRequest constructs an http.Request for the GetSchema method
+// NewGetSchemaRequest builds the request for GetSchema.
 func NewGetSchemaRequest(server string) (*http.Request, error) {
-	var err error
-
-	serverURL, err := url.Parse(server)
+	target := withSlash(server) + ("/v1/schema")[1:]
+	req, err := http.NewRequest(http.MethodGet, target, nil)
 	if err != nil {
 		return nil, err
 	}
-
-	operationPath := "/v1/schema"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
 	return req, nil
-}
-
-func (c *Client) applyEditors(ctx context.Context, req *http.Request, additionalEditors []RequestEditorFn) error {
-	for _, r := range c.RequestEditors {
-		if err := r(ctx, req); err != nil {
-			return err
-		}
-	}
-	for _, r := range additionalEditors {
-		if err := r(ctx, req); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // ClientWithResponses is not generated.

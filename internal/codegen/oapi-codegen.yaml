@@ -7,4 +7,5 @@ output-options:
   type-mapping: {integer: {default: {type: int64}}, number: {default: {type: float64}}}
   user-templates:
     client-with-responses.tmpl: "// ClientWithResponses is not generated.\n"
+    client.tmpl: internal/codegen/client.tmpl
 compatibility: {always-prefix-enum-values: true}

@@ -71,7 +71,8 @@ var errorScenarios = []scenario{
 		server: []ablotest.Option{ablotest.WithRateLimit(1, time.Second)},
 		shows:  []string{"getModelRow 429"},
 		run: func(t *testing.T, w *world) {
-			must(t, errOf(w.tasks.Get(w.ctx, "t1")))
+			// A client that has seen the headers waits, so another one uses up the limit.
+			must(t, errOf(ablo.NewModel[ablo.Fields](w.sim.Client(), "tasks").Get(w.ctx, "t1")))
 			must(t, errOf(w.tasks.Get(w.ctx, "t2")))
 		},
 	},

@@ -56,6 +56,11 @@ func ParseRateLimit(h http.Header, now time.Time) (RateLimit, bool) {
 	return tightest, true
 }
 
+// MayStateRateLimit is a quick test for whether a reply can say how many requests are left.
+func MayStateRateLimit(h http.Header) bool {
+	return h["Ratelimit"] != nil || h["X-Ratelimit-Remaining"] != nil
+}
+
 // Policies returns the limits that a reply names, in any unit; at most 64 named ones.
 func Policies(h http.Header, now time.Time) []Policy { return appendPolicies(nil, h, now) }
 

@@ -11,6 +11,8 @@ import (
 type Link struct {
 	Next string // the cursor of the following page
 	More bool
+	// Ahead asks for the following page to be read while this one is in use.
+	Ahead bool
 }
 
 // Fetch reads the page at cursor.
@@ -19,19 +21,44 @@ type Fetch[P any] func(ctx context.Context, cursor string) (P, Link, error)
 // Pages yields each page from cursor on, empty ones too. Nothing is fetched
 // before the first range, and an error is yielded once and ends the loop.
 func Pages[P any](ctx context.Context, cursor string, fetch Fetch[P]) iter.Seq2[P, error] {
+	return PagesAhead(ctx, cursor, func(ctx context.Context, cursor string) func() (P, Link, error) {
+		page, link, err := fetch(ctx, cursor)
+		return func() (P, Link, error) { return page, link, err }
+	})
+}
+
+// PagesAhead is [Pages] for a list that may be read one page ahead. fetch may
+// then run on another goroutine; the function that it returns always runs on
+// the loop's, before the next fetch begins. Leaving the loop cancels the read.
+func PagesAhead[P any](ctx context.Context, cursor string, fetch func(context.Context, string) func() (P, Link, error)) iter.Seq2[P, error] {
 	return func(yield func(P, error) bool) {
-		var none P
+		var (
+			none  P
+			ahead *prefetch[func() (P, Link, error)]
+		)
+		defer func() { ahead.abandon() }()
 		trail := trail{mark: cursor, stride: 1}
 		for cursor := cursor; ; {
-			page, link, err := fetch(ctx, cursor)
+			var finish func() (P, Link, error)
+			if ahead == nil {
+				finish = fetch(ctx, cursor)
+			} else {
+				finish, ahead = ahead.await(), nil
+			}
+			page, link, err := finish()
 			if err != nil {
 				yield(none, err)
 				return
 			}
+			if link.More {
+				if err = trail.step(cursor, link.Next); err == nil && link.Ahead {
+					ahead = start(ctx, func(ctx context.Context) func() (P, Link, error) { return fetch(ctx, link.Next) })
+				}
+			}
 			if !yield(page, nil) || !link.More {
 				return
 			}
-			if err := trail.step(cursor, link.Next); err != nil {
+			if err != nil {
 				yield(none, err)
 				return
 			}

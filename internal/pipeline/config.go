@@ -34,6 +34,7 @@ type Config struct {
 	logger        *slog.Logger
 	retry         RetryPolicy
 	maxReplyBytes int64
+	pacers        *PerKey[pacer] // shared by a client and all derived from it
 }
 
 // SetAPIKey makes key the credential.
@@ -102,6 +103,8 @@ type Pipeline struct {
 	service *Service
 	config  Config
 	server  string
+	root    string // the escaped path of server
+	pacer   *pacer
 }
 
 // New fills what config leaves unset from the environment and the defaults.
@@ -138,7 +141,11 @@ func New(service *Service, config Config) (*Pipeline, error) {
 	} else if !strings.HasSuffix(path, "/api") {
 		server += "/api"
 	}
-	return &Pipeline{service: service, config: config, server: server + "/"}, nil
+	root, _ := url.Parse(server + "/") // it was made from a URL
+	if config.pacers == nil {
+		config.pacers = new(PerKey[pacer])
+	}
+	return (&Pipeline{service: service, config: config, server: server + "/", root: root.EscapedPath()}).As(config.Credential), nil
 }
 
 // Config returns the settings in force, to derive another pipeline from.
@@ -158,6 +165,7 @@ func (p *Pipeline) WithoutRetries() *Pipeline {
 func (p *Pipeline) As(credential Credential) *Pipeline {
 	other := *p
 	other.config.Credential = credential
+	other.pacer = p.config.pacers.For(&other, func() *pacer { return new(pacer) })
 	return &other
 }
 

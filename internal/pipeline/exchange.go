@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -28,15 +27,14 @@ const (
 
 // exchange makes one attempt and reads its answer into buffer.
 func (r *run) exchange(ctx context.Context, authorization string, buffer *bytes.Buffer) (Reply, error) {
-	r.result.SentAt = time.Now()
+	if r.result.SentAt = time.Now(); r.firstSent.IsZero() {
+		r.firstSent = r.result.SentAt
+	}
 	ctx, cancel := context.WithDeadline(ctx, r.result.SentAt.Add(r.config.retry.AttemptTimeout))
 	defer cancel()
 
-	resp, err := r.config.client.Do(r.request(ctx, authorization))
+	resp, err := roundTrip(r.config.client, r.request(ctx, authorization))
 	if err != nil {
-		if wrapped, ok := errors.AsType[*url.Error](err); ok {
-			err = wrapped.Err // its text holds the query, which holds users' data
-		}
 		return Reply{}, err
 	}
 	defer func() { _ = resp.Body.Close() }()
@@ -54,19 +52,20 @@ func (r *run) exchange(ctx context.Context, authorization string, buffer *bytes.
 // request copies the call's request, since a transport may still hold an earlier attempt's.
 func (r *run) request(ctx context.Context, authorization string) *http.Request {
 	req := r.call.HTTP.WithContext(ctx)
-	header := make(http.Header, len(req.Header)+4)
-	header["User-Agent"] = []string{userAgent}
-	for name, values := range req.Header {
-		header[name] = values
+	if r.result.Attempts > 1 {
+		req.Header = req.Header.Clone()
 	}
-	header["Authorization"] = []string{authorization}
+	values := &[...]string{authorization, userAgent, r.result.Key, r.call.RequestID}
+	req.Header["Authorization"] = values[0:1:1]
+	if req.Header["User-Agent"] == nil {
+		req.Header["User-Agent"] = values[1:2:2]
+	}
 	if r.result.Key != "" {
-		header[KeyHeader] = []string{r.result.Key}
+		req.Header[KeyHeader] = values[2:3:3]
 	}
 	if r.call.RequestID != "" {
-		header[RequestIDHeader] = []string{r.call.RequestID}
+		req.Header[RequestIDHeader] = values[3:4:4]
 	}
-	req.Header = header
 
 	// net/http resends a keyed request in silence if it can rebuild the body,
 	// which would hide doubt. So every write gets a body that it cannot
@@ -112,7 +111,8 @@ func isPermanent(err error) bool {
 
 func isUntrustedServer(err error) bool {
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
-	return badCertificate || errors.Is(err, http.ErrSchemeMismatch)
+	record, _ := errors.AsType[tls.RecordHeaderError](err)
+	return badCertificate || errors.Is(err, http.ErrSchemeMismatch) || string(record.RecordHeader[:]) == "HTTP/"
 }
 
 // redact removes the credential from an error page that echoes the request.

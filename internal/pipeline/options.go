@@ -18,6 +18,8 @@ type Options struct {
 	// Harmless treats the request like a read, for a caller that itself
 	// cleans up after an attempt that may have run.
 	Harmless bool
+	// Urgent does not wait behind callers that are pacing themselves.
+	Urgent bool
 	// NoResend never repeats an attempt that may have run.
 	NoResend bool
 	// Capture, if not nil, is told how the call went.

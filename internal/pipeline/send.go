@@ -27,6 +27,7 @@ type run struct {
 	backoff   Backoff
 	polls     Backoff
 	confirmBy time.Time
+	firstSent time.Time
 	pin       *Credential // the one API key that may still carry the call
 	confirmed bool        // the one extra attempt of Verdict.Confirms is spent
 }
@@ -72,7 +73,6 @@ func (p *Pipeline) send(ctx context.Context, call Call) (Result, error) {
 		}
 		r.doubt, r.result.Doubted, r.result.Runs = EarlierCall, true, max(call.Resumes.runs, 1)
 	}
-	started := time.Now()
 	err := r.attempts(ctx)
 	if err == nil || r.doubt == NoDoubt {
 		return r.result, err
@@ -83,7 +83,7 @@ func (p *Pipeline) send(ctx context.Context, call Call) (Result, error) {
 	if r.pinEnded() {
 		return r.result, &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: err, advice: endedPinAdvice}
 	}
-	unknown := p.service.resumable(r.result.Key, started, call.Resumes, err)
+	unknown := p.service.resumable(r.result.Key, r.firstSent, call.Resumes, err)
 	unknown.runs, unknown.pin = r.result.Runs, r.pin
 	return r.result, unknown
 }
@@ -113,9 +113,7 @@ func (s *Service) resumable(key string, firstSent time.Time, resumes *UnknownOut
 }
 
 func (p *Pipeline) kindOf(req *http.Request) Kind {
-	path := req.URL.EscapedPath()
-	prefix := p.server[len(p.config.base.Scheme)+len("://"):]
-	return p.service.Policy.Kind(req.Method, strings.TrimPrefix(path, prefix[strings.IndexByte(prefix, '/'):]))
+	return p.service.Policy.Kind(req.Method, strings.TrimPrefix(req.URL.EscapedPath(), p.root))
 }
 
 func (r *run) attempts(ctx context.Context) error {
@@ -131,8 +129,12 @@ func (r *run) attempts(ctx context.Context) error {
 		if r.last.Expired && authorization == expired {
 			return r.last.Err // there is no fresher key
 		}
+		window, err := r.pacer.admit(ctx, &r.call.Options, r.result.Attempts > 0, r.config.retry.MaxWait)
+		if err != nil {
+			return r.interrupted(fmt.Errorf("%w: %w", ErrRateLimited, err))
+		}
 		r.result.Attempts++
-		verdict := r.attempt(ctx, authorization)
+		verdict := r.attempt(ctx, authorization, window)
 		if verdict.Err == nil {
 			r.result.Runs++
 			return nil
@@ -165,9 +167,12 @@ func (r *run) interrupted(err error) error {
 	return fmt.Errorf("%w; then: %w", r.last.Err, err)
 }
 
-func (r *run) attempt(ctx context.Context, authorization string) Verdict {
+func (r *run) attempt(ctx context.Context, authorization string, window int) (verdict Verdict) {
 	buffer := borrowBuffer()
 	defer returnBuffer(buffer)
+
+	var reply Reply
+	defer func() { r.pacer.done(window, reply, verdict, r.config.retry.MaxWait) }()
 
 	reply, err := r.exchange(ctx, authorization, buffer)
 	if reply.Status != 0 {
@@ -175,7 +180,7 @@ func (r *run) attempt(ctx context.Context, authorization string) Verdict {
 	}
 	// A 500 is judged even if its body was cut: the status alone may forbid a repeat.
 	if err != nil && reply.Status != http.StatusInternalServerError {
-		verdict := Verdict{Err: r.describe(err), Resend: !isPermanent(err), Raises: MayHaveRun}
+		verdict = Verdict{Err: r.describe(err), Resend: !isPermanent(err), Raises: MayHaveRun}
 		if neverSent(err) {
 			verdict.Raises = NoDoubt
 		}

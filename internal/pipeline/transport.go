@@ -1,7 +1,9 @@
 package pipeline
 
 import (
+	"errors"
 	"net/http"
+	"net/url"
 	"sync"
 	"time"
 )
@@ -36,4 +38,27 @@ func (pooledTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 func withoutRedirects(client http.Client) *http.Client {
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &client
+}
+
+// roundTrip goes straight to the transport, unless client has cookies or a
+// timeout to add. The rest of Client.Do prepares for redirects, at a tenth of a call's cost.
+func roundTrip(client *http.Client, req *http.Request) (*http.Response, error) {
+	if client.Jar != nil || client.Timeout != 0 || client.Transport == nil {
+		req.Header = req.Header.Clone() // Do writes the cookies into it
+		resp, err := client.Do(req)
+		if wrapped, ok := errors.AsType[*url.Error](err); ok {
+			err = wrapped.Err // its text holds the query, which holds users' data
+		}
+		return resp, err
+	}
+	resp, err := client.Transport.RoundTrip(req)
+	switch {
+	case err != nil:
+		return nil, err
+	case resp == nil:
+		return nil, errors.New("the transport returned neither a response nor an error")
+	case resp.Body == nil: // as hand-made test transports do
+		resp.Body = http.NoBody
+	}
+	return resp, nil
 }

@@ -6,12 +6,12 @@ package api
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
 
-	"github.com/oapi-codegen/runtime"
 	"github.com/surewrite/surewrite/internal/secret"
 )
 
@@ -104,122 +104,65 @@ type CreateAPIKeyJSONRequestBody = NewAPIKey
 // CreateListJSONRequestBody defines body for CreateList for application/json ContentType.
 type CreateListJSONRequestBody = NewList
 
-// RequestEditorFn is the function signature for the RequestEditor callback function
-type RequestEditorFn func(ctx context.Context, req *http.Request) error
-
-// Doer performs HTTP requests.
-//
-// The standard http.Client implements this interface.
+// HttpRequestDoer sends requests. *http.Client is one, and so is each of surewrite's clients.
 type HttpRequestDoer interface {
 	Do(req *http.Request) (*http.Response, error)
 }
 
-// Client which conforms to the OpenAPI3 specification for this service.
+// RequestEditorFn changes a request before it is sent.
+type RequestEditorFn func(ctx context.Context, req *http.Request) error
+
+// Client has a method for each operation.
 type Client struct {
-	// The endpoint of the server conforming to this interface, with scheme,
-	// https://api.deepmap.com for example. This can contain a path relative
-	// to the server, such as https://api.deepmap.com/dev-test, and all the
-	// paths in the swagger spec will be appended to the server.
+	// Server is the URL that the document's paths hang off.
 	Server string
-
-	// Doer for performing requests, typically a *http.Client with any
-	// customized settings, such as certificate chains.
+	// Client sends the requests.
 	Client HttpRequestDoer
-
-	// A list of callbacks for modifying requests which are generated before sending over
-	// the network.
+	// RequestEditors run on every request, in order.
 	RequestEditors []RequestEditorFn
 }
 
-// ClientOption allows setting custom parameters during construction
+// ClientOption configures a Client.
 type ClientOption func(*Client) error
 
-// Creates a new Client, with reasonable defaults
+// NewClient returns a client that sends through http.DefaultClient, unless an option says otherwise.
 func NewClient(server string, opts ...ClientOption) (*Client, error) {
-	// create a client with sane default values
-	client := Client{
-		Server: server,
-	}
-	// mutate client and add all optional params
-	for _, o := range opts {
-		if err := o(&client); err != nil {
+	c := &Client{Server: server, Client: http.DefaultClient}
+	for _, opt := range opts {
+		if err := opt(c); err != nil {
 			return nil, err
 		}
 	}
-	// ensure the server URL always has a trailing slash
-	if !strings.HasSuffix(client.Server, "/") {
-		client.Server += "/"
-	}
-	// create httpClient, if not already present
-	if client.Client == nil {
-		client.Client = &http.Client{}
-	}
-	return &client, nil
+	return c, nil
 }
 
-// WithHTTPClient allows overriding the default Doer, which is
-// automatically created using http.Client. This is useful for tests.
+// WithHTTPClient sends through doer.
 func WithHTTPClient(doer HttpRequestDoer) ClientOption {
-	return func(c *Client) error {
-		c.Client = doer
-		return nil
-	}
+	return func(c *Client) error { c.Client = doer; return nil }
 }
 
-// WithRequestEditorFn allows setting up a callback function, which will be
-// called right before sending the request. This can be used to mutate the request.
-func WithRequestEditorFn(fn RequestEditorFn) ClientOption {
-	return func(c *Client) error {
-		c.RequestEditors = append(c.RequestEditors, fn)
-		return nil
-	}
+// WithRequestEditorFn runs edit on every request.
+func WithRequestEditorFn(edit RequestEditorFn) ClientOption {
+	return func(c *Client) error { c.RequestEditors = append(c.RequestEditors, edit); return nil }
 }
 
-// The interface specification for the client above.
-type ClientInterface interface {
+func (c *Client) send(ctx context.Context, req *http.Request, editors []RequestEditorFn) (*http.Response, error) {
+	req = req.WithContext(ctx)
+	for _, list := range [][]RequestEditorFn{c.RequestEditors, editors} {
+		for _, edit := range list {
+			if err := edit(ctx, req); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return c.Client.Do(req)
+}
 
-	// CreateAPIKeyWithBody Issues an API key. The route is inferred.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/projects/{project_id}/api-keys (the `CreateAPIKey` operationId).
-	CreateAPIKeyWithBody(ctx context.Context, projectID ProjectID, params *CreateAPIKeyParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// CreateAPIKey Issues an API key. The route is inferred.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/projects/{project_id}/api-keys (the `CreateAPIKey` operationId).
-	CreateAPIKey(ctx context.Context, projectID ProjectID, params *CreateAPIKeyParams, body CreateAPIKeyJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// RevokeAPIKey Withdraws an API key. The route is inferred.
-	//
-	// Corresponds with DELETE /v1/projects/{project_id}/api-keys/{id} (the `RevokeAPIKey` operationId).
-	RevokeAPIKey(ctx context.Context, projectID ProjectID, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// LaunchCampaign Starts sending a campaign. The route is inferred.
-	//
-	// Corresponds with POST /v1/projects/{project_id}/campaigns/{id}/launch (the `LaunchCampaign` operationId).
-	LaunchCampaign(ctx context.Context, projectID ProjectID, id ID, params *LaunchCampaignParams, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// VerifyDomain Has a sending domain checked. The route is inferred.
-	//
-	// Corresponds with POST /v1/projects/{project_id}/domains/{id}/verify (the `VerifyDomain` operationId).
-	VerifyDomain(ctx context.Context, projectID ProjectID, id ID, params *VerifyDomainParams, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// CreateListWithBody Adds a mailing list to a project.
-	//
-	// Takes any type of body and a specified content type.
-	//
-	// Corresponds with POST /v1/projects/{project_id}/lists (the `CreateList` operationId).
-	CreateListWithBody(ctx context.Context, projectID ProjectID, params *CreateListParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
-
-	// CreateList Adds a mailing list to a project.
-	//
-	// Takes a body of the `application/json` content type.
-	//
-	// Corresponds with POST /v1/projects/{project_id}/lists (the `CreateList` operationId).
-	CreateList(ctx context.Context, projectID ProjectID, params *CreateListParams, body CreateListJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+func withSlash(server string) string {
+	if strings.HasSuffix(server, "/") {
+		return server
+	}
+	return server + "/"
 }
 
 // CreateAPIKeyWithBody Issues an API key. The route is inferred.
@@ -227,16 +170,12 @@ type ClientInterface interface {
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/projects/{project_id}/api-keys (the `CreateAPIKey` operationId).
-func (c *Client) CreateAPIKeyWithBody(ctx context.Context, projectID ProjectID, params *CreateAPIKeyParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) CreateAPIKeyWithBody(ctx context.Context, projectID ProjectID, params *CreateAPIKeyParams, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCreateAPIKeyRequestWithBody(c.Server, projectID, params, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // CreateAPIKey Issues an API key. The route is inferred.
@@ -244,61 +183,111 @@ func (c *Client) CreateAPIKeyWithBody(ctx context.Context, projectID ProjectID, 
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/projects/{project_id}/api-keys (the `CreateAPIKey` operationId).
-func (c *Client) CreateAPIKey(ctx context.Context, projectID ProjectID, params *CreateAPIKeyParams, body CreateAPIKeyJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) CreateAPIKey(ctx context.Context, projectID ProjectID, params *CreateAPIKeyParams, body CreateAPIKeyJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCreateAPIKeyRequest(c.Server, projectID, params, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewCreateAPIKeyRequest builds the request for CreateAPIKey, with body as JSON.
+func NewCreateAPIKeyRequest(server string, projectID ProjectID, params *CreateAPIKeyParams, body CreateAPIKeyJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return NewCreateAPIKeyRequestWithBody(server, projectID, params, "application/json", bytes.NewReader(encoded))
+}
+
+// NewCreateAPIKeyRequestWithBody builds the request for CreateAPIKey, with any body.
+func NewCreateAPIKeyRequestWithBody(server string, projectID ProjectID, params *CreateAPIKeyParams, contentType string, body io.Reader) (*http.Request, error) {
+	segment0 := url.PathEscape(projectID)
+	target := withSlash(server) + ("/v1/projects/" + segment0 + "/api-keys")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	if params != nil && params.IdempotencyKey != nil {
+		req.Header.Set("Idempotency-Key", *params.IdempotencyKey)
+	}
+	return req, nil
 }
 
 // RevokeAPIKey Withdraws an API key. The route is inferred.
 //
 // Corresponds with DELETE /v1/projects/{project_id}/api-keys/{id} (the `RevokeAPIKey` operationId).
-func (c *Client) RevokeAPIKey(ctx context.Context, projectID ProjectID, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) RevokeAPIKey(ctx context.Context, projectID ProjectID, id ID, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewRevokeAPIKeyRequest(c.Server, projectID, id)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewRevokeAPIKeyRequest builds the request for RevokeAPIKey.
+func NewRevokeAPIKeyRequest(server string, projectID ProjectID, id ID) (*http.Request, error) {
+	segment0 := url.PathEscape(projectID)
+	segment1 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/projects/" + segment0 + "/api-keys/" + segment1)[1:]
+	req, err := http.NewRequest(http.MethodDelete, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	return req, nil
 }
 
 // LaunchCampaign Starts sending a campaign. The route is inferred.
 //
 // Corresponds with POST /v1/projects/{project_id}/campaigns/{id}/launch (the `LaunchCampaign` operationId).
-func (c *Client) LaunchCampaign(ctx context.Context, projectID ProjectID, id ID, params *LaunchCampaignParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) LaunchCampaign(ctx context.Context, projectID ProjectID, id ID, params *LaunchCampaignParams, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewLaunchCampaignRequest(c.Server, projectID, id, params)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewLaunchCampaignRequest builds the request for LaunchCampaign.
+func NewLaunchCampaignRequest(server string, projectID ProjectID, id ID, params *LaunchCampaignParams) (*http.Request, error) {
+	segment0 := url.PathEscape(projectID)
+	segment1 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/projects/" + segment0 + "/campaigns/" + segment1 + "/launch")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	if params != nil && params.IdempotencyKey != nil {
+		req.Header.Set("Idempotency-Key", *params.IdempotencyKey)
+	}
+	return req, nil
 }
 
 // VerifyDomain Has a sending domain checked. The route is inferred.
 //
 // Corresponds with POST /v1/projects/{project_id}/domains/{id}/verify (the `VerifyDomain` operationId).
-func (c *Client) VerifyDomain(ctx context.Context, projectID ProjectID, id ID, params *VerifyDomainParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) VerifyDomain(ctx context.Context, projectID ProjectID, id ID, params *VerifyDomainParams, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewVerifyDomainRequest(c.Server, projectID, id, params)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+	return c.send(ctx, req, editors)
+}
+
+// NewVerifyDomainRequest builds the request for VerifyDomain.
+func NewVerifyDomainRequest(server string, projectID ProjectID, id ID, params *VerifyDomainParams) (*http.Request, error) {
+	segment0 := url.PathEscape(projectID)
+	segment1 := url.PathEscape(id)
+	target := withSlash(server) + ("/v1/projects/" + segment0 + "/domains/" + segment1 + "/verify")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c.Client.Do(req)
+	if params != nil && params.IdempotencyKey != nil {
+		req.Header.Set("Idempotency-Key", *params.IdempotencyKey)
+	}
+	return req, nil
 }
 
 // CreateListWithBody Adds a mailing list to a project.
@@ -306,16 +295,12 @@ func (c *Client) VerifyDomain(ctx context.Context, projectID ProjectID, id ID, p
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/projects/{project_id}/lists (the `CreateList` operationId).
-func (c *Client) CreateListWithBody(ctx context.Context, projectID ProjectID, params *CreateListParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) CreateListWithBody(ctx context.Context, projectID ProjectID, params *CreateListParams, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCreateListRequestWithBody(c.Server, projectID, params, contentType, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
 // CreateList Adds a mailing list to a project.
@@ -323,307 +308,36 @@ func (c *Client) CreateListWithBody(ctx context.Context, projectID ProjectID, pa
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/projects/{project_id}/lists (the `CreateList` operationId).
-func (c *Client) CreateList(ctx context.Context, projectID ProjectID, params *CreateListParams, body CreateListJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+func (c *Client) CreateList(ctx context.Context, projectID ProjectID, params *CreateListParams, body CreateListJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCreateListRequest(c.Server, projectID, params, body)
 	if err != nil {
 		return nil, err
 	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
+	return c.send(ctx, req, editors)
 }
 
-// NewCreateAPIKeyRequest calls the generic CreateAPIKey builder with application/json body
-func NewCreateAPIKeyRequest(server string, projectID ProjectID, params *CreateAPIKeyParams, body CreateAPIKeyJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
-	if err != nil {
-		return nil, err
-	}
-	bodyReader = bytes.NewReader(buf)
-	return NewCreateAPIKeyRequestWithBody(server, projectID, params, "application/json", bodyReader)
-}
-
-// NewCreateAPIKeyRequestWithBody constructs an http.Request for the CreateAPIKey method, with any body, and a specified content type
-func NewCreateAPIKeyRequestWithBody(server string, projectID ProjectID, params *CreateAPIKeyParams, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project_id", projectID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/projects/" + pathParam0 + "/api-keys"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	if params != nil {
-
-		if params.IdempotencyKey != nil {
-			var headerParam0 string
-
-			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
-			if err != nil {
-				return nil, err
-			}
-
-			req.Header.Set("Idempotency-Key", headerParam0)
-		}
-
-	}
-
-	return req, nil
-}
-
-// NewRevokeAPIKeyRequest constructs an http.Request for the RevokeAPIKey method
-func NewRevokeAPIKeyRequest(server string, projectID ProjectID, id ID) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project_id", projectID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	var pathParam1 string
-
-	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/projects/" + pathParam0 + "/api-keys/" + pathParam1
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
-// NewLaunchCampaignRequest constructs an http.Request for the LaunchCampaign method
-func NewLaunchCampaignRequest(server string, projectID ProjectID, id ID, params *LaunchCampaignParams) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project_id", projectID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	var pathParam1 string
-
-	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/projects/" + pathParam0 + "/campaigns/" + pathParam1 + "/launch"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	if params != nil {
-
-		if params.IdempotencyKey != nil {
-			var headerParam0 string
-
-			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
-			if err != nil {
-				return nil, err
-			}
-
-			req.Header.Set("Idempotency-Key", headerParam0)
-		}
-
-	}
-
-	return req, nil
-}
-
-// NewVerifyDomainRequest constructs an http.Request for the VerifyDomain method
-func NewVerifyDomainRequest(server string, projectID ProjectID, id ID, params *VerifyDomainParams) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project_id", projectID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	var pathParam1 string
-
-	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
-	if err != nil {
-		return nil, err
-	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/v1/projects/" + pathParam0 + "/domains/" + pathParam1 + "/verify"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	if params != nil {
-
-		if params.IdempotencyKey != nil {
-			var headerParam0 string
-
-			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
-			if err != nil {
-				return nil, err
-			}
-
-			req.Header.Set("Idempotency-Key", headerParam0)
-		}
-
-	}
-
-	return req, nil
-}
-
-// NewCreateListRequest calls the generic CreateList builder with application/json body
+// NewCreateListRequest builds the request for CreateList, with body as JSON.
 func NewCreateListRequest(server string, projectID ProjectID, params *CreateListParams, body CreateListJSONRequestBody) (*http.Request, error) {
-	var bodyReader io.Reader
-	buf, err := runtime.JSONMarshal(body)
+	encoded, err := json.Marshal(body)
 	if err != nil {
 		return nil, err
 	}
-	bodyReader = bytes.NewReader(buf)
-	return NewCreateListRequestWithBody(server, projectID, params, "application/json", bodyReader)
+	return NewCreateListRequestWithBody(server, projectID, params, "application/json", bytes.NewReader(encoded))
 }
 
-// NewCreateListRequestWithBody constructs an http.Request for the CreateList method, with any body, and a specified content type
+// NewCreateListRequestWithBody builds the request for CreateList, with any body.
 func NewCreateListRequestWithBody(server string, projectID ProjectID, params *CreateListParams, contentType string, body io.Reader) (*http.Request, error) {
-	var err error
-
-	var pathParam0 string
-
-	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "project_id", projectID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	segment0 := url.PathEscape(projectID)
+	target := withSlash(server) + ("/v1/projects/" + segment0 + "/lists")[1:]
+	req, err := http.NewRequest(http.MethodPost, target, body)
 	if err != nil {
 		return nil, err
 	}
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
+	req.Header["Content-Type"] = []string{contentType}
+	if params != nil && params.IdempotencyKey != nil {
+		req.Header.Set("Idempotency-Key", *params.IdempotencyKey)
 	}
-
-	operationPath := "/v1/projects/" + pathParam0 + "/lists"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
-	if err != nil {
-		return nil, err
-	}
-
-	req.Header.Add("Content-Type", contentType)
-
-	if params != nil {
-
-		if params.IdempotencyKey != nil {
-			var headerParam0 string
-
-			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
-			if err != nil {
-				return nil, err
-			}
-
-			req.Header.Set("Idempotency-Key", headerParam0)
-		}
-
-	}
-
 	return req, nil
-}
-
-func (c *Client) applyEditors(ctx context.Context, req *http.Request, additionalEditors []RequestEditorFn) error {
-	for _, r := range c.RequestEditors {
-		if err := r(ctx, req); err != nil {
-			return err
-		}
-	}
-	for _, r := range additionalEditors {
-		if err := r(ctx, req); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // ClientWithResponses is not generated.
