@@ -3,21 +3,24 @@
 package codec
 
 import (
-	"encoding/json"
 	"reflect"
 
 	goccy "github.com/goccy/go-json"
 )
 
-// UnmarshalAny is Unmarshal for a pointer of the user's.
-func UnmarshalAny(data []byte, dst any) error {
+// decodeFast reports whether it decoded data. If not, dst is as it was.
+func decodeFast(data []byte, dst any) bool {
 	target := reflect.ValueOf(dst)
-	// A second decode starts from zero, which would lose what dst already holds.
-	if target.Kind() == reflect.Pointer && !target.IsNil() && target.Elem().IsZero() {
-		if goccy.Unmarshal(data, dst) == nil {
-			return nil
-		}
-		target.Elem().SetZero()
+	// A failed decode is undone by zeroing, which would lose what dst already holds.
+	if target.Kind() != reflect.Pointer || target.IsNil() || !target.Elem().IsZero() {
+		return false
 	}
-	return json.Unmarshal(data, dst)
+	if !suitsGoccy(target.Type()) || mayRefillSlice(data) {
+		return false
+	}
+	if goccy.Unmarshal(data, dst) != nil {
+		target.Elem().SetZero()
+		return false
+	}
+	return true
 }

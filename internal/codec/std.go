@@ -2,7 +2,4 @@
 
 package codec
 
-import "encoding/json"
-
-// UnmarshalAny is Unmarshal for a pointer of the user's.
-func UnmarshalAny(data []byte, dst any) error { return json.Unmarshal(data, dst) }
+func decodeFast([]byte, any) bool { return false }
