@@ -15,6 +15,8 @@ const (
 	blindPause = 250 * time.Millisecond
 	// stuckProbe is how long callers wait for news from a request that is in flight.
 	stuckProbe = time.Second
+	// forgetAfter is how long a limit that no header states is kept to without another refusal.
+	forgetAfter = time.Minute
 	// probeGrowth is what each success adds to the room, once past what the last window allowed.
 	probeGrowth = 1.0 / 8
 )
@@ -31,6 +33,7 @@ type pacer struct {
 
 	// A window ends at reset. Answers to requests of an earlier one are old news.
 	window    int
+	opened    time.Time
 	reset     time.Time
 	room      float64
 	quota     float64 // the room of the next window
@@ -41,7 +44,7 @@ type pacer struct {
 	// Callers wait in queue and then for turn. Those that were refused before
 	// skip the queue, or the same one could be the first too many every time.
 	queue, turn chan struct{}
-	changed chan struct{} // closed when a request ends
+	changed     chan struct{} // closed when a request ends
 }
 
 // admit waits for room, but not for a window that ends after longest: the
@@ -62,7 +65,11 @@ func (p *pacer) admit(ctx context.Context, o *Options, again bool, longest time.
 func (p *pacer) hasRoom() bool {
 	if !p.reset.IsZero() && !time.Now().Before(p.reset) {
 		p.window++
+		p.opened = p.reset
 		p.reset, p.room, p.probing, p.successes = time.Time{}, p.quota, false, 0
+	}
+	if !p.stated && p.reset.IsZero() && time.Since(p.opened) > forgetAfter {
+		return true
 	}
 	room := p.room
 	if p.urgent && p.stated {
@@ -136,9 +143,10 @@ func (p *pacer) done(window int, reply Reply, verdict Verdict, longest time.Dura
 	case stated:
 		p.told(limit)
 	case reply.Status == 0, reply.Status == http.StatusTooManyRequests:
-	case p.stated:
+	case p.stated && !p.reset.IsZero():
 		p.room--
 	default:
+		p.stated = false // some servers state the limit only when they refuse
 		p.succeeded()
 	}
 }
@@ -164,14 +172,16 @@ func (p *pacer) refused(retryAfter time.Duration, limit header.RateLimit, stated
 	if stated {
 		p.told(limit)
 	}
+	// The stated limit has room, so something else refused, and its reset is not worth waiting for.
+	stray := p.stated && p.room > float64(p.inFlight+1)
 	p.limited, p.room = true, 0
 	if !p.stated {
 		p.quota = float64(p.successes)
 	}
-	if retryAfter == 0 && !stated {
+	if retryAfter == 0 && (stray || !stated) {
 		retryAfter = blindPause
 	}
-	if until := time.Now().Add(retryAfter); p.reset.IsZero() || until.After(p.reset) && time.Until(p.reset) < retryAfter-time.Second {
+	if until := time.Now().Add(retryAfter); stray || p.reset.IsZero() || until.After(p.reset) && time.Until(p.reset) < retryAfter-time.Second {
 		p.reset = until
 	}
 }
