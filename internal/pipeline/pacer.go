@@ -28,6 +28,7 @@ const (
 type pacer struct {
 	mu       sync.Mutex
 	inFlight int
+	alone    bool // the latest request overlaps no other
 	limited  bool // there has been news of a limit
 	urgent   bool // some requests skip the queue, so room is kept for them
 
@@ -58,6 +59,7 @@ func (p *pacer) admit(ctx context.Context, o *Options, again bool, longest time.
 			return 0, err
 		}
 	}
+	p.alone = p.inFlight == 0
 	p.inFlight++
 	return p.window, nil
 }
@@ -153,7 +155,7 @@ func (p *pacer) done(window int, reply Reply, verdict Verdict, longest time.Dura
 
 func (p *pacer) told(limit header.RateLimit) {
 	// Answers overtake each other, so the lowest count is the latest, unless this one came alone.
-	if left := float64(limit.Remaining); !p.stated || p.reset.IsZero() || p.inFlight == 0 {
+	if left := float64(limit.Remaining); !p.stated || p.reset.IsZero() || p.alone {
 		p.room = left
 	} else {
 		p.room = min(p.room, left)
