@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"reflect"
 	"time"
 
+	goccy "github.com/goccy/go-json"
 	"github.com/google/uuid"
 )
 
@@ -74,7 +74,7 @@ type (
 	jsonKey  string
 	textByte uint8
 	// withContext has a method that only goccy/go-json calls.
-	withContext struct{ A int }
+	withContext struct{ goccy.UnmarshalerContext }
 )
 
 func (k *keptJSON) UnmarshalJSON(data []byte) error {
@@ -90,11 +90,6 @@ func (k *textKey) UnmarshalText(text []byte) error  { *k = "text " + textKey(tex
 func (k *jsonKey) UnmarshalText(text []byte) error  { *k = "text " + jsonKey(text); return nil }
 func (k *jsonKey) UnmarshalJSON(data []byte) error  { *k = "json " + jsonKey(data); return nil }
 func (b *textByte) UnmarshalText(text []byte) error { *b = textByte(len(text)); return nil }
-
-func (w *withContext) UnmarshalJSON(context.Context, []byte) error { //nolint:govet // the signature is the point
-	w.A = -1
-	return nil
-}
 
 func of[T any]() reflect.Type { return reflect.TypeFor[T]() }
 
@@ -130,7 +125,7 @@ func targets() []reflect.Type {
 		of[struct {
 			K, Ss, Été, Σ int
 			Lower         int `json:"k"`
-			Dash          int `json:"-,"`
+			Dash          int `json:"-,"` //nolint:staticcheck // the name is a dash
 			Skipped       int `json:"-"`
 			Spaced        int `json:"a b/c"`
 			Long          int `json:"a_name_that_is_longer_than_the_sixty_four_bytes_of_any_usual_scan_window"`
