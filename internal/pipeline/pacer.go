@@ -68,7 +68,11 @@ func (p *pacer) hasRoom() bool {
 	if !p.reset.IsZero() && !time.Now().Before(p.reset) {
 		p.window++
 		p.opened = p.reset
-		p.reset, p.room, p.probing, p.successes = time.Time{}, p.quota, false, 0
+		p.reset, p.probing, p.successes = time.Time{}, false, 0
+		// A sliding window gives back only a part, so where the next answer will say how much, wait for it.
+		if !p.stated {
+			p.room = p.quota
+		}
 	}
 	if !p.stated && p.reset.IsZero() && time.Since(p.opened) > forgetAfter {
 		return true

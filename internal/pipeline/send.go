@@ -129,7 +129,7 @@ func (r *run) attempts(ctx context.Context) error {
 		if r.last.Expired && authorization == expired {
 			return r.last.Err // there is no fresher key
 		}
-		window, err := r.pacer.admit(ctx, &r.call.Options, r.result.Attempts > 0, r.config.retry.MaxWait)
+		window, err := r.admit(ctx)
 		if err != nil {
 			return r.interrupted(fmt.Errorf("%w: %w", ErrRateLimited, err))
 		}
@@ -154,6 +154,16 @@ func (r *run) attempts(ctx context.Context) error {
 		}
 		_ = Sleep(ctx, wait) // the loop's first check reports an ended context
 	}
+}
+
+// admit waits for the pacer, but a resumed call no longer than its key is safe.
+func (r *run) admit(ctx context.Context) (window int, err error) {
+	if r.call.Resumes != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, r.call.Resumes.ResumeBefore)
+		defer cancel()
+	}
+	return r.pacer.admit(ctx, &r.call.Options, r.result.Attempts > 0, r.config.retry.MaxWait)
 }
 
 // interrupted keeps the last attempt's error beside what ended the call.
