@@ -44,7 +44,7 @@ type (
 	request struct{ line, key string }
 )
 
-func connect(t *testing.T, transport http.RoundTripper, opts ...postwind.Option) *postwind.Client {
+func connect(t testing.TB, transport http.RoundTripper, opts ...postwind.Option) *postwind.Client {
 	t.Helper()
 	client, err := postwind.NewClient(append(opts, postwind.WithAPIKey("pw_test"), postwind.WithBaseURL(origin),
 		postwind.WithHTTPClient(&http.Client{Transport: transport}))...)
