@@ -34,27 +34,36 @@ func encodeChanges[T any](stored json.RawMessage, before members, row *T) (json.
 	if err := codec.Unmarshal(stored, &old); err != nil {
 		return nil, err
 	}
+	if err := checkSpelling(after, old); err != nil {
+		return nil, err
+	}
 	for name, value := range after {
-		if err := checkSpelling(name, old); err != nil {
-			return nil, err
-		}
 		after[name] = keepUnseen(old[name], before[name], value)
 	}
 	return encodeChecked(after, row)
 }
 
 // checkSpelling catches a tag in the wrong case, which decodes well and then writes another field.
-func checkSpelling(name string, stored members) error {
-	if _, exact := stored[name]; exact {
+func checkSpelling(changed, stored members) error {
+	added := map[string]string{}
+	for name := range changed {
+		if _, exact := stored[name]; !exact {
+			added[foldCase(name)] = name
+		}
+	}
+	if len(added) == 0 {
 		return nil
 	}
 	for other := range stored {
-		if strings.EqualFold(name, other) {
+		if name, ok := added[foldCase(other)]; ok && strings.EqualFold(name, other) {
 			return fmt.Errorf("the row spells field %q as %q", name, other)
 		}
 	}
 	return nil
 }
+
+// foldCase goes through upper case, since some letters have two lower-case forms.
+func foldCase(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 
 // keepUnseen carries the edit from before to after over to stored. An update
 // replaces a field whole, so it must bring along the nested members that the

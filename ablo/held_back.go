@@ -24,11 +24,16 @@ func (c *Client) holdsOf(ctx context.Context, notifications []Notification, guar
 	var (
 		h       = holds{byGuard: map[int]OpStatus{}}
 		answers = map[int]int{}
+		about   = map[subject][]int{}
 	)
+	for i, guard := range guards {
+		s := subjectOf(guard.ReadAt, guard.Group, guard.ID)
+		about[s] = append(about[s], i)
+	}
 	for _, n := range notifications {
 		var meant []int
-		for i, guard := range guards {
-			if isAbout(n, guard) {
+		for _, i := range about[subjectOf(n.ReadAt, n.Group, n.Target.ID)] {
+			if n.Group != "" || overlap(n.Target.Fields, guards[i].Fields) {
 				meant = append(meant, i)
 			}
 		}
@@ -52,17 +57,23 @@ func (c *Client) holdsOf(ctx context.Context, notifications []Notification, guar
 	return h
 }
 
-// isAbout compares all but the model.
-func isAbout(n Notification, guard api.ReadGuard) bool {
-	switch {
-	case n.ReadAt != guard.ReadAt || n.Group != guard.Group:
-		return false
-	case guard.Group != "":
-		return true
+// subject is what a notification and the guard that it answers spell alike.
+type subject struct {
+	readAt    int64
+	group, id string
+}
+
+func subjectOf(readAt int64, group, id string) subject {
+	if group != "" {
+		id = ""
 	}
-	// A create or a delete names no field, and fires every guard on its row.
-	return n.Target.ID == guard.ID && (len(guard.Fields) == 0 || len(n.Target.Fields) == 0 ||
-		slices.ContainsFunc(n.Target.Fields, func(field string) bool { return slices.Contains(guard.Fields, field) }))
+	return subject{readAt, group, id}
+}
+
+// overlap reports whether a change fires a guard on its row. A create or a delete names no field, and fires every one.
+func overlap(changed, guarded []string) bool {
+	return len(guarded) == 0 || len(changed) == 0 ||
+		slices.ContainsFunc(changed, func(field string) bool { return slices.Contains(guarded, field) })
 }
 
 // preferring narrows indexes to those that fit, unless none does.

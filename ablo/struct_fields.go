@@ -8,11 +8,17 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
+var jsonFieldsByType sync.Map
+
 // jsonFields maps JSON names to the fields of a struct. As in encoding/json,
-// the shallowest field of a name wins.
+// the shallowest field of a name wins. Callers share the map, and only read it.
 func jsonFields(t reflect.Type) map[string]reflect.StructField {
+	if known, ok := jsonFieldsByType.Load(t); ok {
+		return known.(map[string]reflect.StructField)
+	}
 	fields := map[string]reflect.StructField{}
 	var walk func(t reflect.Type, path []int, seen []reflect.Type)
 	walk = func(t reflect.Type, path []int, seen []reflect.Type) {
@@ -39,6 +45,7 @@ func jsonFields(t reflect.Type) map[string]reflect.StructField {
 		}
 	}
 	walk(t, nil, []reflect.Type{t})
+	jsonFieldsByType.Store(t, fields)
 	return fields
 }
 

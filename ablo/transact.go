@@ -41,7 +41,7 @@ func (c *Client) Transact(ctx context.Context, work func(context.Context, *Tx) e
 	err := c.untilFresh(ctx, &o, contest{
 		round: func(o *options) (err error) {
 			o.ensureKey()
-			tx := &Tx{client: c, key: o.Key, requestID: o.RequestID, reads: map[rowKey]*txRow{}}
+			tx := &Tx{client: c, key: o.Key, requestID: o.RequestID, reads: map[rowKey]*txRow{}, views: map[rowKey]*txView{}}
 			receipt, err = tx.run(ctx, work, o)
 			return err
 		},

@@ -26,6 +26,13 @@ type Tx struct {
 	order   []*txRow
 	ops     []Op
 	derived map[rowKey]bool // created rows whose id is new, and so need no read
+	views   map[rowKey]*txView
+}
+
+// txView is a row with the transaction's writes applied, as far as it has been read.
+type txView struct {
+	row     *rawRow // nil until the first read
+	pending []api.CommitOperation
 }
 
 // txRow is a row as the transaction first saw it. Data is nil if it was missing.
@@ -141,6 +148,8 @@ func (tx *Tx) buffer(op Op) error {
 		return fmt.Errorf("ablo: a transaction holds at most %d writes", maxOperations)
 	}
 	tx.ops = append(tx.ops, op)
+	v := tx.viewOf(keyOf(op.wire.Model, op.wire.ID))
+	v.pending = append(v.pending, op.wire)
 	return nil
 }
 
@@ -152,25 +161,35 @@ func (tx *Tx) add(row *txRow) error {
 	return nil
 }
 
+func (tx *Tx) viewOf(key rowKey) *txView {
+	if tx.views[key] == nil {
+		tx.views[key] = new(txView)
+	}
+	return tx.views[key]
+}
+
 // view returns a row as read, with the buffered writes applied.
 func (tx *Tx) view(key rowKey) rawRow {
-	row := rawRow{ID: key.id}
-	if read := tx.reads[key]; read != nil {
-		row = read.rawRow
-	}
-	for _, op := range tx.ops {
-		switch {
-		case op.wire.ID != key.id || keyOf(op.wire.Model, key.id) != key:
-		case op.wire.Action == api.CommitActionDelete:
-			row.Data = nil
-		case op.wire.Action == api.CommitActionCreate:
-			withID, _ := json.Marshal(map[string]string{"id": key.id})
-			row.Data = merged(withID, op.wire.Data)
-		case row.Data != nil:
-			row.Data = merged(row.Data, op.wire.Data)
+	v := tx.viewOf(key)
+	if v.row == nil {
+		v.row = &rawRow{ID: key.id}
+		if read := tx.reads[key]; read != nil {
+			*v.row = read.rawRow
 		}
 	}
-	return row
+	for _, op := range v.pending {
+		switch {
+		case op.Action == api.CommitActionDelete:
+			v.row.Data = nil
+		case op.Action == api.CommitActionCreate:
+			withID, _ := json.Marshal(map[string]string{"id": key.id})
+			v.row.Data = merged(withID, op.Data)
+		case v.row.Data != nil:
+			v.row.Data = merged(v.row.Data, op.Data)
+		}
+	}
+	v.pending = nil
+	return *v.row
 }
 
 func (tx *Tx) close() {

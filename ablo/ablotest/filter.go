@@ -13,7 +13,7 @@ type clause struct {
 	field    string
 	operator string
 	operand  value          // of a comparison
-	set      map[value]bool // of IN
+	set      map[value]bool // of IN and NOT IN
 	matches  func(value) bool
 }
 
@@ -52,7 +52,8 @@ func shorthand(field, text string) clause {
 	asString := textValue(text)
 	if trimmed := strings.TrimSpace(text); json.Valid([]byte(trimmed)) {
 		if spelled := parseValue(trimmed); spelled.kind == kindNumber || spelled.kind == kindBool {
-			return clause{field: field, matches: func(v value) bool { return v == asString || v == spelled }}
+			set := map[value]bool{asString: true, spelled: true}
+			return clause{field: field, operator: "IN", set: set, matches: func(v value) bool { return set[v] }}
 		}
 	}
 	return textEquals(field, text)

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"net/url"
-	"slices"
 	"strconv"
 )
 
@@ -124,91 +123,4 @@ func parseListing(t *table, query url.Values) (l listing, refused *refusal) {
 	}
 	l.clauses, refused = parseFilter(t, query)
 	return l, refused
-}
-
-// indexField chooses the index to walk. Rows with one value of a field lie
-// together in its index in id order, so an equality serves a list by id.
-func (l listing) indexField() (field string, pinned *value) {
-	if l.orderBy != "id" {
-		return l.orderBy, nil
-	}
-	for _, c := range l.clauses {
-		if c.operator == "=" || c.operator == "IS" {
-			return c.field, &c.operand
-		}
-	}
-	return "id", nil
-}
-
-// bounds returns the first and last places in a field's index that the clauses allow.
-func (l listing) bounds(field string) (low, high entry) {
-	// 0xff is in no UTF-8 text, so lastID sorts after every id that JSON can carry.
-	firstID, lastID := &row{}, &row{id: "\xff"}
-	low, high = entry{value{}, firstID}, entry{value{kind: kindNull}, lastID}
-	for _, c := range l.clauses {
-		if c.field != field {
-			continue
-		}
-		if from := (entry{c.operand, firstID}); slices.Contains([]string{"=", "IS", ">", ">="}, c.operator) && low.less(from) {
-			low = from
-		}
-		if to := (entry{c.operand, lastID}); slices.Contains([]string{"=", "IS", "<", "<="}, c.operator) && to.less(high) {
-			high = to
-		}
-	}
-	return low, high
-}
-
-// candidates returns the index to walk: that of a field, or one of just the rows that a clause names by id.
-func (l listing) candidates(t *table, field string) *index {
-	for _, c := range l.clauses {
-		if c.field != "id" || (c.operator != "=" && c.operator != "IN") {
-			continue
-		}
-		ids := c.set
-		if c.operator == "=" {
-			ids = map[value]bool{c.operand: true}
-		}
-		named := map[string]*row{}
-		for id := range ids {
-			named[id.text] = t.visible[id.text]
-		}
-		return newIndex(named, field)
-	}
-	return t.index(field)
-}
-
-// scan returns the page's rows, and one more if there is one.
-func (l listing) scan(t *table) []*row {
-	field, pinned := l.indexField()
-	low, high := l.bounds(field)
-	var resume entry
-	if l.after != nil {
-		resume = entry{l.after.value(field), l.after}
-		if pinned != nil {
-			resume.key = *pinned
-		}
-		if l.descending && resume.less(high) {
-			high = resume
-		} else if !l.descending && low.less(resume) {
-			low = resume
-		}
-	}
-	rows := make([]*row, 0, l.limit+1)
-	visit := func(e entry) bool {
-		if e.less(low) || high.less(e) {
-			return false
-		}
-		served := l.after != nil && e.row.id == l.after.id && e.key == resume.key
-		if !served && !slices.ContainsFunc(l.clauses, func(c clause) bool { return !c.matches(e.row.value(c.field)) }) {
-			rows = append(rows, e.row)
-		}
-		return len(rows) <= l.limit
-	}
-	if l.descending {
-		l.candidates(t, field).DescendLessOrEqual(high, visit)
-	} else {
-		l.candidates(t, field).AscendGreaterOrEqual(low, visit)
-	}
-	return rows
 }
