@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/surewrite/surewrite/internal/codec"
 )
@@ -29,7 +30,17 @@ func encodeMembers[T any](row *T) (members, error) {
 }
 
 // encodeNewRow parts a row into its id, which may be empty, and the rest.
+// Members are in order of name, so that moving a struct's fields changes no request.
 func encodeNewRow[T any](row T) (id string, data json.RawMessage, err error) {
+	if id, rest, ok := splitRow(&row); ok && utf8.ValidString(id) {
+		data, err = encodeChecked(rest, rest)
+		return id, data, err
+	}
+	return encodeByMembers(row)
+}
+
+// encodeByMembers serves every type of row, at the cost of encoding it twice.
+func encodeByMembers[T any](row T) (id string, data json.RawMessage, err error) {
 	fields, err := encodeMembers(&row)
 	if err != nil {
 		return "", nil, err
