@@ -1,6 +1,8 @@
 package ablo
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +23,10 @@ func encodeMembers[T any](row *T) (members, error) {
 	encoded, err := json.Marshal(row)
 	if err != nil {
 		return nil, unencodable(reflect.ValueOf(row), err)
+	}
+	// Decoding would hide a name whose bad bytes were replaced.
+	if bytes.Contains(encoded, []byte(`\ufffd`)) && hasInvalidText(reflect.ValueOf(row)) {
+		return nil, cmp.Or(checkValues(encoded, row), errors.New("the row holds text that is not valid UTF-8"))
 	}
 	var fields members
 	if encoded[0] != '{' || codec.Unmarshal(encoded, &fields) != nil {

@@ -118,8 +118,8 @@ func TestReadingAheadFetchesNothingInVain(t *testing.T) {
 		// Leaving the loop cancels the read, and does not wait for its answer.
 		sim.Inject(ablotest.Fault{Delay: time.Second})
 		began, pages := time.Now(), 0
-		for range counters(sim).Pages(t.Context(), ablo.Query{PageSize: 10}) {
-			if pages++; pages == 2 {
+		for _, err := range counters(sim).Pages(t.Context(), ablo.Query{PageSize: 10}) {
+			if pages++; pages == 2 || err != nil {
 				break
 			}
 		}

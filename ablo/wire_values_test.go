@@ -21,3 +21,13 @@ func TestNumbersThatAbloCannotReadBackAreRefused(t *testing.T) {
 		}
 	})
 }
+
+func TestModifyRefusesANameThatIsNotUTF8(t *testing.T) {
+	onWire(t, "bad name", wireScript{wireRow(`{"id":"t1"}`, 7)}, func(w *wire) {
+		_, err := ablo.NewModel[ablo.Fields](w.client, "tasks").Modify(w.Context(), "t1", func(f *ablo.Fields) error {
+			(*f)["caf\xe9"] = 1
+			return nil
+		})
+		w.wantMention(err, "not valid UTF-8")
+	})
+}

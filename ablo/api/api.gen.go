@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/oapi-codegen/runtime"
@@ -1989,11 +1990,35 @@ func (c *Client) send(ctx context.Context, req *http.Request, editors []RequestE
 	return c.Client.Do(req)
 }
 
-func withSlash(server string) string {
-	if strings.HasSuffix(server, "/") {
-		return server
+// lastServer spares the builders from parsing the same URL on every call.
+var lastServer atomic.Pointer[parsedServer]
+
+type parsedServer struct {
+	raw           string
+	url           url.URL
+	path, escaped string // with no final slash
+}
+
+// newRequest takes the path both as it is and escaped.
+func newRequest(method, server, path, escaped string, body io.Reader) (*http.Request, error) {
+	base := lastServer.Load()
+	if base == nil || base.raw != server {
+		parsed, err := url.Parse(strings.TrimSuffix(server, "/"))
+		if err != nil {
+			return nil, err
+		}
+		base = &parsedServer{server, *parsed, parsed.Path, parsed.EscapedPath()}
+		lastServer.Store(base)
 	}
-	return server + "/"
+	req, err := http.NewRequest(method, "", body)
+	if err != nil {
+		return nil, err
+	}
+	*req.URL, req.Host = base.url, base.url.Host
+	if req.URL.Path = base.path + path; path != escaped || base.path != base.escaped {
+		req.URL.RawPath = base.escaped + escaped
+	}
+	return req, nil
 }
 
 // ListBranches Read one page of the project's branches.
@@ -2009,7 +2034,12 @@ func (c *Client) ListBranches(ctx context.Context, params *ListBranchesParams, e
 
 // NewListBranchesRequest builds the request for ListBranches.
 func NewListBranchesRequest(server string, params *ListBranchesParams) (*http.Request, error) {
-	target := withSlash(server) + ("/v1/branches")[1:]
+	path := "/v1/branches"
+	escaped := path
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
+	if err != nil {
+		return nil, err
+	}
 	if params != nil {
 		var query []string
 		if params.Limit != nil {
@@ -2033,13 +2063,7 @@ func NewListBranchesRequest(server string, params *ListBranchesParams) (*http.Re
 			}
 			query = append(query, pair)
 		}
-		if len(query) > 0 {
-			target += "?" + strings.Join(query, "&")
-		}
-	}
-	req, err := http.NewRequest(http.MethodGet, target, nil)
-	if err != nil {
-		return nil, err
+		req.URL.RawQuery = strings.Join(query, "&")
 	}
 	return req, nil
 }
@@ -2081,8 +2105,9 @@ func NewCreateBranchRequest(server string, params *CreateBranchParams, body Crea
 
 // NewCreateBranchRequestWithBody builds the request for CreateBranch, with any body.
 func NewCreateBranchRequestWithBody(server string, params *CreateBranchParams, contentType string, body io.Reader) (*http.Request, error) {
-	target := withSlash(server) + ("/v1/branches")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	path := "/v1/branches"
+	escaped := path
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2106,9 +2131,13 @@ func (c *Client) DeleteBranch(ctx context.Context, id ID, editors ...RequestEdit
 
 // NewDeleteBranchRequest builds the request for DeleteBranch.
 func NewDeleteBranchRequest(server string, id ID) (*http.Request, error) {
-	segment0 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/branches/" + segment0)[1:]
-	req, err := http.NewRequest(http.MethodDelete, target, nil)
+	plain0, escaped0 := id, url.PathEscape(id)
+	path := "/v1/branches/" + plain0
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/branches/" + escaped0
+	}
+	req, err := newRequest(http.MethodDelete, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -2128,9 +2157,13 @@ func (c *Client) GetBranch(ctx context.Context, id ID, editors ...RequestEditorF
 
 // NewGetBranchRequest builds the request for GetBranch.
 func NewGetBranchRequest(server string, id ID) (*http.Request, error) {
-	segment0 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/branches/" + segment0)[1:]
-	req, err := http.NewRequest(http.MethodGet, target, nil)
+	plain0, escaped0 := id, url.PathEscape(id)
+	path := "/v1/branches/" + plain0
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/branches/" + escaped0
+	}
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -2174,9 +2207,13 @@ func NewMintBranchCredentialRequest(server string, id ID, body MintBranchCredent
 
 // NewMintBranchCredentialRequestWithBody builds the request for MintBranchCredential, with any body.
 func NewMintBranchCredentialRequestWithBody(server string, id ID, contentType string, body io.Reader) (*http.Request, error) {
-	segment0 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/branches/" + segment0 + "/credentials")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	plain0, escaped0 := id, url.PathEscape(id)
+	path := "/v1/branches/" + plain0 + "/credentials"
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/branches/" + escaped0 + "/credentials"
+	}
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2197,9 +2234,13 @@ func (c *Client) GetBranchStatus(ctx context.Context, id ID, editors ...RequestE
 
 // NewGetBranchStatusRequest builds the request for GetBranchStatus.
 func NewGetBranchStatusRequest(server string, id ID) (*http.Request, error) {
-	segment0 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/branches/" + segment0 + "/status")[1:]
-	req, err := http.NewRequest(http.MethodGet, target, nil)
+	plain0, escaped0 := id, url.PathEscape(id)
+	path := "/v1/branches/" + plain0 + "/status"
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/branches/" + escaped0 + "/status"
+	}
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -2243,8 +2284,9 @@ func NewMintCapabilityRequest(server string, body MintCapabilityJSONRequestBody)
 
 // NewMintCapabilityRequestWithBody builds the request for MintCapability, with any body.
 func NewMintCapabilityRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
-	target := withSlash(server) + ("/v1/capabilities")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	path := "/v1/capabilities"
+	escaped := path
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2265,9 +2307,13 @@ func (c *Client) RevokeCapability(ctx context.Context, id ID, editors ...Request
 
 // NewRevokeCapabilityRequest builds the request for RevokeCapability.
 func NewRevokeCapabilityRequest(server string, id ID) (*http.Request, error) {
-	segment0 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/capabilities/" + segment0)[1:]
-	req, err := http.NewRequest(http.MethodDelete, target, nil)
+	plain0, escaped0 := id, url.PathEscape(id)
+	path := "/v1/capabilities/" + plain0
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/capabilities/" + escaped0
+	}
+	req, err := newRequest(http.MethodDelete, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -2287,9 +2333,13 @@ func (c *Client) GetCapability(ctx context.Context, id ID, editors ...RequestEdi
 
 // NewGetCapabilityRequest builds the request for GetCapability.
 func NewGetCapabilityRequest(server string, id ID) (*http.Request, error) {
-	segment0 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/capabilities/" + segment0)[1:]
-	req, err := http.NewRequest(http.MethodGet, target, nil)
+	plain0, escaped0 := id, url.PathEscape(id)
+	path := "/v1/capabilities/" + plain0
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/capabilities/" + escaped0
+	}
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -2333,9 +2383,13 @@ func NewRotateCapabilityRequest(server string, id ID, body RotateCapabilityJSONR
 
 // NewRotateCapabilityRequestWithBody builds the request for RotateCapability, with any body.
 func NewRotateCapabilityRequestWithBody(server string, id ID, contentType string, body io.Reader) (*http.Request, error) {
-	segment0 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/capabilities/" + segment0 + "/rotate")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	plain0, escaped0 := id, url.PathEscape(id)
+	path := "/v1/capabilities/" + plain0 + "/rotate"
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/capabilities/" + escaped0 + "/rotate"
+	}
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2356,7 +2410,12 @@ func (c *Client) ListClaims(ctx context.Context, params *ListClaimsParams, edito
 
 // NewListClaimsRequest builds the request for ListClaims.
 func NewListClaimsRequest(server string, params *ListClaimsParams) (*http.Request, error) {
-	target := withSlash(server) + ("/v1/claims")[1:]
+	path := "/v1/claims"
+	escaped := path
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
+	if err != nil {
+		return nil, err
+	}
 	if params != nil {
 		var query []string
 		if params.Model != nil {
@@ -2408,13 +2467,7 @@ func NewListClaimsRequest(server string, params *ListClaimsParams) (*http.Reques
 			}
 			query = append(query, pair)
 		}
-		if len(query) > 0 {
-			target += "?" + strings.Join(query, "&")
-		}
-	}
-	req, err := http.NewRequest(http.MethodGet, target, nil)
-	if err != nil {
-		return nil, err
+		req.URL.RawQuery = strings.Join(query, "&")
 	}
 	return req, nil
 }
@@ -2456,8 +2509,9 @@ func NewAcquireClaimRequest(server string, body AcquireClaimJSONRequestBody) (*h
 
 // NewAcquireClaimRequestWithBody builds the request for AcquireClaim, with any body.
 func NewAcquireClaimRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
-	target := withSlash(server) + ("/v1/claims")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	path := "/v1/claims"
+	escaped := path
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2502,8 +2556,9 @@ func NewHeartbeatClaimsRequest(server string, body HeartbeatClaimsJSONRequestBod
 
 // NewHeartbeatClaimsRequestWithBody builds the request for HeartbeatClaims, with any body.
 func NewHeartbeatClaimsRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
-	target := withSlash(server) + ("/v1/claims/heartbeat")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	path := "/v1/claims/heartbeat"
+	escaped := path
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2524,9 +2579,13 @@ func (c *Client) ReleaseClaim(ctx context.Context, claimID ClaimID, editors ...R
 
 // NewReleaseClaimRequest builds the request for ReleaseClaim.
 func NewReleaseClaimRequest(server string, claimID ClaimID) (*http.Request, error) {
-	segment0 := url.PathEscape(claimID)
-	target := withSlash(server) + ("/v1/claims/" + segment0)[1:]
-	req, err := http.NewRequest(http.MethodDelete, target, nil)
+	plain0, escaped0 := claimID, url.PathEscape(claimID)
+	path := "/v1/claims/" + plain0
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/claims/" + escaped0
+	}
+	req, err := newRequest(http.MethodDelete, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -2546,9 +2605,13 @@ func (c *Client) GetClaim(ctx context.Context, claimID ClaimID, editors ...Reque
 
 // NewGetClaimRequest builds the request for GetClaim.
 func NewGetClaimRequest(server string, claimID ClaimID) (*http.Request, error) {
-	segment0 := url.PathEscape(claimID)
-	target := withSlash(server) + ("/v1/claims/" + segment0)[1:]
-	req, err := http.NewRequest(http.MethodGet, target, nil)
+	plain0, escaped0 := claimID, url.PathEscape(claimID)
+	path := "/v1/claims/" + plain0
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/claims/" + escaped0
+	}
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -2592,9 +2655,13 @@ func NewHeartbeatClaimRequest(server string, claimID ClaimID, body HeartbeatClai
 
 // NewHeartbeatClaimRequestWithBody builds the request for HeartbeatClaim, with any body.
 func NewHeartbeatClaimRequestWithBody(server string, claimID ClaimID, contentType string, body io.Reader) (*http.Request, error) {
-	segment0 := url.PathEscape(claimID)
-	target := withSlash(server) + ("/v1/claims/" + segment0 + "/heartbeat")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	plain0, escaped0 := claimID, url.PathEscape(claimID)
+	path := "/v1/claims/" + plain0 + "/heartbeat"
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/claims/" + escaped0 + "/heartbeat"
+	}
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2615,7 +2682,12 @@ func (c *Client) ListCommits(ctx context.Context, params *ListCommitsParams, edi
 
 // NewListCommitsRequest builds the request for ListCommits.
 func NewListCommitsRequest(server string, params *ListCommitsParams) (*http.Request, error) {
-	target := withSlash(server) + ("/v1/commits")[1:]
+	path := "/v1/commits"
+	escaped := path
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
+	if err != nil {
+		return nil, err
+	}
 	if params != nil {
 		var query []string
 		if params.Limit != nil {
@@ -2646,13 +2718,7 @@ func NewListCommitsRequest(server string, params *ListCommitsParams) (*http.Requ
 			}
 			query = append(query, pair)
 		}
-		if len(query) > 0 {
-			target += "?" + strings.Join(query, "&")
-		}
-	}
-	req, err := http.NewRequest(http.MethodGet, target, nil)
-	if err != nil {
-		return nil, err
+		req.URL.RawQuery = strings.Join(query, "&")
 	}
 	return req, nil
 }
@@ -2694,8 +2760,9 @@ func NewCommitRequest(server string, params *CommitParams, body CommitJSONReques
 
 // NewCommitRequestWithBody builds the request for Commit, with any body.
 func NewCommitRequestWithBody(server string, params *CommitParams, contentType string, body io.Reader) (*http.Request, error) {
-	target := withSlash(server) + ("/v1/commits")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	path := "/v1/commits"
+	escaped := path
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2719,9 +2786,13 @@ func (c *Client) GetCommit(ctx context.Context, id ID, editors ...RequestEditorF
 
 // NewGetCommitRequest builds the request for GetCommit.
 func NewGetCommitRequest(server string, id ID) (*http.Request, error) {
-	segment0 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/commits/" + segment0)[1:]
-	req, err := http.NewRequest(http.MethodGet, target, nil)
+	plain0, escaped0 := id, url.PathEscape(id)
+	path := "/v1/commits/" + plain0
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/commits/" + escaped0
+	}
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -2765,8 +2836,9 @@ func NewMintEphemeralKeyRequest(server string, body MintEphemeralKeyJSONRequestB
 
 // NewMintEphemeralKeyRequestWithBody builds the request for MintEphemeralKey, with any body.
 func NewMintEphemeralKeyRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
-	target := withSlash(server) + ("/v1/ephemeral_keys")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	path := "/v1/ephemeral_keys"
+	escaped := path
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2787,7 +2859,12 @@ func (c *Client) ListLogEntries(ctx context.Context, params *ListLogEntriesParam
 
 // NewListLogEntriesRequest builds the request for ListLogEntries.
 func NewListLogEntriesRequest(server string, params *ListLogEntriesParams) (*http.Request, error) {
-	target := withSlash(server) + ("/v1/logs")[1:]
+	path := "/v1/logs"
+	escaped := path
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
+	if err != nil {
+		return nil, err
+	}
 	if params != nil {
 		var query []string
 		if params.Limit != nil {
@@ -2825,13 +2902,7 @@ func NewListLogEntriesRequest(server string, params *ListLogEntriesParams) (*htt
 			}
 			query = append(query, pair)
 		}
-		if len(query) > 0 {
-			target += "?" + strings.Join(query, "&")
-		}
-	}
-	req, err := http.NewRequest(http.MethodGet, target, nil)
-	if err != nil {
-		return nil, err
+		req.URL.RawQuery = strings.Join(query, "&")
 	}
 	return req, nil
 }
@@ -2849,8 +2920,9 @@ func (c *Client) GetLogDelivery(ctx context.Context, editors ...RequestEditorFn)
 
 // NewGetLogDeliveryRequest builds the request for GetLogDelivery.
 func NewGetLogDeliveryRequest(server string) (*http.Request, error) {
-	target := withSlash(server) + ("/v1/logs/delivery")[1:]
-	req, err := http.NewRequest(http.MethodGet, target, nil)
+	path := "/v1/logs/delivery"
+	escaped := path
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -2870,8 +2942,16 @@ func (c *Client) ListModelRows(ctx context.Context, model Model, params *ListMod
 
 // NewListModelRowsRequest builds the request for ListModelRows.
 func NewListModelRowsRequest(server string, model Model, params *ListModelRowsParams) (*http.Request, error) {
-	segment0 := url.PathEscape(model)
-	target := withSlash(server) + ("/v1/models/" + segment0)[1:]
+	plain0, escaped0 := model, url.PathEscape(model)
+	path := "/v1/models/" + plain0
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/models/" + escaped0
+	}
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
+	if err != nil {
+		return nil, err
+	}
 	if params != nil {
 		var query []string
 		if params.Limit != nil {
@@ -2916,13 +2996,7 @@ func NewListModelRowsRequest(server string, model Model, params *ListModelRowsPa
 			}
 			query = append(query, pair)
 		}
-		if len(query) > 0 {
-			target += "?" + strings.Join(query, "&")
-		}
-	}
-	req, err := http.NewRequest(http.MethodGet, target, nil)
-	if err != nil {
-		return nil, err
+		req.URL.RawQuery = strings.Join(query, "&")
 	}
 	return req, nil
 }
@@ -2964,9 +3038,13 @@ func NewCreateModelRowRequest(server string, model Model, params *CreateModelRow
 
 // NewCreateModelRowRequestWithBody builds the request for CreateModelRow, with any body.
 func NewCreateModelRowRequestWithBody(server string, model Model, params *CreateModelRowParams, contentType string, body io.Reader) (*http.Request, error) {
-	segment0 := url.PathEscape(model)
-	target := withSlash(server) + ("/v1/models/" + segment0)[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	plain0, escaped0 := model, url.PathEscape(model)
+	path := "/v1/models/" + plain0
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/models/" + escaped0
+	}
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -3014,10 +3092,14 @@ func NewDeleteModelRowRequest(server string, model Model, id ID, params *DeleteM
 
 // NewDeleteModelRowRequestWithBody builds the request for DeleteModelRow, with any body.
 func NewDeleteModelRowRequestWithBody(server string, model Model, id ID, params *DeleteModelRowParams, contentType string, body io.Reader) (*http.Request, error) {
-	segment0 := url.PathEscape(model)
-	segment1 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1)[1:]
-	req, err := http.NewRequest(http.MethodDelete, target, body)
+	plain0, escaped0 := model, url.PathEscape(model)
+	plain1, escaped1 := id, url.PathEscape(id)
+	path := "/v1/models/" + plain0 + "/" + plain1
+	escaped := path
+	if plain0 != escaped0 || plain1 != escaped1 {
+		escaped = "/v1/models/" + escaped0 + "/" + escaped1
+	}
+	req, err := newRequest(http.MethodDelete, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -3041,10 +3123,14 @@ func (c *Client) GetModelRow(ctx context.Context, model Model, id ID, editors ..
 
 // NewGetModelRowRequest builds the request for GetModelRow.
 func NewGetModelRowRequest(server string, model Model, id ID) (*http.Request, error) {
-	segment0 := url.PathEscape(model)
-	segment1 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1)[1:]
-	req, err := http.NewRequest(http.MethodGet, target, nil)
+	plain0, escaped0 := model, url.PathEscape(model)
+	plain1, escaped1 := id, url.PathEscape(id)
+	path := "/v1/models/" + plain0 + "/" + plain1
+	escaped := path
+	if plain0 != escaped0 || plain1 != escaped1 {
+		escaped = "/v1/models/" + escaped0 + "/" + escaped1
+	}
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -3088,10 +3174,14 @@ func NewUpdateModelRowRequest(server string, model Model, id ID, params *UpdateM
 
 // NewUpdateModelRowRequestWithBody builds the request for UpdateModelRow, with any body.
 func NewUpdateModelRowRequestWithBody(server string, model Model, id ID, params *UpdateModelRowParams, contentType string, body io.Reader) (*http.Request, error) {
-	segment0 := url.PathEscape(model)
-	segment1 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1)[1:]
-	req, err := http.NewRequest(http.MethodPatch, target, body)
+	plain0, escaped0 := model, url.PathEscape(model)
+	plain1, escaped1 := id, url.PathEscape(id)
+	path := "/v1/models/" + plain0 + "/" + plain1
+	escaped := path
+	if plain0 != escaped0 || plain1 != escaped1 {
+		escaped = "/v1/models/" + escaped0 + "/" + escaped1
+	}
+	req, err := newRequest(http.MethodPatch, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -3115,10 +3205,14 @@ func (c *Client) ReleaseModelClaim(ctx context.Context, model Model, id ID, edit
 
 // NewReleaseModelClaimRequest builds the request for ReleaseModelClaim.
 func NewReleaseModelClaimRequest(server string, model Model, id ID) (*http.Request, error) {
-	segment0 := url.PathEscape(model)
-	segment1 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1 + "/claim")[1:]
-	req, err := http.NewRequest(http.MethodDelete, target, nil)
+	plain0, escaped0 := model, url.PathEscape(model)
+	plain1, escaped1 := id, url.PathEscape(id)
+	path := "/v1/models/" + plain0 + "/" + plain1 + "/claim"
+	escaped := path
+	if plain0 != escaped0 || plain1 != escaped1 {
+		escaped = "/v1/models/" + escaped0 + "/" + escaped1 + "/claim"
+	}
+	req, err := newRequest(http.MethodDelete, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -3162,10 +3256,14 @@ func NewAcquireModelClaimRequest(server string, model Model, id ID, body Acquire
 
 // NewAcquireModelClaimRequestWithBody builds the request for AcquireModelClaim, with any body.
 func NewAcquireModelClaimRequestWithBody(server string, model Model, id ID, contentType string, body io.Reader) (*http.Request, error) {
-	segment0 := url.PathEscape(model)
-	segment1 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1 + "/claim")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	plain0, escaped0 := model, url.PathEscape(model)
+	plain1, escaped1 := id, url.PathEscape(id)
+	path := "/v1/models/" + plain0 + "/" + plain1 + "/claim"
+	escaped := path
+	if plain0 != escaped0 || plain1 != escaped1 {
+		escaped = "/v1/models/" + escaped0 + "/" + escaped1 + "/claim"
+	}
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -3210,10 +3308,14 @@ func NewHeartbeatModelClaimRequest(server string, model Model, id ID, body Heart
 
 // NewHeartbeatModelClaimRequestWithBody builds the request for HeartbeatModelClaim, with any body.
 func NewHeartbeatModelClaimRequestWithBody(server string, model Model, id ID, contentType string, body io.Reader) (*http.Request, error) {
-	segment0 := url.PathEscape(model)
-	segment1 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1 + "/claim/heartbeat")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	plain0, escaped0 := model, url.PathEscape(model)
+	plain1, escaped1 := id, url.PathEscape(id)
+	path := "/v1/models/" + plain0 + "/" + plain1 + "/claim/heartbeat"
+	escaped := path
+	if plain0 != escaped0 || plain1 != escaped1 {
+		escaped = "/v1/models/" + escaped0 + "/" + escaped1 + "/claim/heartbeat"
+	}
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -3258,10 +3360,14 @@ func NewReorderModelClaimQueueRequest(server string, model Model, id ID, body Re
 
 // NewReorderModelClaimQueueRequestWithBody builds the request for ReorderModelClaimQueue, with any body.
 func NewReorderModelClaimQueueRequestWithBody(server string, model Model, id ID, contentType string, body io.Reader) (*http.Request, error) {
-	segment0 := url.PathEscape(model)
-	segment1 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1 + "/claim/reorder")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	plain0, escaped0 := model, url.PathEscape(model)
+	plain1, escaped1 := id, url.PathEscape(id)
+	path := "/v1/models/" + plain0 + "/" + plain1 + "/claim/reorder"
+	escaped := path
+	if plain0 != escaped0 || plain1 != escaped1 {
+		escaped = "/v1/models/" + escaped0 + "/" + escaped1 + "/claim/reorder"
+	}
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -3282,11 +3388,15 @@ func (c *Client) GetModelCounterHistory(ctx context.Context, model Model, id ID,
 
 // NewGetModelCounterHistoryRequest builds the request for GetModelCounterHistory.
 func NewGetModelCounterHistoryRequest(server string, model Model, id ID, field Field) (*http.Request, error) {
-	segment0 := url.PathEscape(model)
-	segment1 := url.PathEscape(id)
-	segment2 := url.PathEscape(field)
-	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1 + "/counter/" + segment2)[1:]
-	req, err := http.NewRequest(http.MethodGet, target, nil)
+	plain0, escaped0 := model, url.PathEscape(model)
+	plain1, escaped1 := id, url.PathEscape(id)
+	plain2, escaped2 := field, url.PathEscape(field)
+	path := "/v1/models/" + plain0 + "/" + plain1 + "/counter/" + plain2
+	escaped := path
+	if plain0 != escaped0 || plain1 != escaped1 || plain2 != escaped2 {
+		escaped = "/v1/models/" + escaped0 + "/" + escaped1 + "/counter/" + escaped2
+	}
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -3306,11 +3416,15 @@ func (c *Client) GetModelTextHistory(ctx context.Context, model Model, id ID, fi
 
 // NewGetModelTextHistoryRequest builds the request for GetModelTextHistory.
 func NewGetModelTextHistoryRequest(server string, model Model, id ID, field Field) (*http.Request, error) {
-	segment0 := url.PathEscape(model)
-	segment1 := url.PathEscape(id)
-	segment2 := url.PathEscape(field)
-	target := withSlash(server) + ("/v1/models/" + segment0 + "/" + segment1 + "/text/" + segment2)[1:]
-	req, err := http.NewRequest(http.MethodGet, target, nil)
+	plain0, escaped0 := model, url.PathEscape(model)
+	plain1, escaped1 := id, url.PathEscape(id)
+	plain2, escaped2 := field, url.PathEscape(field)
+	path := "/v1/models/" + plain0 + "/" + plain1 + "/text/" + plain2
+	escaped := path
+	if plain0 != escaped0 || plain1 != escaped1 || plain2 != escaped2 {
+		escaped = "/v1/models/" + escaped0 + "/" + escaped1 + "/text/" + escaped2
+	}
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -3354,8 +3468,9 @@ func NewReadModelBatchRequest(server string, body ReadModelBatchJSONRequestBody)
 
 // NewReadModelBatchRequestWithBody builds the request for ReadModelBatch, with any body.
 func NewReadModelBatchRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
-	target := withSlash(server) + ("/v1/reads")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	path := "/v1/reads"
+	escaped := path
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -3376,8 +3491,9 @@ func (c *Client) GetSchema(ctx context.Context, editors ...RequestEditorFn) (*ht
 
 // NewGetSchemaRequest builds the request for GetSchema.
 func NewGetSchemaRequest(server string) (*http.Request, error) {
-	target := withSlash(server) + ("/v1/schema")[1:]
-	req, err := http.NewRequest(http.MethodGet, target, nil)
+	path := "/v1/schema"
+	escaped := path
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}

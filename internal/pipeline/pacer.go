@@ -17,6 +17,8 @@ const (
 	stuckProbe = time.Second
 	// forgetAfter is how long a limit that no header states is kept to without another refusal.
 	forgetAfter = time.Minute
+	// readEvery is how many answers may pass with their headers unread.
+	readEvery = 16
 	// probeGrowth is what each success adds to the room, once past what the last window allowed.
 	probeGrowth = 1.0 / 8
 )
@@ -41,6 +43,7 @@ type pacer struct {
 	stated    bool    // by headers
 	probing   bool
 	successes int
+	counted   int // answers since headers were last read
 
 	// Callers wait in queue and then for turn. Those that were refused before
 	// skip the queue, or the same one could be the first too many every time.
@@ -128,6 +131,19 @@ func (p *pacer) wait(ctx context.Context, again bool, longest time.Duration) err
 
 // done learns from the answer, if any, to a request that admit let through.
 func (p *pacer) done(window int, reply Reply, verdict Verdict, longest time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.inFlight--; p.changed != nil {
+		close(p.changed)
+		p.changed = nil
+	}
+	// Reading the headers is an eighth of a small call's cost. With room to spare, counting will do for a while.
+	ample := p.stated && !p.reset.IsZero() && p.room > max(p.quota/2, float64(2*p.inFlight+readEvery))
+	if p.counted++; ample && p.counted < readEvery && reply.Status/100 == 2 {
+		p.room--
+		return
+	}
+	p.counted = 0
 	var (
 		limit  header.RateLimit
 		stated bool
@@ -135,12 +151,6 @@ func (p *pacer) done(window int, reply Reply, verdict Verdict, longest time.Dura
 	if header.MayStateRateLimit(reply.Header) {
 		limit, stated = header.ParseRateLimit(reply.Header, time.Now())
 		stated = stated && limit.Remaining >= 0 && !limit.Reset.IsZero()
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.inFlight--; p.changed != nil {
-		close(p.changed)
-		p.changed = nil
 	}
 	switch {
 	case window != p.window:

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"github.com/surewrite/surewrite/internal/secret"
 )
@@ -158,11 +159,35 @@ func (c *Client) send(ctx context.Context, req *http.Request, editors []RequestE
 	return c.Client.Do(req)
 }
 
-func withSlash(server string) string {
-	if strings.HasSuffix(server, "/") {
-		return server
+// lastServer spares the builders from parsing the same URL on every call.
+var lastServer atomic.Pointer[parsedServer]
+
+type parsedServer struct {
+	raw           string
+	url           url.URL
+	path, escaped string // with no final slash
+}
+
+// newRequest takes the path both as it is and escaped.
+func newRequest(method, server, path, escaped string, body io.Reader) (*http.Request, error) {
+	base := lastServer.Load()
+	if base == nil || base.raw != server {
+		parsed, err := url.Parse(strings.TrimSuffix(server, "/"))
+		if err != nil {
+			return nil, err
+		}
+		base = &parsedServer{server, *parsed, parsed.Path, parsed.EscapedPath()}
+		lastServer.Store(base)
 	}
-	return server + "/"
+	req, err := http.NewRequest(method, "", body)
+	if err != nil {
+		return nil, err
+	}
+	*req.URL, req.Host = base.url, base.url.Host
+	if req.URL.Path = base.path + path; path != escaped || base.path != base.escaped {
+		req.URL.RawPath = base.escaped + escaped
+	}
+	return req, nil
 }
 
 // CreateAPIKeyWithBody Issues an API key. The route is inferred.
@@ -202,9 +227,13 @@ func NewCreateAPIKeyRequest(server string, projectID ProjectID, params *CreateAP
 
 // NewCreateAPIKeyRequestWithBody builds the request for CreateAPIKey, with any body.
 func NewCreateAPIKeyRequestWithBody(server string, projectID ProjectID, params *CreateAPIKeyParams, contentType string, body io.Reader) (*http.Request, error) {
-	segment0 := url.PathEscape(projectID)
-	target := withSlash(server) + ("/v1/projects/" + segment0 + "/api-keys")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	plain0, escaped0 := projectID, url.PathEscape(projectID)
+	path := "/v1/projects/" + plain0 + "/api-keys"
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/projects/" + escaped0 + "/api-keys"
+	}
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
@@ -228,10 +257,14 @@ func (c *Client) RevokeAPIKey(ctx context.Context, projectID ProjectID, id ID, e
 
 // NewRevokeAPIKeyRequest builds the request for RevokeAPIKey.
 func NewRevokeAPIKeyRequest(server string, projectID ProjectID, id ID) (*http.Request, error) {
-	segment0 := url.PathEscape(projectID)
-	segment1 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/projects/" + segment0 + "/api-keys/" + segment1)[1:]
-	req, err := http.NewRequest(http.MethodDelete, target, nil)
+	plain0, escaped0 := projectID, url.PathEscape(projectID)
+	plain1, escaped1 := id, url.PathEscape(id)
+	path := "/v1/projects/" + plain0 + "/api-keys/" + plain1
+	escaped := path
+	if plain0 != escaped0 || plain1 != escaped1 {
+		escaped = "/v1/projects/" + escaped0 + "/api-keys/" + escaped1
+	}
+	req, err := newRequest(http.MethodDelete, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -251,10 +284,14 @@ func (c *Client) LaunchCampaign(ctx context.Context, projectID ProjectID, id ID,
 
 // NewLaunchCampaignRequest builds the request for LaunchCampaign.
 func NewLaunchCampaignRequest(server string, projectID ProjectID, id ID, params *LaunchCampaignParams) (*http.Request, error) {
-	segment0 := url.PathEscape(projectID)
-	segment1 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/projects/" + segment0 + "/campaigns/" + segment1 + "/launch")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, nil)
+	plain0, escaped0 := projectID, url.PathEscape(projectID)
+	plain1, escaped1 := id, url.PathEscape(id)
+	path := "/v1/projects/" + plain0 + "/campaigns/" + plain1 + "/launch"
+	escaped := path
+	if plain0 != escaped0 || plain1 != escaped1 {
+		escaped = "/v1/projects/" + escaped0 + "/campaigns/" + escaped1 + "/launch"
+	}
+	req, err := newRequest(http.MethodPost, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -277,10 +314,14 @@ func (c *Client) VerifyDomain(ctx context.Context, projectID ProjectID, id ID, p
 
 // NewVerifyDomainRequest builds the request for VerifyDomain.
 func NewVerifyDomainRequest(server string, projectID ProjectID, id ID, params *VerifyDomainParams) (*http.Request, error) {
-	segment0 := url.PathEscape(projectID)
-	segment1 := url.PathEscape(id)
-	target := withSlash(server) + ("/v1/projects/" + segment0 + "/domains/" + segment1 + "/verify")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, nil)
+	plain0, escaped0 := projectID, url.PathEscape(projectID)
+	plain1, escaped1 := id, url.PathEscape(id)
+	path := "/v1/projects/" + plain0 + "/domains/" + plain1 + "/verify"
+	escaped := path
+	if plain0 != escaped0 || plain1 != escaped1 {
+		escaped = "/v1/projects/" + escaped0 + "/domains/" + escaped1 + "/verify"
+	}
+	req, err := newRequest(http.MethodPost, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -327,9 +368,13 @@ func NewCreateListRequest(server string, projectID ProjectID, params *CreateList
 
 // NewCreateListRequestWithBody builds the request for CreateList, with any body.
 func NewCreateListRequestWithBody(server string, projectID ProjectID, params *CreateListParams, contentType string, body io.Reader) (*http.Request, error) {
-	segment0 := url.PathEscape(projectID)
-	target := withSlash(server) + ("/v1/projects/" + segment0 + "/lists")[1:]
-	req, err := http.NewRequest(http.MethodPost, target, body)
+	plain0, escaped0 := projectID, url.PathEscape(projectID)
+	path := "/v1/projects/" + plain0 + "/lists"
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/projects/" + escaped0 + "/lists"
+	}
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
 	if err != nil {
 		return nil, err
 	}
