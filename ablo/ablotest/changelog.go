@@ -29,6 +29,8 @@ type changeLog struct {
 
 	topics  map[topic][]int // places in changes; brought up to date on use
 	indexed int
+
+	grown chan struct{} // nil while nobody waits
 }
 
 func (l *changeLog) head() int64 {
@@ -62,6 +64,18 @@ func (l *changeLog) append(visibleAt time.Time, changes ...change) {
 		l.changes = append(l.changes, c)
 		c.table.queued[c.row.id] = c.row
 	}
+	if l.grown != nil {
+		close(l.grown)
+		l.grown = nil
+	}
+}
+
+// nextWrite returns a channel that the next append closes.
+func (l *changeLog) nextWrite() <-chan struct{} {
+	if l.grown == nil {
+		l.grown = make(chan struct{})
+	}
+	return l.grown
 }
 
 func (l *changeLog) publishDue() { l.publishUntil(time.Now()) }

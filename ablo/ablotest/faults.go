@@ -45,7 +45,13 @@ func (s *Server) Inject(faults ...Fault) { s.network.Inject(faults...) }
 func (s *Server) ClearFaults() { s.network.ClearFaults() }
 
 // Requests returns the latest requests, up to 1,000, oldest first.
-func (s *Server) Requests() []Request { return s.network.Requests() }
+func (s *Server) Requests() []Request {
+	requests := s.network.Requests()
+	for _, r := range requests {
+		r.Header.Del("Sec-WebSocket-Protocol") // it carries a socket's token
+	}
+	return requests
+}
 
 // RequestCount returns the number of requests so far, including those too old for [Server.Requests].
 func (s *Server) RequestCount() int { return s.network.RequestCount() }

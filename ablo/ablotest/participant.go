@@ -63,6 +63,17 @@ func (p *participant) branchID() string {
 	return p.branch.id
 }
 
+func init() { routes["GET /api/auth/identity"] = (*Server).showIdentity }
+
+func (s *Server) showIdentity(c *call) (any, *refusal) {
+	p := c.caller
+	return object{
+		"participantKind": p.Kind, "participantId": p.ID, "accountScope": organizationID, "projectId": projectID,
+		"branchId": p.branchID(), "branchRoot": p.branch == nil, "syncGroups": p.syncGroups, "deliveryPartition": nil,
+		"authority": p.authority(), "userMeta": object{},
+	}, nil
+}
+
 // authenticate is the one place where a bearer key becomes a participant.
 func (s *Server) authenticate(r *http.Request) (*participant, *refusal) {
 	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")

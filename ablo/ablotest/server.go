@@ -11,8 +11,8 @@
 //
 // A Server is an [http.RoundTripper], which needs no socket and works inside
 // testing/synctest, and an [http.Handler] for httptest. Its RoundTrip method
-// is also an httpmock responder. It answers under /api/v1 on any host, and
-// there is nothing to close.
+// is also an httpmock responder. It answers under /api on any host, and
+// there is nothing to close. Package ablotest/stream adds the realtime stream.
 //
 // Each branch starts empty, whatever its origin, and has its own rows, log,
 // claims and idempotency keys. Methods that inspect or change those, such as
@@ -46,6 +46,7 @@ type Server struct {
 	claims      claimBook
 	ledgerState ledger
 	tracks      trackBook
+	sockets     map[actor]int // how many each participant has open
 }
 
 // project is what all branches share.
@@ -62,7 +63,7 @@ type project struct {
 
 // emptyBranch returns a Server that has the declared models and no data.
 func (p *project) emptyBranch() *Server {
-	s := &Server{project: p, tables: map[string]*table{}, claims: newClaimBook(p.config.promotionTime)}
+	s := &Server{project: p, tables: map[string]*table{}, claims: newClaimBook(p.config.promotionTime), sockets: map[actor]int{}}
 	s.log.gaps = p.config.logGaps
 	for _, model := range p.config.models {
 		s.addTable(model)

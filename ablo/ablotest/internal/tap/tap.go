@@ -1,0 +1,55 @@
+// Package tap is what package stream may see of the simulator's log and keys.
+package tap
+
+import (
+	"net/http"
+	"time"
+)
+
+const (
+	// Path is where sockets connect.
+	Path = "/api/sync/ws"
+	// Protocol is the subprotocol that the server selects.
+	Protocol = "ablo.sync.v1"
+	// Host marks an upgrade that package stream puts to the simulator, which
+	// answers 101 if the socket may open.
+	Host = "stream.ablo.test"
+)
+
+// Of returns the tap on an *ablotest.Server. Package ablotest sets it.
+var Of func(sim http.Handler) Tap
+
+// Tap reaches one simulator.
+type Tap interface {
+	// Seed is the simulator's seed.
+	Seed() uint64
+	// Join counts a socket for a token that the simulator has admitted.
+	Join(token string) Session
+	// ExpireTokens ends the life of every minted rk_ and ek_ key.
+	ExpireTokens()
+}
+
+// Session is one socket's view of its token and of its branch's log.
+type Session interface {
+	// Allows reports whether the token may subscribe to a group.
+	Allows(group string) bool
+	// Ended returns the code that now refuses the token, or "".
+	Ended() string
+	// Read returns up to limit of the changes above a position that are in the groups.
+	Read(after int64, limit int, groups map[string]bool) Page
+	// Leave ends the session. A participant's last socket takes its claims with it, if it had opened.
+	Leave(opened bool)
+}
+
+// Page is a stretch of the log.
+type Page struct {
+	Deltas  []Delta
+	Through int64 // the last position looked at
+	Head    int64
+	Behind  int             // how many changes of any group lie above the position asked for
+	Grown   <-chan struct{} // closes at the next write
+	Due     time.Time       // when a queued write will show; zero if there is none
+}
+
+// Delta is a change that encodes to its JSON form on the stream.
+type Delta interface{ Position() int64 }

@@ -1,0 +1,144 @@
+package stream
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/coder/websocket/wsjson"
+
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/tap"
+)
+
+const (
+	maxGroups    = 200
+	maxPushBatch = 100
+)
+
+var groupName = regexp.MustCompile(`(?s)^(default|[a-z][a-z0-9_]*:.+)$`)
+
+type object = map[string]any
+
+type request struct {
+	Type    string          `json:"type"`
+	Payload json.RawMessage `json:"payload"`
+}
+
+type frame struct {
+	Type    string `json:"type"`
+	Payload any    `json:"payload,omitempty"`
+}
+
+// speak sends every data frame: pushes as the log grows, and answers in the order asked.
+func (k *socket) speak(requests <-chan request) {
+	for {
+		page := k.session.Read(k.pushed, maxPushBatch, k.groups)
+		k.pushed = page.Through
+		if !k.push(page.Deltas) {
+			return
+		}
+		var more <-chan time.Time
+		if page.Through < page.Head {
+			more = time.After(0)
+		} else if !page.Due.IsZero() {
+			more = time.After(time.Until(page.Due))
+		}
+		select {
+		case r := <-requests:
+			if !k.answer(r) {
+				return
+			}
+		case <-page.Grown:
+		case <-more:
+		case <-k.life.Done():
+			return
+		}
+	}
+}
+
+// send, like the methods that call it, reports whether the socket can go on.
+func (k *socket) send(kind string, payload any) bool {
+	return wsjson.Write(context.Background(), k.conn, frame{kind, payload}) == nil // run ends it by closing the wire
+}
+
+// Guess: pushes are in order, start when the socket opens, and are batched when several are ready.
+func (k *socket) push(deltas []tap.Delta) bool {
+	switch {
+	case len(deltas) == 0 || k.server.losesPush():
+		return true
+	case len(deltas) == 1:
+		return k.send("delta", deltas[0])
+	}
+	return k.send("delta", object{"deltas": deltas})
+}
+
+// Guess: an ack changes nothing, and an unknown type gets no answer.
+func (k *socket) answer(r request) bool {
+	switch r.Type {
+	case "ping":
+		return k.send("pong", nil)
+	case "sync_request":
+		return k.catchUp(r.Payload)
+	case "update_subscription":
+		return k.subscribe(r.Payload)
+	}
+	return true
+}
+
+// Guess: lastSyncId alone decides what is sent, and changes of every group count as being behind.
+func (k *socket) catchUp(payload json.RawMessage) bool {
+	asked := struct {
+		LastSyncID      int64 `json:"lastSyncId"`
+		ProtocolVersion int   `json:"protocolVersion"`
+	}{ProtocolVersion: 1}
+	if json.Unmarshal(payload, &asked) != nil {
+		return true
+	}
+	if asked.ProtocolVersion != 1 {
+		k.close(statusWrongVersion, "protocol_version_unsupported")
+		return false
+	}
+	page := k.session.Read(asked.LastSyncID, k.server.pageSize, k.groups)
+	reply := object{"currentSyncId": page.Head, "deltas": page.Deltas}
+	if page.Behind > k.server.maxBehind {
+		reply["deltas"], reply["requiresBootstrap"] = []tap.Delta{}, true
+		reply["bootstrapHint"] = object{"reason": "too_far_behind", "totalDeltaCount": page.Behind}
+	}
+	return k.send("sync_response", reply)
+}
+
+func (k *socket) subscribe(payload json.RawMessage) bool {
+	refusal := k.replaceGroups(payload)
+	inForce := slices.AppendSeq([]string{}, maps.Keys(k.groups))
+	slices.Sort(inForce)
+	reply := object{"success": refusal == nil, "syncGroups": inForce}
+	if refusal != nil {
+		reply["error"] = refusal
+	}
+	return k.send("subscription_ack", reply)
+}
+
+// replaceGroups takes the whole set or returns an error. Guess: the code for a group that is not allowed.
+func (k *socket) replaceGroups(payload json.RawMessage) object {
+	var asked struct {
+		SyncGroups []string `json:"syncGroups"`
+	}
+	if json.Unmarshal(payload, &asked) != nil || asked.SyncGroups == nil || len(asked.SyncGroups) > maxGroups {
+		return object{"code": "malformed_subscription", "message": "syncGroups is not a list of up to 200 groups."}
+	}
+	groups := map[string]bool{}
+	for _, group := range asked.SyncGroups {
+		if !groupName.MatchString(group) {
+			return object{"code": "malformed_subscription", "message": "A group is not a kind, a colon and an id: " + group}
+		}
+		if !k.session.Allows(group) {
+			return object{"code": "capability_scope_denied", "message": "The key does not grant the group " + group}
+		}
+		groups[group] = true
+	}
+	k.groups = groups
+	return nil
+}
