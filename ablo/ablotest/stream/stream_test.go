@@ -68,7 +68,7 @@ func (r rig) seed(ids ...string) {
 
 // dial returns the socket, or else the status and code of the refusal.
 func (r rig) dial(query string, protocols ...string) (*websocket.Conn, string) {
-	conn, resp, err := websocket.Dial(r.Context(), r.base+"/api/sync/ws?cursor=&"+query, &websocket.DialOptions{HTTPClient: r.client, Subprotocols: protocols})
+	conn, resp, err := websocket.Dial(r.Context(), r.base+"/api/sync/ws?cursor=&"+query, &websocket.DialOptions{HTTPClient: r.client, Subprotocols: protocols}) //nolint:bodyclose // Dial closes it
 	switch {
 	case err == nil:
 		r.Cleanup(func() { _ = conn.CloseNow() })
