@@ -35,6 +35,8 @@ type Client struct {
 	Commits Commits
 	// Log reads and follows the changes to all models. For one model, see [Model.Watch].
 	Log Log
+	// Webhooks manages the URLs that changes are sent to. Package webhook receives them.
+	Webhooks Webhooks
 
 	settings settings
 	pipe     *pipeline.Pipeline
@@ -72,6 +74,7 @@ func newClient(s settings, opts []Option) (*Client, error) {
 	c.Claims = Claims{c}
 	c.Commits = Commits{c}
 	c.Log = Log{c}
+	c.Webhooks = Webhooks{c}
 	return c, nil
 }
 

@@ -660,6 +660,24 @@ func (e StorageKind) Valid() bool {
 	}
 }
 
+// Defines values for WebhookStatus.
+const (
+	WebhookStatusDisabled WebhookStatus = "disabled"
+	WebhookStatusEnabled  WebhookStatus = "enabled"
+)
+
+// Valid indicates whether the value is a known member of the WebhookStatus enum.
+func (e WebhookStatus) Valid() bool {
+	switch e {
+	case WebhookStatusDisabled:
+		return true
+	case WebhookStatusEnabled:
+		return true
+	default:
+		return false
+	}
+}
+
 // AttemptKind says whether an attempt ran or was answered from the record.
 type AttemptKind string
 
@@ -1739,6 +1757,42 @@ type Waiter struct {
 	HeldBy  string `json:"heldBy"`
 }
 
+// WebhookEndpoint is a URL that changes are sent to. It has a secret only in the reply that made that secret.
+type WebhookEndpoint struct {
+	CreatedAt      time.Time     `json:"created_at"`
+	Cursor         string        `json:"cursor,omitzero"`
+	Description    string        `json:"description,omitzero"`
+	DisabledReason string        `json:"disabled_reason,omitzero"`
+	Models         []string      `json:"enabled_events"`
+	Environment    string        `json:"environment"`
+	ID             string        `json:"id"`
+	LastError      string        `json:"last_error,omitzero"`
+	LastSuccessAt  time.Time     `json:"last_success_at,omitzero"`
+	Object         string        `json:"object"`
+	RetryCount     int64         `json:"retry_count"`
+	Secret         secret.String `json:"secret,omitempty,omitzero"`
+	SecretLast4    string        `json:"secret_last4,omitzero"`
+
+	// Status says whether an endpoint gets deliveries.
+	Status WebhookStatus `json:"status"`
+	URL    string        `json:"url"`
+}
+
+// WebhookEndpointList is all the webhook endpoints of a branch.
+type WebhookEndpointList struct {
+	Data []WebhookEndpoint `json:"data"`
+}
+
+// WebhookEndpointRequest asks for changes to be sent to a URL. Its enabledEvents are model names, and default to all.
+type WebhookEndpointRequest struct {
+	Description string   `json:"description,omitempty,omitzero"`
+	Models      []string `json:"enabledEvents,omitempty,omitzero"`
+	URL         string   `json:"url"`
+}
+
+// WebhookStatus says whether an endpoint gets deliveries.
+type WebhookStatus string
+
 // ClaimID defines model for ClaimID.
 type ClaimID = string
 
@@ -1935,6 +1989,9 @@ type ReorderModelClaimQueueJSONRequestBody = ReorderRequest
 
 // ReadModelBatchJSONRequestBody defines body for ReadModelBatch for application/json ContentType.
 type ReadModelBatchJSONRequestBody = ReadBatchRequest
+
+// CreateWebhookEndpointJSONRequestBody defines body for CreateWebhookEndpoint for application/json ContentType.
+type CreateWebhookEndpointJSONRequestBody = WebhookEndpointRequest
 
 // HttpRequestDoer sends requests. *http.Client is one, and so is each of surewrite's clients.
 type HttpRequestDoer interface {
@@ -3494,6 +3551,153 @@ func NewGetSchemaRequest(server string) (*http.Request, error) {
 	path := "/v1/schema"
 	escaped := path
 	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
+	if err != nil {
+		return nil, err
+	}
+	return req, nil
+}
+
+// ListWebhookEndpoints Read the webhook endpoints of the key's branch.
+//
+// Corresponds with GET /v1/webhook_endpoints (the `ListWebhookEndpoints` operationId).
+func (c *Client) ListWebhookEndpoints(ctx context.Context, editors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListWebhookEndpointsRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(ctx, req, editors)
+}
+
+// NewListWebhookEndpointsRequest builds the request for ListWebhookEndpoints.
+func NewListWebhookEndpointsRequest(server string) (*http.Request, error) {
+	path := "/v1/webhook_endpoints"
+	escaped := path
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
+	if err != nil {
+		return nil, err
+	}
+	return req, nil
+}
+
+// CreateWebhookEndpointWithBody Have changes sent to a URL.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/webhook_endpoints (the `CreateWebhookEndpoint` operationId).
+func (c *Client) CreateWebhookEndpointWithBody(ctx context.Context, contentType string, body io.Reader, editors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCreateWebhookEndpointRequestWithBody(c.Server, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(ctx, req, editors)
+}
+
+// CreateWebhookEndpoint Have changes sent to a URL.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/webhook_endpoints (the `CreateWebhookEndpoint` operationId).
+func (c *Client) CreateWebhookEndpoint(ctx context.Context, body CreateWebhookEndpointJSONRequestBody, editors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCreateWebhookEndpointRequest(c.Server, body)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(ctx, req, editors)
+}
+
+// NewCreateWebhookEndpointRequest builds the request for CreateWebhookEndpoint, with body as JSON.
+func NewCreateWebhookEndpointRequest(server string, body CreateWebhookEndpointJSONRequestBody) (*http.Request, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	return NewCreateWebhookEndpointRequestWithBody(server, "application/json", bytes.NewReader(encoded))
+}
+
+// NewCreateWebhookEndpointRequestWithBody builds the request for CreateWebhookEndpoint, with any body.
+func NewCreateWebhookEndpointRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	path := "/v1/webhook_endpoints"
+	escaped := path
+	req, err := newRequest(http.MethodPost, server, path, escaped, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header["Content-Type"] = []string{contentType}
+	return req, nil
+}
+
+// DeleteWebhookEndpoint Remove a webhook endpoint.
+//
+// Corresponds with DELETE /v1/webhook_endpoints/{id} (the `DeleteWebhookEndpoint` operationId).
+func (c *Client) DeleteWebhookEndpoint(ctx context.Context, id ID, editors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDeleteWebhookEndpointRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(ctx, req, editors)
+}
+
+// NewDeleteWebhookEndpointRequest builds the request for DeleteWebhookEndpoint.
+func NewDeleteWebhookEndpointRequest(server string, id ID) (*http.Request, error) {
+	plain0, escaped0 := id, url.PathEscape(id)
+	path := "/v1/webhook_endpoints/" + plain0
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/webhook_endpoints/" + escaped0
+	}
+	req, err := newRequest(http.MethodDelete, server, path, escaped, nil)
+	if err != nil {
+		return nil, err
+	}
+	return req, nil
+}
+
+// EnableWebhookEndpoint Resume deliveries to a disabled endpoint.
+//
+// Corresponds with POST /v1/webhook_endpoints/{id}/enable (the `EnableWebhookEndpoint` operationId).
+func (c *Client) EnableWebhookEndpoint(ctx context.Context, id ID, editors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewEnableWebhookEndpointRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(ctx, req, editors)
+}
+
+// NewEnableWebhookEndpointRequest builds the request for EnableWebhookEndpoint.
+func NewEnableWebhookEndpointRequest(server string, id ID) (*http.Request, error) {
+	plain0, escaped0 := id, url.PathEscape(id)
+	path := "/v1/webhook_endpoints/" + plain0 + "/enable"
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/webhook_endpoints/" + escaped0 + "/enable"
+	}
+	req, err := newRequest(http.MethodPost, server, path, escaped, nil)
+	if err != nil {
+		return nil, err
+	}
+	return req, nil
+}
+
+// RollWebhookSecret Replace the secret that signs an endpoint's deliveries.
+//
+// Corresponds with POST /v1/webhook_endpoints/{id}/roll_secret (the `RollWebhookSecret` operationId).
+func (c *Client) RollWebhookSecret(ctx context.Context, id ID, editors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRollWebhookSecretRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(ctx, req, editors)
+}
+
+// NewRollWebhookSecretRequest builds the request for RollWebhookSecret.
+func NewRollWebhookSecretRequest(server string, id ID) (*http.Request, error) {
+	plain0, escaped0 := id, url.PathEscape(id)
+	path := "/v1/webhook_endpoints/" + plain0 + "/roll_secret"
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/webhook_endpoints/" + escaped0 + "/roll_secret"
+	}
+	req, err := newRequest(http.MethodPost, server, path, escaped, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,7 @@ info:
   version: 0.55.0
   description: >-
     An unofficial description of the 32 operations in Ablo 0.55.0, widened to fit the replies of later servers (0.67),
-    and of the three that those servers add.
+    of the three that those servers add, and of the five for webhook endpoints, which Ablo's document leaves out.
     It is shaped for Go: every object has a name, variants are merged into one object with optional members,
     and log positions are 64-bit integers.
 servers:
@@ -322,6 +322,45 @@ paths:
       summary: Find out whether a branch is ready, and what holds it up.
       responses:
         "200": {description: The findings., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  # Guess: the success statuses of the webhook routes are not published.
+  /v1/webhook_endpoints:
+    get:
+      operationId: listWebhookEndpoints
+      summary: Read the webhook endpoints of the key's branch.
+      responses:
+        "200": {description: The endpoints., content: {application/json: {schema: {$ref: "#/components/schemas/WebhookEndpointList"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    post:
+      operationId: createWebhookEndpoint
+      summary: Have changes sent to a URL.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/WebhookEndpointRequest"}}}}
+      responses:
+        "201": {description: The new endpoint and its secret., content: {application/json: {schema: {$ref: "#/components/schemas/WebhookEndpoint"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/webhook_endpoints/{id}:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    delete:
+      operationId: deleteWebhookEndpoint
+      summary: Remove a webhook endpoint.
+      responses:
+        "200": {description: The endpoint is gone. The body has no published shape., content: {application/json: {schema: {}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/webhook_endpoints/{id}/roll_secret:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    post:
+      operationId: rollWebhookSecret
+      summary: Replace the secret that signs an endpoint's deliveries.
+      responses:
+        "200": {description: The endpoint and its new secret., content: {application/json: {schema: {$ref: "#/components/schemas/WebhookEndpoint"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/webhook_endpoints/{id}/enable:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    post:
+      operationId: enableWebhookEndpoint
+      summary: Resume deliveries to a disabled endpoint.
+      responses:
+        "200": {description: The endpoint., content: {application/json: {schema: {$ref: "#/components/schemas/WebhookEndpoint"}}}}
         default: {$ref: "#/components/responses/Failure"}
 
 components:
@@ -1388,3 +1427,43 @@ components:
         code: {type: string}
         problem: {type: string}
         fix: {type: string}
+
+    # Webhooks
+    WebhookStatus:
+      description: says whether an endpoint gets deliveries.
+      type: string
+      enum: [enabled, disabled]
+    WebhookEndpointRequest:
+      description: asks for changes to be sent to a URL. Its enabledEvents are model names, and default to all.
+      type: object
+      required: [url]
+      properties:
+        url: {type: string}
+        enabledEvents: {type: array, items: {type: string}, x-go-name: Models}
+        description: {type: string}
+    WebhookEndpoint:
+      description: is a URL that changes are sent to. It has a secret only in the reply that made that secret.
+      type: object
+      required: [object, id, url, environment, status, enabled_events, retry_count, created_at]
+      properties:
+        object: {type: string, pattern: ^webhook_endpoint$}
+        id: {type: string}
+        url: {type: string}
+        environment: {type: string}
+        status: {$ref: "#/components/schemas/WebhookStatus"}
+        enabled_events: {type: array, items: {type: string}, x-go-name: Models}
+        retry_count: {type: integer}
+        created_at: {type: string, format: date-time}
+        description: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
+        secret: {type: string, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
+        secret_last4: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
+        disabled_reason: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
+        cursor: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
+        last_success_at: {type: [string, "null"], format: date-time, x-go-type-skip-optional-pointer: true}
+        last_error: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
+    WebhookEndpointList:
+      description: is all the webhook endpoints of a branch.
+      type: object
+      required: [data]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/WebhookEndpoint"}}

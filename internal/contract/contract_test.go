@@ -19,7 +19,7 @@ import (
 	"github.com/surewrite/surewrite/ablo/api"
 )
 
-var subjects = [][]scenario{rowScenarios, listScenarios, logScenarios, commitScenarios, transactionScenarios, errorScenarios, claimScenarios, adminScenarios}
+var subjects = [][]scenario{rowScenarios, listScenarios, logScenarios, commitScenarios, transactionScenarios, errorScenarios, claimScenarios, adminScenarios, webhookScenarios}
 
 // scenario is a short use of the client. It runs on a fake clock, once for each server generation.
 type scenario struct {
@@ -106,7 +106,7 @@ func checkAgainstOurs(t *testing.T, doc *document, exchanges []exchange, shows [
 func checkAgainstVendors(t *testing.T, exchanges []exchange, generation ablotest.Generation) {
 	doc := vendorDocument(t)
 	for _, e := range exchanges {
-		if slices.Contains(newerOperations, ourDocument(t).operationID(e)) {
+		if slices.Contains(oursOnly, ourDocument(t).operationID(e)) {
 			continue
 		}
 		if err := doc.check(t.Context(), excuse(doc, e, generation, conflicts)); err != nil {

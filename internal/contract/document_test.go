@@ -27,6 +27,9 @@ const vendorDir = "../../../shared/ablo/"
 // newerOperations came after Ablo's 0.55.0 document, so only ours can judge them.
 var newerOperations = []string{"readModelBatch", "getModelTextHistory", "getModelCounterHistory"}
 
+// oursOnly lists every operation that Ablo's document lacks.
+var oursOnly = slices.Concat(newerOperations, webhookOperations)
+
 // document is an OpenAPI document that can judge exchanges.
 type document struct {
 	spec   *openapi3.T
@@ -171,8 +174,8 @@ func TestOurDocumentHasTheVendorsOperations(t *testing.T) {
 	}
 	for _, operation := range ours {
 		id, _, _ := strings.Cut(operation, " ")
-		if newer := slices.Contains(newerOperations, id); newer == slices.Contains(vendors, operation) {
-			t.Errorf("%s must be either in Ablo's document or in newerOperations", operation)
+		if slices.Contains(oursOnly, id) == slices.Contains(vendors, operation) {
+			t.Errorf("%s must be either in Ablo's document or in oursOnly", operation)
 		}
 	}
 }
