@@ -64,17 +64,26 @@ type Event[T any] struct {
 // names its model by more than another case. Data may be a JSON object, or a
 // JSON string that holds one. Beside an error, the event still has its Change.
 func (m *Model[T]) Event(ctx context.Context, change Change) (event Event[T], ours bool, err error) {
-	if !change.ofRow() {
-		return Event[T]{}, false, nil
-	}
-	if ours, err = m.client.compareModels(ctx, m.name, change.Model); err != nil {
-		return Event[T]{Change: change}, false, fmt.Errorf("ablo: read the schema to tell whether %q is the model %q: %w", change.Model, m.name, err)
+	if ours, err = m.client.isOfModel(ctx, change, m.name); err != nil {
+		return Event[T]{Change: change}, false, err
 	}
 	if !ours {
 		return Event[T]{}, false, nil
 	}
 	event, err = decodeEvent[T](change)
 	return event, err == nil, err
+}
+
+// isOfModel reports whether a change is to a row of the named model.
+func (c *Client) isOfModel(ctx context.Context, change Change, name string) (bool, error) {
+	if !change.ofRow() {
+		return false, nil
+	}
+	same, err := c.compareModels(ctx, name, change.Model)
+	if err != nil {
+		return false, fmt.Errorf("ablo: read the schema to tell whether %q is the model %q: %w", change.Model, name, err)
+	}
+	return same, nil
 }
 
 func decodeEvent[T any](change Change) (event Event[T], err error) {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/header"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -29,7 +30,8 @@ type holder struct {
 }
 
 func newHolder(pipe *pipeline.Pipeline) *holder {
-	return &holder{participant: mintedParticipant(pipe), polls: rate.NewLimiter(pollPace(defaultPollBudget))}
+	participant := mintedParticipant(pipe, exclusionAdvice, func(api.Authority) {})
+	return &holder{participant: participant, polls: rate.NewLimiter(pollPace(defaultPollBudget))}
 }
 
 // pollPace spends a budget of requests a second. The burst makes the first

@@ -15,10 +15,13 @@ import (
 
 const participantKeyLife = time.Hour
 
+var errOtherParticipant = errors.New("the server minted a key for another participant than was asked for")
+
 // mintedParticipant returns a credential for a new participant with all the
-// rights of pipe's secret key.
+// rights of pipe's secret key. advice is for a key that may not mint, and
+// granted is told the scope of each new key.
 // Guess: a key renewed under the same participant id keeps its claims.
-func mintedParticipant(pipe *pipeline.Pipeline) pipeline.Credential {
+func mintedParticipant(pipe *pipeline.Pipeline, advice string, granted func(api.Authority)) pipeline.Credential {
 	id := "surewrite-" + uuid.NewString()
 	return pipeline.Renewing(func(ctx context.Context) (string, time.Time, error) {
 		req := built(api.NewMintCapabilityRequest(pipe.Server(), api.CapabilityRequest{
@@ -30,10 +33,13 @@ func mintedParticipant(pipe *pipeline.Pipeline) pipeline.Credential {
 		// A key whose reply was lost is known to nobody, and runs out.
 		minted, result, err := fetch(ctx, via(pipe), req, upkeep(), func(c *api.Capability) bool { return c.Token.Reveal() != "" })
 		if isRefused(err) {
-			err = fmt.Errorf("this key may not mint a participant of the client's own (%s): %w", exclusionAdvice, err)
+			err = fmt.Errorf("this key may not mint a participant of the client's own (%s): %w", advice, err)
 		}
 		if got := minted.Scope.ParticipantID; err == nil && got != "" && got != id {
-			err = errors.New("the server minted a key for another participant than was asked for")
+			err = errOtherParticipant
+		}
+		if err == nil {
+			granted(minted.Scope)
 		}
 		return minted.Token.Reveal(), result.SentAt.Add(lifetime(result, minted.ExpiresAt, participantKeyLife)), err
 	})

@@ -23,6 +23,9 @@ const (
 	maxErrorBytes = 1 << 20
 	// maxPooledBytes keeps one huge reply from pinning its buffer.
 	maxPooledBytes = 8 << 20
+	// shortestRealKey keeps a test's "key" from being redacted out of ordinary words.
+	shortestRealKey = 12
+	redacted        = "[redacted]"
 )
 
 // exchange makes one attempt and reads its answer into buffer.
@@ -117,10 +120,9 @@ func isUntrustedServer(err error) bool {
 
 // redact removes the credential from an error page that echoes the request.
 func redact(body []byte, authorization string) []byte {
-	const shortestRealKey = 12 // a test's "key" would match ordinary words
 	key := []byte(strings.TrimPrefix(authorization, bearer))
 	if len(key) < shortestRealKey || !bytes.Contains(body, key) {
 		return body
 	}
-	return bytes.ReplaceAll(body, key, []byte("[redacted]"))
+	return bytes.ReplaceAll(body, key, []byte(redacted))
 }

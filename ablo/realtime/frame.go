@@ -1,0 +1,186 @@
+package realtime
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/internal/codec"
+)
+
+// anyPosition stands for a push whose position is not known.
+const anyPosition = math.MaxInt64
+
+// frame is what a message means to the stream. It is empty for one that is skipped.
+type frame struct {
+	pushed  int64 // the highest position in a live push
+	reply   *syncReply
+	refusal *frameFault
+}
+
+type frameFault struct {
+	Code      string `json:"code"`
+	Message   string `json:"message"`
+	RequestID string `json:"request_id"`
+}
+
+type syncReply struct {
+	deltas []positioned // in order
+	head   int64        // anyPosition if none was sent
+	behind bool
+}
+
+type delta struct {
+	ID       json.RawMessage `json:"id"`
+	Action   string          `json:"actionType"`
+	Model    string          `json:"modelName"`
+	RowID    string          `json:"modelId"`
+	Data     json.RawMessage `json:"data"`
+	Previous json.RawMessage `json:"previousData"`
+	At       time.Time       `json:"createdAt"`
+	Actor    struct {
+		Kind string `json:"kind"`
+		ID   string `json:"id"`
+	} `json:"actor"`
+}
+
+// positioned is a delta with its id read.
+type positioned struct {
+	*delta
+	position int64
+}
+
+var ops = map[string]ablo.ChangeOp{
+	"I": ablo.ChangeCreate, "U": ablo.ChangeUpdate, "D": ablo.ChangeDelete,
+	"A": ablo.ChangeArchive, "V": ablo.ChangeUnarchive, "C": ablo.ChangeVisible,
+	"G": ablo.ChangeGroupAdded, "S": ablo.ChangeGroupRemoved,
+}
+
+func decodeFrame(message []byte) (frame, error) {
+	var envelope struct {
+		Type    string          `json:"type"`
+		Payload json.RawMessage `json:"payload"`
+	}
+	if err := codec.Unmarshal(message, &envelope); err != nil {
+		return frame{}, err
+	}
+	switch envelope.Type {
+	case "": // an old server pushes a bare delta
+		return frame{pushed: highestPushed(message)}, nil
+	case "delta":
+		return frame{pushed: highestPushed(envelope.Payload)}, nil
+	case "sync_response":
+		reply, err := decodeReply(envelope.Payload)
+		return frame{reply: reply}, err
+	case "subscription_ack":
+		var ack struct {
+			Success bool       `json:"success"`
+			Error   frameFault `json:"error"`
+		}
+		_ = json.Unmarshal(envelope.Payload, &ack) // a refusal in any shape is still one
+		if !ack.Success {
+			return frame{refusal: &ack.Error}, nil
+		}
+	}
+	return frame{}, nil
+}
+
+// highestPushed never fails: a push that cannot be read is still a signal.
+func highestPushed(payload []byte) (highest int64) {
+	type identified struct {
+		ID json.RawMessage `json:"id"`
+	}
+	var push struct {
+		ID     json.RawMessage `json:"id"`
+		Deltas []identified    `json:"deltas"`
+	}
+	if codec.Unmarshal(payload, &push) != nil {
+		return anyPosition
+	}
+	if len(push.Deltas) == 0 {
+		push.Deltas = []identified{{push.ID}}
+	}
+	for _, d := range push.Deltas {
+		position, ok := readPosition(d.ID)
+		if !ok {
+			return anyPosition
+		}
+		highest = max(highest, position)
+	}
+	return highest
+}
+
+func decodeReply(payload []byte) (*syncReply, error) {
+	var wire struct {
+		Deltas []delta         `json:"deltas"`
+		Head   json.RawMessage `json:"currentSyncId"`
+		Behind bool            `json:"requiresBootstrap"`
+	}
+	if err := codec.Unmarshal(payload, &wire); err != nil {
+		var flag struct{ RequiresBootstrap bool } // it makes the deltas void, readable or not
+		if json.Unmarshal(payload, &flag) != nil || !flag.RequiresBootstrap {
+			return nil, err
+		}
+		wire.Behind = true
+	}
+	reply := &syncReply{head: anyPosition, behind: wire.Behind}
+	if reply.behind {
+		return reply, nil
+	}
+	if head, ok := readPosition(wire.Head); ok {
+		reply.head = head
+	}
+	reply.deltas = make([]positioned, len(wire.Deltas))
+	for i := range wire.Deltas {
+		d := &wire.Deltas[i]
+		position, ok := readPosition(d.ID)
+		if !ok || position == 0 {
+			return nil, errors.New("a change has no log position")
+		}
+		if d.Action == "" || d.Model == "" || d.RowID == "" {
+			return nil, fmt.Errorf("change %d lacks its action, model or row id", position)
+		}
+		reply.deltas[i] = positioned{d, position}
+	}
+	slices.SortStableFunc(reply.deltas, func(a, b positioned) int { return cmp.Compare(a.position, b.position) })
+	return reply, nil
+}
+
+// readPosition takes a number, or the decimal string that some servers send.
+func readPosition(raw json.RawMessage) (int64, bool) {
+	position, err := strconv.ParseInt(string(bytes.Trim(raw, "\" \t\r\n")), 10, 64)
+	return position, err == nil && position >= 0
+}
+
+func (s *stream) change(d positioned) ablo.Change {
+	change := ablo.Change{
+		Position: d.position, Cursor: s.link.Cursor(d.position), Op: cmp.Or(ops[d.Action], ablo.ChangeOp(d.Action)),
+		Model: d.Model, RowID: d.RowID, At: d.At, Data: s.link.PlainData(d.Data), Previous: s.link.PlainData(d.Previous),
+	}
+	if d.Actor.ID != "" {
+		change.Actor = d.Actor.Kind + ":" + d.Actor.ID
+	}
+	return change
+}
+
+const pingFrame = `{"type":"ping"}`
+
+func syncRequestFrame(after int64) []byte {
+	return fmt.Appendf(nil, `{"type":"sync_request","payload":{"cursor":null,"lastSyncId":%d,"capabilities":["batchedDeltas"],"protocolVersion":1}}`, after)
+}
+
+func ackFrame(position int64) []byte {
+	return fmt.Appendf(nil, `{"type":"ack","payload":{"lastSyncId":%d}}`, position)
+}
+
+func subscriptionFrame(groups []string) []byte {
+	list, _ := json.Marshal(groups) // strings always encode
+	return fmt.Appendf(nil, `{"type":"update_subscription","payload":{"syncGroups":%s}}`, list)
+}

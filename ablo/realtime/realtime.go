@@ -1,0 +1,78 @@
+package realtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"regexp"
+	"slices"
+
+	"github.com/surewrite/surewrite/ablo"
+)
+
+const maxGroups = 200
+
+var groupName = regexp.MustCompile(`^(default|[a-z][a-z0-9_]*:.*\S)$`)
+
+// Option changes what a stream follows.
+type Option func(*settings) error
+
+type settings struct{ groups []string }
+
+// Groups follows only the given sync groups, such as "project:p1", in place of
+// all that the key has. It takes 1 to 200. A group that the server refuses ends
+// the loop with an error. The log cannot select by group, so a stream that
+// falls too far behind ends with [CodeTooFarBehind].
+func Groups(groups ...string) Option {
+	groups = slices.Clone(groups)
+	return func(s *settings) error {
+		s.groups = append(s.groups, groups...)
+		switch {
+		case len(groups) == 0:
+			return errors.New("no sync group was given: leave Groups out to follow all")
+		case len(s.groups) > maxGroups:
+			return fmt.Errorf("%d sync groups were given and the limit is %d", len(s.groups), maxGroups)
+		}
+		for _, group := range groups {
+			if !groupName.MatchString(group) {
+				return fmt.Errorf(`the sync group %.100q is not "<kind>:<id>", with a kind in lower case and no space at the end`, group)
+			}
+		}
+		return nil
+	}
+}
+
+// Changes yields each change after start once, in order, as it happens. It
+// reconnects after an outage of any length, renews its token, and reads the
+// log over HTTP when it is too far behind for the socket. Unless you leave the
+// loop, it ends with an error: the context's, an [*ablo.Error] that a repeat
+// would not cure, or a frame that cannot be read. [ablo.WithLogger] gets a
+// warning for each wait in an outage.
+//
+// Nothing is sent before the loop starts, and leaving it closes the socket. A
+// slow loop holds one reply in memory and keeps the socket open. The iterator
+// keeps its place, so a second loop over it goes on where the first one
+// stopped. Run one loop over it at a time.
+func Changes(ctx context.Context, client *ablo.Client, start ablo.Start, opts ...Option) iter.Seq2[ablo.Change, error] {
+	return newStream(client, start, opts).all(ctx)
+}
+
+// Watch is [Changes] for the rows of one model, decoded as by [ablo.Model.Watch].
+// A change that does not fit T ends the loop with an error, beside an event
+// whose Cursor leads past it. The socket carries every model, so the key must
+// be able to read the schema, which tells their names apart.
+func Watch[T any](ctx context.Context, model *ablo.Model[T], start ablo.Start, opts ...Option) iter.Seq2[ablo.Event[T], error] {
+	changes := newStream(model, start, opts).all(ctx)
+	return func(yield func(ablo.Event[T], error) bool) {
+		for change, err := range changes {
+			var event ablo.Event[T]
+			if err == nil {
+				event, _, err = model.Event(ctx, change)
+			}
+			if !yield(event, err) || err != nil {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,198 @@
+package realtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+const (
+	pingEvery, pongWithin = 30 * time.Second, 10 * time.Second
+	// answerWithin bounds an upgrade, a write and the wait for a reply.
+	answerWithin = 30 * time.Second
+	closeWithin  = time.Second
+)
+
+// socket is one connection. Its goroutines never wait for the consumer: they
+// keep one reply, which was asked for, and of all pushes one number.
+type socket struct {
+	conn    *websocket.Conn
+	token   string
+	ctx     context.Context // ends with the reason why the socket is of no more use
+	fail    context.CancelCauseFunc
+	abort   context.CancelFunc // drops the connection
+	workers sync.WaitGroup
+
+	asking  atomic.Bool
+	replies chan *syncReply
+	heard   atomic.Bool  // a frame came since the last ping
+	pushed  atomic.Int64 // the highest position pushed since it was last taken
+	signal  chan struct{}
+}
+
+func (s *stream) dial(ctx context.Context, token string) (*socket, error) {
+	scope, err := s.link.Scope(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pipe := s.link.Pipeline()
+	upgrader := pipe.Upgrader()
+	dialing, cancel := context.WithTimeout(ctx, answerWithin)
+	defer cancel()
+	conn, resp, err := websocket.Dial(dialing, pipe.Server()+"sync/ws?"+socketQuery(scope, s.groups), &websocket.DialOptions{ //nolint:bodyclose // the library owns it
+		HTTPClient:   upgrader.Client,
+		HTTPHeader:   upgrader.Header,
+		Subprotocols: []string{"ablo.bearer." + token, "ablo.sync.v1"},
+	})
+	if err != nil {
+		return nil, s.upgradeError(resp, err, token)
+	}
+	conn.SetReadLimit(upgrader.MaxReplyBytes)
+
+	k := &socket{conn: conn, token: token, replies: make(chan *syncReply, 1), signal: make(chan struct{}, 1)}
+	k.ctx, k.fail = context.WithCancelCause(ctx)
+	reading, abort := context.WithCancel(ctx)
+	k.abort = abort
+	k.workers.Go(func() { k.fail(k.read(reading, upgrader.MaxReplyBytes)) })
+	k.workers.Go(k.keepAlive)
+	if s.groups != nil {
+		// The server drops a forbidden group from the URL in silence, but refuses it here.
+		k.send(subscriptionFrame(s.groups))
+	}
+	return k, nil
+}
+
+func socketQuery(scope api.Authority, groups []string) string {
+	query := url.Values{"cursor": {""}, "syncGroups": scope.SyncGroups}
+	if groups != nil {
+		query["syncGroups"] = groups
+	}
+	if kind := scope.ParticipantKind; kind == api.ParticipantKindAgent || kind == api.ParticipantKindSystem {
+		query.Set("kind", string(kind))
+	}
+	if partition := scope.DeliveryPartition; partition != nil {
+		query.Set("deliveryPartition", fmt.Sprintf("%d-%d", partition.Index, partition.Count))
+	}
+	return query.Encode()
+}
+
+func (k *socket) read(ctx context.Context, limit int64) error {
+	for {
+		_, message, err := k.conn.Read(ctx)
+		if errors.Is(err, websocket.ErrMessageTooBig) {
+			return tooLargeError{limit}
+		}
+		if err != nil {
+			return socketError(err, k.token)
+		}
+		k.heard.Store(true)
+		switch f, err := decodeFrame(message); {
+		case err != nil:
+			return finalError{withoutToken(fmt.Errorf("unreadable frame: %w", err), k.token)}
+		case f.refusal != nil:
+			return subscriptionError(*f.refusal, k.token)
+		// Guess: the first reply after a request is its answer. Replies carry no id.
+		case f.reply != nil && k.asking.Swap(false):
+			k.replies <- f.reply // there is room: the last one was taken before this one was asked for
+		case f.reply != nil:
+			k.notify(anyPosition)
+		case f.pushed > 0:
+			k.notify(f.pushed)
+		}
+	}
+}
+
+// tooLargeError is a frame above the limit, which costs the socket.
+type tooLargeError struct{ limit int64 }
+
+func (e tooLargeError) Error() string {
+	return fmt.Sprintf("a frame is above the limit of %d bytes (see WithMaxReplyBytes)", e.limit)
+}
+
+func (k *socket) notify(position int64) {
+	k.pushed.Store(max(k.pushed.Load(), position)) // a race with the taker costs one needless request
+	select {
+	case k.signal <- struct{}{}:
+	default:
+	}
+}
+
+func (k *socket) keepAlive() {
+	for wait := pingEvery; k.idle(wait); wait = pingEvery - pongWithin {
+		k.heard.Store(false)
+		k.send([]byte(pingFrame))
+		// A large reply may be in the pong's way, and has its own time limit.
+		if k.idle(pongWithin) && !k.asking.Load() && !k.heard.Load() {
+			k.fail(errSilent)
+		}
+	}
+}
+
+// idle waits for d, and reports whether the socket still lives.
+func (k *socket) idle(d time.Duration) bool { return pipeline.Sleep(k.ctx, d) == nil }
+
+// send leaves the reason for a failure to the reader, which may hold the server's close code.
+func (k *socket) send(message []byte) {
+	ctx, cancel := context.WithTimeout(k.ctx, answerWithin)
+	defer cancel()
+	if err := k.conn.Write(ctx, websocket.MessageText, message); err != nil && k.idle(closeWithin) {
+		k.fail(withoutToken(err, k.token))
+	}
+}
+
+// ask returns the changes after a position. After a failure the socket must not be asked again.
+func (k *socket) ask(after int64) (*syncReply, error) {
+	k.pushed.Store(0) // the reply covers what was pushed so far
+	k.asking.Store(true)
+	k.send(syncRequestFrame(after))
+	select {
+	case reply := <-k.replies:
+		return reply, nil
+	case <-time.After(answerWithin):
+		k.fail(errSilent)
+	case <-k.ctx.Done():
+	}
+	select {
+	case reply := <-k.replies: // it came just before the end
+		return reply, nil
+	default:
+		return nil, context.Cause(k.ctx)
+	}
+}
+
+// awaitPush returns after a push above position, after d, or when the socket ends.
+func (k *socket) awaitPush(position int64, d time.Duration) {
+	timeout := time.After(d)
+	for k.pushed.Load() <= position {
+		select {
+		case <-k.signal:
+		case <-timeout:
+			return
+		case <-k.ctx.Done():
+			return
+		}
+	}
+}
+
+// close returns once the connection and its goroutines are gone.
+func (k *socket) close() {
+	k.fail(errLeft)
+	code := websocket.StatusNormalClosure
+	if errors.Is(context.Cause(k.ctx), errSilent) {
+		code = closeSilent
+	}
+	impatience := time.AfterFunc(closeWithin, k.abort)
+	_ = k.conn.Close(code, "") // nothing depends on the farewell
+	impatience.Stop()
+	k.abort()
+	k.workers.Wait()
+}

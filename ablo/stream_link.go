@@ -1,0 +1,118 @@
+package ablo
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/bridge"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+func init() {
+	bridge.Open = func(source any) any { return source.(interface{ streamLink() *streamLink }).streamLink() }
+}
+
+// streamLink serves one stream of package realtime. [bridge.Link] describes its methods.
+type streamLink struct {
+	client      *Client
+	model       string // empty for all
+	err         error
+	participant pipeline.Credential
+	granted     atomic.Pointer[api.Authority] // set once participant has a key
+}
+
+var _ bridge.Link[Start, Change] = (*streamLink)(nil)
+
+func (c *Client) streamLink() *streamLink {
+	l := &streamLink{client: c}
+	l.participant = mintedParticipant(c.pipe, "stream with an rk_ key, or use Watch", func(scope api.Authority) { l.granted.Store(&scope) })
+	if c.settings.exclusiveKey {
+		l.err = errors.New("a client with WithExclusiveKey holds claims under its own key, and closing a socket " +
+			"could release them: stream with another key, or use Watch")
+	}
+	return l
+}
+
+func (m *Model[T]) streamLink() *streamLink {
+	l := m.client.streamLink()
+	l.model, l.err = m.name, cmp.Or(l.err, m.onModel(request{}).Err)
+	return l
+}
+
+func (l *streamLink) Pipeline() *pipeline.Pipeline { return l.client.pipe }
+
+func (l *streamLink) Locate(ctx context.Context, start Start) (int64, error) {
+	if err := cmp.Or(l.err, start.err); err != nil {
+		return 0, prefixed(err)
+	}
+	r := l.reader(start)
+	if err := r.pin(ctx); err != nil {
+		return 0, err
+	}
+	if number, _, _ := strings.Cut(r.cursor, "."); r.position <= 0 && number != "0" {
+		return 0, fmt.Errorf("ablo: the cursor %.100q names no log position: give the Cursor of a change", r.cursor)
+	}
+	return r.position, nil
+}
+
+func (l *streamLink) reader(start Start) *logReader {
+	r := l.client.Log.reader(start, LogFilter{}, nil)
+	r.patient = true
+	return r
+}
+
+func (l *streamLink) Token(ctx context.Context, expired string) (string, error) {
+	key, err := l.client.settings.Credential.Key(ctx, expired)
+	if err == nil && strings.HasPrefix(key, "sk_") {
+		key, err = l.participant.Key(ctx, expired)
+	}
+	if err != nil {
+		return "", prefixed(err)
+	}
+	return key, nil
+}
+
+// Guess: the identity route, which Ablo's OpenAPI document lacks, answers with the members of a key's scope.
+func (l *streamLink) Scope(ctx context.Context) (api.Authority, error) {
+	if scope := l.granted.Load(); scope != nil {
+		return *scope, nil
+	}
+	req := built(http.NewRequestWithContext(ctx, http.MethodGet, l.client.pipe.Server()+"auth/identity", nil))
+	scope, _, err := fetch(ctx, l.client, req, &options{}, func(a *api.Authority) bool { return a.ParticipantKind != "" })
+	return scope, err
+}
+
+func (l *streamLink) Selects(ctx context.Context, change Change) (bool, error) {
+	if l.model == "" {
+		return true, nil
+	}
+	return l.client.isOfModel(ctx, change, l.model)
+}
+
+func (l *streamLink) CatchUp(ctx context.Context, after int64, yield func(Change, error) bool) {
+	l.reader(AfterPosition(after)).catchUp(ctx, yield)
+}
+
+func (*streamLink) Refusal(reply pipeline.Reply) error { return decodeError(reply) }
+
+func (*streamLink) Outage(err error, heard bool) (time.Duration, bool) {
+	if failed, ok := errors.AsType[sourceError](err); ok {
+		return askedWait(failed), heard && isOutage(failed)
+	}
+	_, notJSON := errors.AsType[*json.SyntaxError](err) // a gateway's page, unless the base URL never led to Ablo
+	_, misshapen := errors.AsType[*json.UnmarshalTypeError](err)
+	hopeless := notJSON && !heard || misshapen || errors.Is(err, pipeline.ErrMalformed) || errors.Is(err, errOtherParticipant)
+	return askedWait(err), !hopeless && isOutage(err)
+}
+
+func (*streamLink) Cursor(position int64) string { return AfterPosition(position).cursor }
+
+func (*streamLink) PlainData(data json.RawMessage) json.RawMessage { return plainData(data) }
