@@ -16,6 +16,8 @@ require (
 	golang.org/x/time v0.16.0
 )
 
+require go.uber.org/goleak v1.3.0
+
 require (
 	github.com/apapsch/go-jsonmerge/v2 v2.0.0 // indirect
 	github.com/coder/websocket v1.8.15
