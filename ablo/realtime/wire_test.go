@@ -180,7 +180,10 @@ func TestKeepAliveBehindASlowConsumer(t *testing.T) {
 			}
 		}), serving(t, 1, reply(2)))
 		var got []int64
-		for change := range realtime.Changes(t.Context(), client, ablo.FromBeginning()) {
+		for change, err := range realtime.Changes(t.Context(), client, ablo.FromBeginning()) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			if got = append(got, change.Position); len(got) == 2 {
 				break
 			}
