@@ -25,8 +25,8 @@ func (policy) Kind(method, path string) pipeline.Kind {
 		return pipeline.Read
 	case resource == "models" && strings.Count(rest, "/") <= 1, !nested && (resource == "commits" || resource == "branches"):
 		return pipeline.Keyed
-	case resource == "models", resource == "claims", method == http.MethodDelete:
-		return pipeline.Repeatable // leases and removals
+	case resource == "models", resource == "claims", method == http.MethodDelete, strings.HasSuffix(rest, "/enable"):
+		return pipeline.Repeatable // leases, removals and switches
 	}
 	return pipeline.Once // mints, rotations and routes unknown to us
 }

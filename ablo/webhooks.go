@@ -35,8 +35,7 @@ const (
 const (
 	lostEndpointAdvice = "the endpoint may exist, but its secret cannot be fetched: look for its URL in Webhooks.All, " +
 		"then call Webhooks.RollSecret if it is there and Webhooks.Create if it is not"
-	lostRollAdvice   = "the old secret may have stopped working, and the new one cannot be fetched: call Webhooks.RollSecret again"
-	lostEnableAdvice = "call Webhooks.Enable again, which does no harm"
+	lostRollAdvice = "the old secret may have stopped working, and the new one cannot be fetched: call Webhooks.RollSecret again"
 )
 
 // Webhooks manages the webhook endpoints of the key's branch. It needs an sk_ key.
@@ -103,9 +102,6 @@ func (s Webhooks) Enable(ctx context.Context, id string, opts ...CallOption) (We
 	o := collect(opts)
 	req := built(api.NewEnableWebhookEndpointRequest(s.client.pipe.Server(), id)).Checking("endpoint id", id)
 	endpoint, _, err := fetch(ctx, s.client, req, &o, func(e *WebhookEndpoint) bool { return e.ID != "" })
-	if unknown, ok := errors.AsType[*UnknownOutcomeError](err); ok {
-		pipeline.Advise(unknown, lostEnableAdvice)
-	}
 	return endpoint, err
 }
 
