@@ -160,7 +160,9 @@ func TestImportFillsAGapOnlyIfTheRowsAfterItAreUnchanged(t *testing.T) {
 			}
 			return bulky(p)
 		}
-		report, err := parcels(sim).Import(t.Context(), "load", numbered(18, twice))
+		// In waves of three, the ninth chunk is on its way before the eighth is refused.
+		sim.Inject(ablotest.Fault{Route: commitRoute, Delay: time.Second})
+		report, err := parcels(sim).Import(t.Context(), "load", numbered(18, twice), ablo.ImportInFlight(3))
 		failure, _ := errors.AsType[*ablo.ImportError](err)
 		if !errors.Is(err, ablo.ErrPartlyApplied) || errors.Is(err, ablo.ErrExists) || !errors.Is(failure.Err, ablo.ErrExists) {
 			t.Fatalf("got %v", err)
