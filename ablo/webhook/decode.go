@@ -51,7 +51,8 @@ func decodeBatch(body []byte) ([]ablo.Change, error) {
 }
 
 func (e wireEvent) change() ablo.Change {
-	op, known := opsByVerb[e.Type[strings.LastIndexByte(e.Type, '.')+1:]]
+	_, verb, _ := strings.Cut(e.Type, ".") // the first dot, or "task.comment.deleted" would delete the task
+	op, known := opsByVerb[verb]
 	if !known {
 		op = ablo.ChangeOp(e.Type)
 	}
