@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -85,9 +84,12 @@ func (l *streamLink) Scope(ctx context.Context) (api.Authority, error) {
 	if scope := l.granted.Load(); scope != nil {
 		return *scope, nil
 	}
-	req := built(http.NewRequestWithContext(ctx, http.MethodGet, l.client.pipe.Server()+"auth/identity", nil))
-	scope, _, err := fetch(ctx, l.client, req, &options{}, func(a *api.Authority) bool { return a.ParticipantKind != "" })
-	return scope, err
+	req := built(api.NewGetIdentityRequest(l.client.pipe.Server()))
+	who, _, err := fetch(ctx, l.client, req, &options{}, func(i *api.Identity) bool { return i.ParticipantKind != "" })
+	return api.Authority{
+		ParticipantKind: who.ParticipantKind, ParticipantID: who.ParticipantID,
+		SyncGroups: who.SyncGroups, DeliveryPartition: who.DeliveryPartition,
+	}, err
 }
 
 func (l *streamLink) Selects(ctx context.Context, change Change) (bool, error) {

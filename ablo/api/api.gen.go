@@ -1334,6 +1334,24 @@ type HeldClaim struct {
 	OnBehalfOfKind ParticipantKind `json:"onBehalfOfKind,omitzero"`
 }
 
+// Identity is who a key acts as, and which changes a socket may get with it. Its shape is not published.
+type Identity struct {
+	AccountScope string `json:"accountScope,omitempty,omitzero"`
+
+	// Authority is who a key acts as and what it may do. Empty operations mean no restriction.
+	Authority         Authority          `json:"authority,omitempty,omitzero"`
+	BranchID          string             `json:"branchId,omitzero"`
+	BranchRoot        bool               `json:"branchRoot,omitempty,omitzero"`
+	DeliveryPartition *DeliveryPartition `json:"deliveryPartition"`
+	ParticipantID     string             `json:"participantId"`
+
+	// ParticipantKind is the sort of caller behind a key.
+	ParticipantKind ParticipantKind `json:"participantKind"`
+	ProjectID       string          `json:"projectId,omitzero"`
+	SyncGroups      []string        `json:"syncGroups"`
+	UserMeta        json.RawMessage `json:"userMeta,omitempty,omitzero"`
+}
+
 // LogDelivery counts recent changes, and those among them that belong to no sync group.
 type LogDelivery struct {
 	Object        string            `json:"object,omitempty,omitzero"`
@@ -2074,6 +2092,28 @@ func newRequest(method, server, path, escaped string, body io.Reader) (*http.Req
 	*req.URL, req.Host = base.url, base.url.Host
 	if req.URL.Path = base.path + path; path != escaped || base.path != base.escaped {
 		req.URL.RawPath = base.escaped + escaped
+	}
+	return req, nil
+}
+
+// GetIdentity Read who the key acts as, and which sync groups it has.
+//
+// Corresponds with GET /auth/identity (the `GetIdentity` operationId).
+func (c *Client) GetIdentity(ctx context.Context, editors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetIdentityRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(ctx, req, editors)
+}
+
+// NewGetIdentityRequest builds the request for GetIdentity.
+func NewGetIdentityRequest(server string) (*http.Request, error) {
+	path := "/auth/identity"
+	escaped := path
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
+	if err != nil {
+		return nil, err
 	}
 	return req, nil
 }

@@ -4,7 +4,7 @@ info:
   version: 0.55.0
   description: >-
     An unofficial description of the 32 operations in Ablo 0.55.0, widened to fit the replies of later servers (0.67),
-    of the three that those servers add, and of the five for webhook endpoints, which Ablo's document leaves out.
+    of the three that those servers add, and of the six that Ablo's document leaves out: five for webhook endpoints, and a key's identity.
     It is shaped for Go: every object has a name, variants are merged into one object with optional members,
     and log positions are 64-bit integers.
 servers:
@@ -362,6 +362,13 @@ paths:
       responses:
         "200": {description: The endpoint., content: {application/json: {schema: {$ref: "#/components/schemas/WebhookEndpoint"}}}}
         default: {$ref: "#/components/responses/Failure"}
+  /auth/identity:
+    get:
+      operationId: getIdentity
+      summary: Read who the key acts as, and which sync groups it has.
+      responses:
+        "200": {description: The key's identity., content: {application/json: {schema: {$ref: "#/components/schemas/Identity"}}}}
+        default: {$ref: "#/components/responses/Failure"}
 
 components:
   securitySchemes:
@@ -408,6 +415,21 @@ components:
         participantKind: {$ref: "#/components/schemas/ParticipantKind"}
         participantId: {type: string}
         deliveryPartition: {anyOf: [{$ref: "#/components/schemas/DeliveryPartition"}, {type: "null"}], x-go-type: DeliveryPartition, x-go-type-skip-optional-pointer: false}
+    Identity:
+      description: is who a key acts as, and which changes a socket may get with it. Its shape is not published.
+      type: object
+      required: [participantKind, participantId, syncGroups]
+      properties:
+        participantKind: {$ref: "#/components/schemas/ParticipantKind"}
+        participantId: {type: string}
+        syncGroups: {type: array, items: {type: string}}
+        deliveryPartition: {anyOf: [{$ref: "#/components/schemas/DeliveryPartition"}, {type: "null"}], x-go-type: DeliveryPartition, x-go-type-skip-optional-pointer: false}
+        accountScope: {type: string}
+        projectId: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
+        branchId: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
+        branchRoot: {type: boolean}
+        authority: {$ref: "#/components/schemas/Authority"}
+        userMeta: {type: object, x-go-type: json.RawMessage}
     DeliveryPartition:
       description: is one share of a split change feed.
       type: object

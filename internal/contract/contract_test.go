@@ -19,7 +19,7 @@ import (
 	"github.com/surewrite/surewrite/ablo/api"
 )
 
-var subjects = [][]scenario{rowScenarios, listScenarios, logScenarios, commitScenarios, transactionScenarios, errorScenarios, claimScenarios, adminScenarios, webhookScenarios}
+var subjects = [][]scenario{rowScenarios, listScenarios, logScenarios, commitScenarios, transactionScenarios, errorScenarios, claimScenarios, adminScenarios, webhookScenarios, streamScenarios}
 
 // scenario is a short use of the client. It runs on a fake clock, once for each server generation.
 type scenario struct {

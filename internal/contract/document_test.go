@@ -28,7 +28,7 @@ const vendorDir = "../../../shared/ablo/"
 var newerOperations = []string{"readModelBatch", "getModelTextHistory", "getModelCounterHistory"}
 
 // oursOnly lists every operation that Ablo's document lacks.
-var oursOnly = slices.Concat(newerOperations, webhookOperations)
+var oursOnly = slices.Concat(newerOperations, webhookOperations, streamOperations)
 
 // document is an OpenAPI document that can judge exchanges.
 type document struct {
