@@ -7,21 +7,33 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"sync"
 	"unicode/utf8"
 )
 
 // maxSafeNumber is the largest number in a row that Ablo can read back.
 const maxSafeNumber = 1<<53 - 1
 
+var (
+	// replacementEscape is what encoding/json writes for a byte that is not UTF-8.
+	replacementEscape = []byte(`\ufffd`)
+	errInvalidText    = errors.New("the text is not valid UTF-8")
+)
+
 // checkValues refuses what would be stored as another value than the caller's:
 // numbers that are too large, and text whose bad bytes encoding/json replaced
 // in silence. encoded is encoding/json's output for source or a part of it.
 func checkValues(encoded []byte, source any) error {
 	var (
-		field       []byte
-		depth       int
-		textIsValid bool
+		field        []byte
+		depth        int
+		mayBeInvalid = !utf8.Valid(encoded) || bytes.Contains(encoded, replacementEscape)
+		replaced     func() bool
 	)
+	if mayBeInvalid {
+		// Raw JSON may spell out the replacement character on purpose.
+		replaced = sync.OnceValue(func() bool { return hasInvalidText(reflect.ValueOf(source)) })
+	}
 	fault := func(err error) error {
 		if field == nil {
 			return err
@@ -36,21 +48,13 @@ func checkValues(encoded []byte, source any) error {
 		case c == '}' || c == ']':
 			depth--
 		case c == '"':
-			replaced := false
-			for i++; encoded[i] != '"'; i++ {
-				if encoded[i] == '\\' {
-					i++
-					replaced = replaced || bytes.HasPrefix(encoded[i:], []byte("ufffd"))
-				}
-			}
+			i = stringEnd(encoded, start)
+			text := encoded[start:i]
 			if depth == 1 && encoded[i+1] == ':' {
 				field = encoded[start : i+1]
 			}
-			// Raw JSON may spell out the replacement character on purpose.
-			if replaced && !textIsValid {
-				if textIsValid = !hasInvalidText(reflect.ValueOf(source)); !textIsValid {
-					return fault(errors.New("the text is not valid UTF-8"))
-				}
+			if mayBeInvalid && (!utf8.Valid(text) || bytes.Contains(text, replacementEscape) && replaced()) {
+				return fault(errInvalidText)
 			}
 		case c >= '0' && c <= '9':
 			for i+1 < len(encoded) && encoded[i+1] != ',' && encoded[i+1] != '}' && encoded[i+1] != ']' {

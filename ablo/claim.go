@@ -22,6 +22,7 @@ type Claim[T any] struct {
 
 	writing chan struct{} // a lock: each write is guarded on the one before
 	fence   *int64        // the token that writes carry; guarded by writing
+	behind  bool          // stored could not be brought up to date; guarded by writing
 	stored  atomic.Pointer[rawRow]
 }
 

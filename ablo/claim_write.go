@@ -6,11 +6,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -49,6 +47,11 @@ func (c *Claim[T]) Modify(ctx context.Context, change func(*T) error, opts ...Ca
 		round: func(o *options) error {
 			if err := c.lease.ended(); err != nil {
 				return err
+			}
+			if c.behind {
+				if err := c.read(ctx, o.forReads()); err != nil {
+					return err
+				}
 			}
 			_, patch, err := c.model.edit(*c.stored.Load(), change)
 			if err == nil && patch != nil {
@@ -180,10 +183,11 @@ func (c *Claim[T]) catchUp(ctx context.Context) { _ = c.read(ctx, &options{}) }
 
 func (c *Claim[T]) read(ctx context.Context, o *options) error {
 	row, err := c.model.getRaw(ctx, c.lease.rowID, o)
-	if err != nil {
-		return err
+	if err == nil {
+		err = c.store(row)
 	}
-	return c.store(row)
+	c.behind = err != nil
+	return err
 }
 
 func (c *Claim[T]) store(row rawRow) error {
@@ -192,15 +196,6 @@ func (c *Claim[T]) store(row rawRow) error {
 		c.stored.Store(&row)
 	}
 	return err
-}
-
-// merged applies a patch to a row. Both are JSON objects.
-func merged(row, patch json.RawMessage) json.RawMessage {
-	fields, changes := members{}, members{}
-	_, _ = codec.Unmarshal(row, &fields), codec.Unmarshal(patch, &changes)
-	maps.Copy(fields, changes)
-	encoded, _ := json.Marshal(fields)
-	return encoded
 }
 
 // notResumable withdraws the offer to resume under a key that only the claim's participant could use.

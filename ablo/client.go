@@ -70,11 +70,8 @@ func newClient(s settings, opts []Option) (*Client, error) {
 	s.Config = pipe.Config()
 	c := &Client{settings: s, pipe: pipe}
 	c.holder = sync.OnceValue(func() *holder { return s.holders.For(pipe, func() *holder { return newHolder(pipe) }) })
-	c.Branches, c.Credentials = Branches{c}, Credentials{c}
-	c.Claims = Claims{c}
-	c.Commits = Commits{c}
-	c.Log = Log{c}
-	c.Webhooks = Webhooks{c}
+	c.Branches, c.Claims, c.Commits = Branches{c}, Claims{c}, Commits{c}
+	c.Credentials, c.Log, c.Webhooks = Credentials{c}, Log{c}, Webhooks{c}
 	return c, nil
 }
 

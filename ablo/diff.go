@@ -127,3 +127,12 @@ func decodeAll[V any](bracket byte, a, b, c json.RawMessage) (x, y, z V, ok bool
 	ok = decode(c, &z) && decode(b, &y) && decode(a, &x)
 	return x, y, z, ok
 }
+
+// merged applies a patch to a row. Both are JSON objects.
+func merged(row, patch json.RawMessage) json.RawMessage {
+	var fields, changes members
+	_, _ = codec.Unmarshal(row, &fields), codec.Unmarshal(patch, &changes)
+	maps.Copy(fields, changes)
+	encoded, _ := json.Marshal(fields)
+	return encoded
+}

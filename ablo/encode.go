@@ -9,7 +9,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/surewrite/surewrite/internal/codec"
 )
@@ -19,46 +18,28 @@ type members map[string]json.RawMessage
 
 var jsonNull = json.RawMessage("null")
 
-func encodeMembers[T any](row *T) (members, error) {
+func encodeObject[T any](row *T) (json.RawMessage, error) {
 	encoded, err := json.Marshal(row)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, unencodable(reflect.ValueOf(row), err)
-	}
-	// Decoding would hide a name whose bad bytes were replaced.
-	if bytes.Contains(encoded, []byte(`\ufffd`)) && hasInvalidText(reflect.ValueOf(row)) {
-		return nil, cmp.Or(checkValues(encoded, row), errors.New("the row holds text that is not valid UTF-8"))
-	}
-	var fields members
-	if encoded[0] != '{' || codec.Unmarshal(encoded, &fields) != nil {
+	case encoded[0] != '{':
 		return nil, fmt.Errorf("a row must encode as a JSON object, and this %T gives %.20s", *row, encoded)
 	}
-	return fields, nil
+	return encoded, nil
 }
 
-// encodeNewRow parts a row into its id, which may be empty, and the rest.
-// Members are in order of name, so that moving a struct's fields changes no request.
-func encodeNewRow[T any](row T) (id string, data json.RawMessage, err error) {
-	if id, rest, ok := splitRow(&row); ok && utf8.ValidString(id) {
-		data, err = encodeChecked(rest, rest)
-		return id, data, err
-	}
-	return encodeByMembers(row)
-}
-
-// encodeByMembers serves every type of row, at the cost of encoding it twice.
-func encodeByMembers[T any](row T) (id string, data json.RawMessage, err error) {
-	fields, err := encodeMembers(&row)
+func encodeMembers[T any](row *T) (fields members, err error) {
+	encoded, err := encodeObject(row)
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
-	if raw, ok := fields["id"]; ok {
-		if err := checkValues(raw, &row); err != nil || json.Unmarshal(raw, &id) != nil {
-			return "", nil, fmt.Errorf("the row id must be a string of valid UTF-8, not %.40s", raw)
-		}
-		delete(fields, "id")
+	// Decoding would hide a name whose bad bytes were replaced.
+	if bytes.Contains(encoded, replacementEscape) && hasInvalidText(reflect.ValueOf(row)) {
+		return nil, cmp.Or(checkValues(encoded, row), errInvalidText)
 	}
-	data, err = encodeChecked(fields, &row)
-	return id, data, err
+	err = codec.Unmarshal(encoded, &fields)
+	return fields, err
 }
 
 func encodePatch(id string, set Fields) (json.RawMessage, error) {

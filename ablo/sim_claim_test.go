@@ -411,3 +411,13 @@ func TestWaitWhileEndsTheWaitAndSparesTheHold(t *testing.T) {
 		r.wantLeft(1, 0)
 	})
 }
+
+func TestModifyOfADeletedClaimedRowEndsAtOnce(t *testing.T) {
+	onClaimRig(t, "deleted", func(r claimRig) {
+		claim := r.hold(r.mine, "0")
+		_, err := claim.Delete(r.Context())
+		r.is(err, nil)
+		_, err = claim.Modify(r.Context(), increment)
+		r.is(err, ablo.ErrNotFound)
+	})
+}

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -165,10 +163,5 @@ func (tx *Tx) checkReads(ctx context.Context) error {
 func (tx *Tx) quiet() *options { return &options{Options: pipeline.Options{RequestID: tx.requestID}} }
 
 func inParallel(ctx context.Context, rows []*txRow, do func(context.Context, *txRow) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(16)
-	for _, row := range rows {
-		group.Go(func() error { return do(ctx, row) })
-	}
-	return group.Wait()
+	return inChunks(ctx, rows, 1, 16, func(ctx context.Context, one []*txRow) error { return do(ctx, one[0]) })
 }
