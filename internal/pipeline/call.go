@@ -1,43 +1,10 @@
 package pipeline
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"time"
 )
-
-// Kind says what a second copy of a request would do.
-type Kind int
-
-const (
-	// Read changes nothing.
-	Read Kind = iota
-	// Keyed is a write that its idempotency key makes safe to resend.
-	Keyed
-	// Repeatable is a write that does no harm when it runs twice.
-	Repeatable
-	// Once is a write that is resent only if nothing can have run.
-	Once
-)
-
-// Policy is an API's reading of its own routes and answers.
-type Policy interface {
-	// Kind classifies a route. The path is escaped and starts after "/api/".
-	Kind(method, path string) Kind
-	// Judge reads an answer outside 2xx.
-	Judge(ctx context.Context, refusal Refusal) Verdict
-}
-
-// Refusal is an answer outside 2xx, with what a policy needs to judge it.
-type Refusal struct {
-	Reply
-	Kind     Kind
-	Key      string
-	Sent     []byte    // the request body
-	Previous error     // what the attempt before this one ended with
-	Via      *Pipeline // for a look-up under the same credential
-}
 
 // Reply is an answer that was read to its end. Body is borrowed: it is valid
 // only until the function that was handed the Reply returns.

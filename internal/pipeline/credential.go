@@ -26,10 +26,11 @@ func FixedKey(key string) (Credential, error) {
 	if err != nil {
 		return Credential{}, err
 	}
-	return Credential{
-		header:   func(context.Context, string) (string, error) { return authorization, nil },
-		identity: sha256.Sum256([]byte(authorization)),
-	}, nil
+	return fixed(authorization, sha256.Sum256([]byte(authorization))), nil
+}
+
+func fixed(authorization string, identity [sha256.Size]byte) Credential {
+	return Credential{header: func(context.Context, string) (string, error) { return authorization, nil }, identity: identity}
 }
 
 // Same reports whether two credentials are known to be the same caller.
@@ -56,11 +57,8 @@ func authorizationFor(key string) (string, error) {
 	return bearer + key, nil
 }
 
-func isVisibleASCII(s string) bool {
-	for i := range len(s) {
-		if s[i] < '!' || s[i] > '~' {
-			return false
-		}
-	}
-	return true
+// Key returns the key in use, which is a secret. expired is one that the server has called so, or empty.
+func (c Credential) Key(ctx context.Context, expired string) (string, error) {
+	authorization, err := c.header(ctx, bearer+expired)
+	return strings.TrimPrefix(authorization, bearer), err
 }

@@ -75,43 +75,6 @@ func (e UnknownOutcomeError) because(cause error) *UnknownOutcomeError {
 	return &e
 }
 
-// Doubt grades the reasons to think that a write may have been applied.
-type Doubt int
-
-const (
-	// NoDoubt means that nothing was applied.
-	NoDoubt Doubt = iota
-	// EarlierCall means that the call resumes one whose outcome was unknown.
-	EarlierCall
-	// KeyBusy means that the server is occupied with the key: an earlier run
-	// of the same call may be at work.
-	KeyBusy
-	// MayHaveRun means that an attempt of this call may have been applied.
-	MayHaveRun
-	// Accepted means that the server took the write and has yet to confirm it.
-	Accepted
-)
-
-// Verdict is what a failed attempt means for its call.
-type Verdict struct {
-	// Err is what the caller sees if the call ends here.
-	Err error
-	// Resend allows another attempt, after at least RetryAfter.
-	Resend     bool
-	RetryAfter time.Duration
-	// Confirms asks for one more attempt at once, outside the retry policy, to
-	// confirm what the policy has just found out.
-	Confirms bool
-	// Expired says that the credential ran out, and a renewed one may do.
-	Expired bool
-	// Raises is the doubt that this attempt leaves.
-	Raises Doubt
-	// Settles is the highest earlier doubt that this attempt disproves.
-	Settles Doubt
-	// KeySpent says that repeating the call under its key is no way to go on.
-	KeySpent bool
-}
-
 // apart wraps a cause whose sentinels must not be taken for the call's outcome.
 type apart struct{ error }
 

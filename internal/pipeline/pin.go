@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"context"
 	"errors"
 	"net/http"
 )
@@ -22,10 +21,7 @@ func (c Credential) OfAnyCaller() Credential {
 // pinIfInDoubt keeps the rest of the call on authorization, once that matters.
 func (r *run) pinIfInDoubt(authorization string) {
 	if r.kind == Keyed && r.doubt != NoDoubt && r.config.Credential.anyCaller {
-		r.keepTo(&Credential{
-			header:   func(context.Context, string) (string, error) { return authorization, nil },
-			identity: r.config.Credential.identity,
-		})
+		r.keepTo(new(fixed(authorization, r.config.Credential.identity)))
 	}
 }
 

@@ -3,17 +3,10 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
-	"net/http"
-	"strings"
 	"time"
 )
-
-// resumeMargin keeps a resumed call, retries included, inside the key's window.
-const resumeMargin = 15 * time.Minute
 
 // run is the state of one call across its attempts.
 type run struct {
@@ -64,56 +57,14 @@ func (p *Pipeline) send(ctx context.Context, call Call) (Result, error) {
 			r.result.Key = NewKey()
 		}
 	}
-	if call.Resumes != nil {
-		if err := CheckResumable(call.Resumes); err != nil {
-			return r.result, err
-		}
-		if err := r.resumePin(); err != nil {
-			return r.result, err
-		}
-		r.doubt, r.result.Doubted, r.result.Runs = EarlierCall, true, max(call.Resumes.runs, 1)
-	}
-	err := r.attempts(ctx)
-	if err == nil || r.doubt == NoDoubt {
+	if err := r.resume(); err != nil {
 		return r.result, err
 	}
-	if r.kind == Once || r.last.KeySpent || call.NoResend {
-		return r.result, &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: err}
+	err := r.attempts(ctx)
+	if err != nil && r.doubt != NoDoubt {
+		err = r.unknown(err)
 	}
-	if r.pinEnded() {
-		return r.result, &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: err, advice: endedPinAdvice}
-	}
-	unknown := p.service.resumable(r.result.Key, r.firstSent, call.Resumes, err)
-	unknown.runs, unknown.pin = r.result.Runs, r.pin
-	return r.result, unknown
-}
-
-// CheckResumable returns a final unknown outcome if repeating the earlier call is not safe.
-func CheckResumable(earlier *UnknownOutcomeError) error {
-	if time.Now().Before(earlier.ResumeBefore) {
-		return nil
-	}
-	return &UnknownOutcomeError{
-		IdempotencyKey: earlier.IdempotencyKey,
-		Err:            errors.New("nothing was sent, because the key no longer makes a repeat safe"),
-	}
-}
-
-// Resumable reports an unknown outcome that the same call under key can
-// settle. A call that resumes another keeps that one's deadline.
-func (s *Service) Resumable(key string, firstSent time.Time, resumes *UnknownOutcomeError, cause error) error {
-	return s.resumable(key, firstSent, resumes, cause)
-}
-
-func (s *Service) resumable(key string, firstSent time.Time, resumes *UnknownOutcomeError, cause error) *UnknownOutcomeError {
-	if resumes != nil {
-		return resumes.because(cause)
-	}
-	return &UnknownOutcomeError{IdempotencyKey: key, ResumeBefore: firstSent.Add(s.KeyWindow - resumeMargin), Err: cause}
-}
-
-func (p *Pipeline) kindOf(req *http.Request) Kind {
-	return p.service.Policy.Kind(req.Method, strings.TrimPrefix(req.URL.EscapedPath(), p.root))
+	return r.result, err
 }
 
 func (r *run) attempts(ctx context.Context) error {
@@ -177,54 +128,6 @@ func (r *run) interrupted(err error) error {
 	return fmt.Errorf("%w; then: %w", r.last.Err, err)
 }
 
-func (r *run) attempt(ctx context.Context, authorization string, window int) (verdict Verdict) {
-	buffer := borrowBuffer()
-	defer returnBuffer(buffer)
-
-	var reply Reply
-	defer func() { r.pacer.done(window, reply, verdict, r.config.retry.MaxWait) }()
-
-	reply, err := r.exchange(ctx, authorization, buffer)
-	if reply.Status != 0 {
-		r.result.Status, r.result.Header = reply.Status, reply.Header
-	}
-	// A 500 is judged even if its body was cut: the status alone may forbid a repeat.
-	if err != nil && reply.Status != http.StatusInternalServerError {
-		verdict = Verdict{Err: r.describe(err), Resend: !isPermanent(err), Raises: MayHaveRun}
-		if neverSent(err) {
-			verdict.Raises = NoDoubt
-		}
-		return verdict
-	}
-	if reply.Status/100 != 2 {
-		reply.Body = redact(reply.Body, authorization)
-		if r.call.refused != nil {
-			r.call.refused(reply)
-		}
-		return r.service.Policy.Judge(ctx, Refusal{
-			Reply: reply, Kind: r.kind, Key: r.result.Key, Sent: r.call.Body, Previous: r.last.Err, Via: r.Pipeline,
-		})
-	}
-	switch err := r.call.Accept(reply); {
-	case err == nil:
-		return Verdict{}
-	case errors.Is(err, ErrPending):
-		return Verdict{Err: r.describe(err), Resend: true, Raises: Accepted}
-	default:
-		// A replay may arrive whole where this one was cut, but JSON of the
-		// wrong shape would only come again.
-		return Verdict{
-			Err:    r.describe(fmt.Errorf("unreadable reply (HTTP %d): %w", reply.Status, err)),
-			Resend: r.kind != Read && !json.Valid(reply.Body),
-			Raises: MayHaveRun,
-		}
-	}
-}
-
-func (r *run) describe(err error) error {
-	return fmt.Errorf("%s: %s %s: %w", r.service.Name, r.call.HTTP.Method, r.call.HTTP.URL.EscapedPath(), err)
-}
-
 // record keeps doubt sticky: it falls only to a verdict that disproves it.
 func (r *run) record(verdict Verdict) {
 	verdict.KeySpent = verdict.KeySpent || r.last.KeySpent
@@ -268,23 +171,4 @@ func (r *run) nextWait() (time.Duration, bool) {
 	}
 	// The backoff is added so that callers who were told the same time do not return together.
 	return min(r.last.RetryAfter+r.backoff.Next(), r.config.retry.MaxWait), true
-}
-
-func (r *run) logRetry(ctx context.Context, wait time.Duration) {
-	if r.config.logger == nil {
-		return
-	}
-	level := slog.LevelInfo
-	if r.last.Raises == Accepted {
-		level = slog.LevelDebug
-	}
-	r.config.logger.LogAttrs(ctx, level, r.service.Name+": retrying",
-		slog.String("method", r.call.HTTP.Method),
-		slog.String("path", r.call.HTTP.URL.EscapedPath()),
-		slog.Int("attempt", r.result.Attempts),
-		slog.Duration("wait", wait),
-		slog.String("reason", r.last.Err.Error()),
-		slog.String("idempotency_key", r.result.Key),
-		slog.Bool("may_have_applied", r.doubt != NoDoubt),
-	)
 }

@@ -1,7 +1,9 @@
 package pipeline
 
 import (
+	"crypto/tls"
 	"errors"
+	"net"
 	"net/http"
 	"net/url"
 	"sync"
@@ -61,4 +63,21 @@ func roundTrip(client *http.Client, req *http.Request) (*http.Response, error) {
 		resp.Body = http.NoBody
 	}
 	return resp, nil
+}
+
+// neverSent reports whether err arose before a connection was ready for the request.
+func neverSent(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && (op.Op == "dial" || op.Op == "proxyconnect") || isUntrustedServer(err)
+}
+
+// isPermanent reports whether another attempt would fail in the same way.
+func isPermanent(err error) bool {
+	return errors.Is(err, ErrReplyTooLarge) || isUntrustedServer(err)
+}
+
+func isUntrustedServer(err error) bool {
+	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	record, _ := errors.AsType[tls.RecordHeaderError](err)
+	return badCertificate || errors.Is(err, http.ErrSchemeMismatch) || string(record.RecordHeader[:]) == "HTTP/"
 }

@@ -1,0 +1,131 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// RequestIDHeader is the header that ties a request to the server's logs.
+const RequestIDHeader = "X-Request-Id"
+
+const userAgent = "surewrite/" + Version
+
+// attempt sends the request once and says what that means for the call.
+func (r *run) attempt(ctx context.Context, authorization string, window int) (verdict Verdict) {
+	buffer := borrowBuffer()
+	defer returnBuffer(buffer)
+
+	var reply Reply
+	defer func() { r.pacer.done(window, reply, verdict, r.config.retry.MaxWait) }()
+
+	reply, err := r.exchange(ctx, authorization, buffer)
+	if reply.Status != 0 {
+		r.result.Status, r.result.Header = reply.Status, reply.Header
+	}
+	switch {
+	// A 500 is judged even if its body was cut: the status alone may forbid a repeat.
+	case err != nil && reply.Status != http.StatusInternalServerError:
+		return r.judgeFailure(err)
+	case reply.Status/100 != 2:
+		reply.Body = redact(reply.Body, authorization)
+		return r.judgeRefusal(ctx, reply)
+	}
+	return r.judgeSuccess(reply)
+}
+
+// judgeFailure reads an attempt that got no whole answer. GOAWAY and refused
+// streams leave doubt too, since a proxy may have passed the request on.
+func (r *run) judgeFailure(err error) Verdict {
+	verdict := Verdict{Err: r.describe(err), Resend: !isPermanent(err), Raises: MayHaveRun}
+	if neverSent(err) {
+		verdict.Raises = NoDoubt
+	}
+	return verdict
+}
+
+func (r *run) judgeRefusal(ctx context.Context, reply Reply) Verdict {
+	if r.call.refused != nil {
+		r.call.refused(reply)
+	}
+	return r.service.Policy.Judge(ctx, Refusal{
+		Reply: reply, Kind: r.kind, Key: r.result.Key, Sent: r.call.Body, Previous: r.last.Err, Via: r.Pipeline,
+	})
+}
+
+func (r *run) judgeSuccess(reply Reply) Verdict {
+	err := r.call.Accept(reply)
+	switch {
+	case err == nil:
+		return Verdict{}
+	case errors.Is(err, ErrPending):
+		return Verdict{Err: r.describe(err), Resend: true, Raises: Accepted}
+	}
+	// A replay may arrive whole where this one was cut, but JSON of the wrong
+	// shape or depth would only come again.
+	return Verdict{
+		Err:    r.describe(fmt.Errorf("unreadable reply (HTTP %d): %w", reply.Status, err)),
+		Resend: r.kind != Read && !isTooDeep(err) && !json.Valid(reply.Body),
+		Raises: MayHaveRun,
+	}
+}
+
+// isTooDeep knows encoding/json's refusal by its text, since it has no type of its own.
+func isTooDeep(err error) bool { return strings.Contains(err.Error(), "exceeded max depth") }
+
+func (r *run) describe(err error) error {
+	return fmt.Errorf("%s: %s %s: %w", r.service.Name, r.call.HTTP.Method, r.call.HTTP.URL.EscapedPath(), err)
+}
+
+// exchange sends the request and reads its answer into buffer.
+func (r *run) exchange(ctx context.Context, authorization string, buffer *bytes.Buffer) (Reply, error) {
+	if r.result.SentAt = time.Now(); r.firstSent.IsZero() {
+		r.firstSent = r.result.SentAt
+	}
+	ctx, cancel := context.WithDeadline(ctx, r.result.SentAt.Add(r.config.retry.AttemptTimeout))
+	defer cancel()
+
+	resp, err := roundTrip(r.config.client, r.request(ctx, authorization))
+	if err != nil {
+		return Reply{}, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+
+	err = readBody(buffer, resp, r.config.maxReplyBytes)
+	return Reply{Status: resp.StatusCode, Header: resp.Header, Body: buffer.Bytes()}, err
+}
+
+// request copies the call's request, since a transport may still hold an earlier attempt's.
+func (r *run) request(ctx context.Context, authorization string) *http.Request {
+	req := r.call.HTTP.WithContext(ctx)
+	if r.result.Attempts > 1 {
+		req.Header = req.Header.Clone()
+	}
+	values := &[...]string{authorization, userAgent, r.result.Key, r.call.RequestID}
+	req.Header["Authorization"] = values[0:1:1]
+	if req.Header["User-Agent"] == nil {
+		req.Header["User-Agent"] = values[1:2:2]
+	}
+	if r.result.Key != "" {
+		req.Header[KeyHeader] = values[2:3:3]
+	}
+	if r.call.RequestID != "" {
+		req.Header[RequestIDHeader] = values[3:4:4]
+	}
+
+	// If it can rebuild the body, net/http resends in silence: on HTTP/1.1 a
+	// keyed request whose reused connection drops, and on HTTP/2 any request
+	// after GOAWAY, a refused stream or a protocol error. That would hide
+	// doubt, so every write gets a body that it cannot rebuild, even an empty one.
+	req.Body, req.GetBody, req.ContentLength = nil, nil, int64(len(r.call.Body))
+	if r.kind != Read || len(r.call.Body) > 0 {
+		req.Body = io.NopCloser(bytes.NewReader(r.call.Body))
+	}
+	return req
+}

@@ -1,0 +1,97 @@
+package pipeline
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"strings"
+)
+
+// Pipeline sends the calls of one client. It is safe for concurrent use.
+type Pipeline struct {
+	service *Service
+	config  Config
+	server  string
+	root    string // the escaped path of server
+	pacer   *pacer
+}
+
+// New fills what config leaves unset from the environment and the defaults.
+func New(service *Service, config Config) (*Pipeline, error) {
+	if config.Credential.header == nil {
+		key := os.Getenv(service.KeyEnv)
+		if key == "" {
+			return nil, fmt.Errorf("no API key: set %s or pass WithAPIKey", service.KeyEnv)
+		}
+		if err := config.SetAPIKey(key); err != nil {
+			return nil, fmt.Errorf("%s: %w", service.KeyEnv, err)
+		}
+	}
+	if config.base == nil {
+		raw := cmp.Or(os.Getenv(service.URLEnv), service.DefaultURL)
+		if raw == "" {
+			return nil, fmt.Errorf("no base URL: set %s or pass WithBaseURL", service.URLEnv)
+		}
+		if err := config.SetBaseURL(raw); err != nil {
+			return nil, fmt.Errorf("%s: %w", service.URLEnv, err)
+		}
+	}
+	if config.base.Scheme == "http" && !config.AllowHTTP && !isLoopback(config.base.Hostname()) {
+		return nil, fmt.Errorf("the base URL would send the API key to %s unencrypted: use https", config.base.Host)
+	}
+	config.client = cmp.Or(config.client, defaultClient)
+	config.retry = config.retry.withDefaults()
+	config.maxReplyBytes = cmp.Or(config.maxReplyBytes, defaultMaxReplyBytes)
+
+	server := apiRoot(config.base)
+	root, _ := url.Parse(server) // it was made from a URL
+	if config.pacers == nil {
+		config.pacers = new(PerKey[pacer])
+	}
+	return (&Pipeline{service: service, config: config, server: server, root: root.EscapedPath()}).As(config.Credential), nil
+}
+
+// Config returns the settings in force, to derive another pipeline from.
+func (p *Pipeline) Config() Config { return p.config }
+
+// Server returns the URL that the generated builders take. It ends in "/api/".
+func (p *Pipeline) Server() string { return p.server }
+
+// WithoutRetries returns a pipeline that makes one attempt a call.
+func (p *Pipeline) WithoutRetries() *Pipeline {
+	once := *p
+	once.config.retry.MaxAttempts = 1
+	return &once
+}
+
+// As returns a pipeline that presents another credential.
+func (p *Pipeline) As(credential Credential) *Pipeline {
+	other := *p
+	other.config.Credential = credential
+	other.pacer = p.config.pacers.For(&other, func() *pacer { return new(pacer) })
+	return &other
+}
+
+func isLoopback(host string) bool {
+	addr, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
+}
+
+// apiRoot returns base up to "/api/". Both APIs live there, and people paste the URL with or without it.
+func apiRoot(base *url.URL) string {
+	server := strings.TrimRight(base.String(), "/")
+	switch path := strings.TrimRight(base.Path, "/"); {
+	case strings.HasSuffix(path, "/api/v1"):
+		return strings.TrimSuffix(server, "/v1") + "/"
+	case strings.HasSuffix(path, "/api"):
+		return server + "/"
+	}
+	return server + "/api/"
+}
+
+func (p *Pipeline) kindOf(req *http.Request) Kind {
+	return p.service.Policy.Kind(req.Method, strings.TrimPrefix(req.URL.EscapedPath(), p.root))
+}

@@ -1,0 +1,62 @@
+package pipeline
+
+import (
+	"errors"
+	"time"
+)
+
+// resumeMargin keeps a resumed call, retries included, inside the key's window.
+const resumeMargin = 15 * time.Minute
+
+// resume starts the run in the doubt of the call that it repeats, if there is one.
+func (r *run) resume() error {
+	earlier := r.call.Resumes
+	if earlier == nil {
+		return nil
+	}
+	if err := CheckResumable(earlier); err != nil {
+		return err
+	}
+	if err := r.resumePin(); err != nil {
+		return err
+	}
+	r.doubt, r.result.Doubted, r.result.Runs = EarlierCall, true, max(earlier.runs, 1)
+	return nil
+}
+
+// unknown reports a run that ended in doubt, and whether it can be resumed.
+func (r *run) unknown(cause error) *UnknownOutcomeError {
+	switch {
+	case r.kind == Once || r.last.KeySpent || r.call.NoResend:
+		return &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: cause}
+	case r.pinEnded():
+		return &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: cause, advice: endedPinAdvice}
+	}
+	unknown := r.service.resumable(r.result.Key, r.firstSent, r.call.Resumes, cause)
+	unknown.runs, unknown.pin = r.result.Runs, r.pin
+	return unknown
+}
+
+// CheckResumable returns a final unknown outcome if repeating the earlier call is not safe.
+func CheckResumable(earlier *UnknownOutcomeError) error {
+	if time.Now().Before(earlier.ResumeBefore) {
+		return nil
+	}
+	return &UnknownOutcomeError{
+		IdempotencyKey: earlier.IdempotencyKey,
+		Err:            errors.New("nothing was sent, because the key no longer makes a repeat safe"),
+	}
+}
+
+// Resumable reports an unknown outcome that the same call under key can
+// settle. A call that resumes another keeps that one's deadline.
+func (s *Service) Resumable(key string, firstSent time.Time, resumes *UnknownOutcomeError, cause error) error {
+	return s.resumable(key, firstSent, resumes, cause)
+}
+
+func (s *Service) resumable(key string, firstSent time.Time, resumes *UnknownOutcomeError, cause error) *UnknownOutcomeError {
+	if resumes != nil {
+		return resumes.because(cause)
+	}
+	return &UnknownOutcomeError{IdempotencyKey: key, ResumeBefore: firstSent.Add(s.KeyWindow - resumeMargin), Err: cause}
+}
