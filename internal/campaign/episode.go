@@ -1,0 +1,182 @@
+package campaign
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/ablotest"
+	"github.com/surewrite/surewrite/postwind/postwindtest"
+)
+
+const (
+	workers        = 6
+	turnsPerWorker = 20
+)
+
+// Times are in ticks: 10 ms in a bubble, and 1 ms in real time.
+const (
+	maxLateness    = 100
+	attemptTimeout = 150
+	settleTime     = 500 // above attemptTimeout and maxLateness together
+	claimTTL       = 600
+	callTimeout    = 2000
+)
+
+// setup is the kind of Ablo server that an episode plays.
+type setup struct{ old, lag, notFound bool }
+
+func setupOf(seed uint64) setup { return setup{seed&1 != 0, seed&2 != 0, seed&4 != 0} }
+
+func (s setup) String() string {
+	name := "Ablo 0.67"
+	if s.old {
+		name = "Ablo 0.55"
+	}
+	if s.lag {
+		name += ", confirmation lag"
+	}
+	if s.notFound {
+		name += ", 404s"
+	}
+	return name
+}
+
+func allSetups() (names []string) {
+	for seed := range uint64(8) {
+		names = append(names, setupOf(seed).String())
+	}
+	return names
+}
+
+// episode is one short life of two simulators and their clients.
+type episode struct {
+	Config
+	seed  uint64
+	setup setup
+	tally Tally
+
+	dice      *dice
+	faultRate int // percent of requests
+	retry     ablo.RetryPolicy
+	ablo      *ablotest.Server
+	postwind  *postwindtest.Server
+	client    *http.Client
+	baseURL   string
+
+	clock   atomic.Int64 // orders calls and returns, which a bubble's clock would tie
+	pending atomic.Int64 // requests that are late or being served
+
+	mu       sync.Mutex
+	ops      []*op
+	holders  map[*ablo.Claim[record]]int // to its row
+	findings []string
+}
+
+func (e *episode) ticks(n int) time.Duration {
+	if e.RealTime {
+		return time.Duration(n) * time.Millisecond
+	}
+	return time.Duration(n) * 10 * time.Millisecond
+}
+
+func (e *episode) failf(format string, args ...any) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.findings = append(e.findings, fmt.Sprintf(format, args...))
+}
+
+func (e *episode) run() {
+	e.setup, e.dice, e.holders = setupOf(e.seed), newDice(e.seed, 0), map[*ablo.Claim[record]]int{}
+	e.tally.add(bySetup, e.setup.String())
+	e.faultRate = pick(e.dice, 5, 15, 30, 45)
+	e.retry = ablo.RetryPolicy{
+		MaxAttempts: pick(e.dice, 1, 2, 3, 6), MinWait: e.ticks(2), MaxWait: e.ticks(100), AttemptTimeout: e.ticks(attemptTimeout),
+	}
+	e.startAblo()
+	e.startPostwind()
+	var stop func()
+	e.client, e.baseURL, stop = e.Network(e, e.seed)
+
+	var crew sync.WaitGroup
+	var shared *process
+	for i := range workers {
+		if i%2 == 0 { // two goroutines to a client
+			shared = e.newProcess(pick(e.dice, "", fmt.Sprint("agent-", i)))
+		}
+		w := &worker{episode: e, dice: e.dice.split(), name: fmt.Sprint("w", i), process: shared}
+		crew.Go(w.work)
+	}
+	crew.Wait()
+	if !e.RealTime {
+		time.Sleep(e.ticks(2 * callTimeout)) // what a client left running must end by itself
+	}
+	stop()
+	for e.pending.Load() > 0 {
+		time.Sleep(e.ticks(1))
+	}
+
+	for _, o := range e.ops {
+		o.audit()
+	}
+	e.readFinalRows()
+}
+
+func (e *episode) startAblo() {
+	opts := []ablotest.Option{
+		ablotest.WithSeed(e.seed), ablotest.WithInFlightWait(e.ticks(5)),
+		ablotest.WithSlowWrites(e.ticks(pick(e.dice, 0, 0, 2, 12))),
+		ablotest.WithMaxKeyLife(pick(e.dice, time.Hour, max(e.ticks(300), time.Second))),
+	}
+	if e.setup.old {
+		opts = append(opts, ablotest.WithGeneration(ablotest.V055))
+	}
+	if e.setup.lag {
+		opts = append(opts, ablotest.WithConfirmationLag(e.ticks(pick(e.dice, 2, 10))))
+	}
+	if e.setup.notFound {
+		opts = append(opts, ablotest.WithMissingAs404())
+	}
+	e.ablo = ablotest.New(opts...)
+	for row, c := range seeded() {
+		e.ablo.Seed(rowModel, c.record(row))
+	}
+}
+
+func (e *episode) startPostwind() {
+	e.postwind = postwindtest.New(postwindtest.WithSeed(e.seed), postwindtest.WithSlowWrites(e.ticks(pick(e.dice, 0, 8))))
+	chance := float64(e.faultRate) / 600
+	e.postwind.Inject(
+		postwindtest.Fault{Route: "POST", Chance: chance, Status: 500, Code: codeBeforeEffect},
+		postwindtest.Fault{Route: "POST", Chance: chance * 2, Status: 500, Code: codeAfterEffect, AfterEffect: true},
+		postwindtest.Fault{Route: "POST", Chance: chance / 2, Status: 504, Code: codeStorageTimeout},
+		postwindtest.Fault{Route: "POST", Chance: chance / 2, Status: 504, Code: codeStorageTimeout, LateEffect: e.ticks(maxLateness)},
+	)
+}
+
+func forPostwind(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/v1/projects/") }
+
+// ServeHTTP puts both simulators behind one address.
+func (e *episode) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	e.pending.Add(1)
+	defer e.pending.Add(-1)
+	if !forPostwind(r) {
+		e.ablo.ServeHTTP(w, r)
+		return
+	}
+	e.postwind.ServeHTTP(w, r)
+	e.after(maxLateness*2, func() {}) // a storage timeout may take effect after its answer
+}
+
+// after runs f later, and keeps the audit waiting until then.
+func (e *episode) after(ticks int, f func()) {
+	e.pending.Add(1)
+	time.AfterFunc(e.ticks(ticks), func() {
+		defer e.pending.Add(-1)
+		f()
+	})
+}
