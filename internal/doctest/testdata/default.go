@@ -1,0 +1,46 @@
+package prelude
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"log"
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/jarcoal/httpmock"
+
+	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/ablotest"
+	"github.com/surewrite/surewrite/ablo/ablotest/stream"
+	"github.com/surewrite/surewrite/ablo/realtime"
+	"github.com/surewrite/surewrite/ablo/webhook"
+	"github.com/surewrite/surewrite/postwind"
+	"github.com/surewrite/surewrite/postwind/postwindtest"
+)
+
+type Task struct {
+	ID, Status string
+	Count      int
+}
+
+var (
+	ctx           context.Context
+	err           error
+	client, admin *ablo.Client
+	sim           *ablotest.Server
+	tasks         *ablo.Model[Task]
+	task          Task
+	rows          iter.Seq2[Task, error]
+	grants        []string
+	job           interface{ Ack() }
+
+	id, orderID, projectID, saved, secret string
+
+	addOne    func(*Task) error
+	summarize func(context.Context, Task) (string, error)
+	handle    func(op ablo.ChangeOp, rowID string, after *Task)
+	save      func(cursor string)
+)
