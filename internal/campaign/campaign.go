@@ -15,9 +15,6 @@ import (
 	"go.uber.org/goleak"
 )
 
-// maxFailedEpisodes ends a run that has found enough.
-const maxFailedEpisodes = 10
-
 // Config describes a run.
 type Config struct {
 	// Seed is the first episode's. Each later episode takes the next number.
@@ -30,6 +27,8 @@ type Config struct {
 	RealTime bool
 	// Parallel is how many episodes run at once. The default is GOMAXPROCS.
 	Parallel int
+	// MaxFailures is the number of failed episodes that ends the run. The default is 10.
+	MaxFailures uint64
 	// Rerun is the command that runs one episode again, with %d for its seed.
 	Rerun string
 }
@@ -47,7 +46,7 @@ func Run(t *testing.T, config Config) *Tally {
 		lanes           sync.WaitGroup
 	)
 	lane := func(t *testing.T) {
-		for failed.Load() < maxFailedEpisodes {
+		for failed.Load() < cmp.Or(config.MaxFailures, 10) {
 			n := started.Add(1) - 1
 			if n > 0 && (config.Operations <= 1 || total.Operations() >= config.Operations) {
 				return
@@ -76,7 +75,9 @@ func (e *episode) play(t *testing.T) {
 	} else {
 		e.runInBubble(t)
 	}
-	e.checkLinearizable() // outside the bubble, where its time limit is real
+	if len(e.findings) == 0 { // a misreported write would only be found again
+		e.checkLinearizable() // outside the bubble, where its time limit is real
+	}
 }
 
 func (e *episode) runInBubble(t *testing.T) {

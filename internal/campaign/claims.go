@@ -23,10 +23,11 @@ var claimWrites = []string{pathClaimUpdate, pathClaimModify, pathClaimCommit, pa
 // holding is an operation that takes claims.
 type holding struct {
 	*worker
-	op      *op
-	process *process
-	granted int64
-	seen    map[int]cell
+	op       *op
+	process  *process
+	granted  int64
+	seen     map[int]cell
+	unleased bool // and reported
 }
 
 // takeClaims runs take in the worker's process, or in a new one that may crash.
@@ -45,7 +46,7 @@ func (w *worker) takeClaims(path string, take func(ctx context.Context, h *holdi
 		h.op.observe(nil)
 		return
 	}
-	h.op.end, h.op.outcome = h.granted, answered
+	h.op.end = h.granted
 	h.op.observe(func(t *table) bool { return len(h.seen) > 1 || t[row] == h.seen[row] }) // a set's rows are read one by one
 }
 
@@ -138,12 +139,18 @@ func (h *holding) checkHeld(row int, claim *ablo.Claim[record]) bool {
 	if !watched || claim.Context().Err() != nil {
 		return false
 	}
-	held := slices.ContainsFunc(leases, func(lease ablotest.Claim) bool { return lease.ID == claim.ID() })
-	if !held {
-		h.leave(claim)
-		h.op.failf("live claim without a lease (on %s, where the server has %d others)", rowID(row), len(leases))
+	if slices.ContainsFunc(leases, func(lease ablotest.Claim) bool { return lease.ID == claim.ID() }) {
+		return true
 	}
-	return held
+	if !h.unleased {
+		h.unleased = true
+		var others []string
+		for _, lease := range leases {
+			others = append(others, lease.ID+" of "+lease.Participant)
+		}
+		h.op.failf("live claim without a lease (on %s, where the server has %q)", rowID(row), others)
+	}
+	return false
 }
 
 func (h *holding) writeUnder(row int, claim *ablo.Claim[record]) {

@@ -138,8 +138,9 @@ func (x *exchange) suffer(fault string) (*http.Response, error) {
 		x.deliverLate()
 		return nil, errReset
 	case cutRequest:
-		x.body = x.body[:x.dice.below(len(x.body)-1)]
-		x.deliverLate()
+		req := x.copyOfRequest(context.Background())
+		req.Body = io.NopCloser(x.cut(x.body, io.ErrUnexpectedEOF))
+		x.deliver(req, 0)
 		return nil, errReset
 	case proxyPageLate:
 		x.deliverLate()
@@ -193,9 +194,9 @@ func (x *exchange) sufferReply(fault string, resp *http.Response, body []byte) (
 			x.deliverLate()
 		}
 	case cutReply:
-		delivered = io.MultiReader(bytes.NewReader(body[:x.dice.below(max(len(body), 1))]), iotest.ErrReader(io.ErrUnexpectedEOF))
+		delivered = x.cut(body, io.ErrUnexpectedEOF)
 	case shortReply:
-		delivered, resp.ContentLength = bytes.NewReader(body[:x.dice.below(max(len(body), 1))]), -1
+		delivered, resp.ContentLength = x.cut(body, io.EOF), -1
 		resp.Header.Del("Content-Length")
 	}
 	resp.Body = io.NopCloser(delivered)
@@ -234,9 +235,17 @@ func (x *exchange) send() (*http.Response, []byte, error) {
 }
 
 func (x *exchange) deliverLate() {
-	req := x.copyOfRequest(context.Background())
-	req.ContentLength = int64(len(x.body))
-	x.after(1+x.dice.below(maxLateness), func() { _ = serve(x.episode, req).Body.Close() })
+	x.deliver(x.copyOfRequest(context.Background()), 1+x.dice.below(maxLateness))
+}
+
+// deliver hands the server a request whose answer nobody waits for.
+func (x *exchange) deliver(req *http.Request, ticks int) {
+	x.after(ticks, func() { _ = serve(x.episode, req).Body.Close() })
+}
+
+// cut reads as a part of body, and then gives end.
+func (x *exchange) cut(body []byte, end error) io.Reader {
+	return io.MultiReader(bytes.NewReader(body[:x.dice.below(max(len(body), 1))]), iotest.ErrReader(end))
 }
 
 // delay sometimes outlasts the attempt.

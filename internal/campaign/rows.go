@@ -57,7 +57,7 @@ func (o *op) observe(seen step) {
 	if o.step = seen; seen == nil {
 		outcome = unanswered
 	}
-	o.audit = func() { o.tally.add(byOutcome, outcome) }
+	o.outcome, o.audit = outcome, func() { o.tally.add(byOutcome, outcome) }
 }
 
 func (w *worker) get(row int) (read ablo.Row[record], ok bool) {

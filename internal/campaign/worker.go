@@ -115,9 +115,6 @@ func (w *worker) restarting(o *op, final error, f func(context.Context, *process
 		case o.outcome != notApplied, final != nil && errors.Is(err, final):
 			known = o.outcome
 		}
-		if done && known == applied && o.outcome == alreadyApplied {
-			known = alreadyApplied
-		}
 		if done && final != nil && errors.Is(err, final) {
 			o.failf("misreported outcome (a final refusal of a job that was %s)", known)
 		}
