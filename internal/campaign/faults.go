@@ -240,7 +240,14 @@ func (x *exchange) deliverLate() {
 
 // deliver hands the server a request whose answer nobody waits for.
 func (x *exchange) deliver(req *http.Request, ticks int) {
-	x.after(ticks, func() { _ = serve(x.episode, req).Body.Close() })
+	x.after(ticks, func() {
+		defer func() { // a simulator hangs up on a truncated request
+			if p := recover(); p != nil && p != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so
+				panic(p)
+			}
+		}()
+		serve(x.episode, req)
+	})
 }
 
 // cut reads as a part of body, and then gives end.

@@ -2,7 +2,6 @@ package campaign
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -27,21 +26,21 @@ type memory struct {
 
 // RoundTrip lets the handler run on when its caller hangs up, as a server would.
 func (m *memory) RoundTrip(req *http.Request) (*http.Response, error) {
-	inbound, reply := req.Clone(context.Background()), make(chan *http.Response, 1)
+	inbound, reply := req.Clone(context.Background()), make(chan *httptest.ResponseRecorder, 1)
 	m.serving.Go(func() { reply <- serve(m.handler, inbound) })
 	select {
-	case resp := <-reply:
-		return resp, nil
+	case recorder := <-reply:
+		return recorder.Result(), nil
 	case <-req.Context().Done():
 		return nil, req.Context().Err()
 	}
 }
 
-func serve(handler http.Handler, req *http.Request) *http.Response {
+func serve(handler http.Handler, req *http.Request) *httptest.ResponseRecorder {
 	if req.Body == nil {
-		req.Body = io.NopCloser(http.NoBody)
+		req.Body = http.NoBody
 	}
 	recorder := httptest.NewRecorder()
 	handler.ServeHTTP(recorder, req)
-	return recorder.Result()
+	return recorder
 }
