@@ -263,3 +263,34 @@ func TestRefusedBeforeConnecting(t *testing.T) {
 		}
 	})
 }
+
+func TestTokensThatExpireAtOnceAreRenewedWithBackoff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		opened := make(chan time.Time, 6)
+		expiring := socket(t, func(p peer) {
+			opened <- time.Now()
+			p.expectRequest(0)
+			p.send(reply())
+			_ = p.Close(4001, "credential_expired")
+		})
+		client, _ := scripted(t, nil, expiring, expiring, expiring, expiring, expiring, expiring, serving(t, 0, reply(1)))
+		issued := 0
+		client, err := client.With(ablo.WithCredentialSource(func(context.Context) (string, time.Time, error) {
+			issued++
+			return fmt.Sprint(token, issued), time.Time{}, nil
+		}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantPositions(t, realtime.Changes(t.Context(), client, ablo.FromBeginning()), 1)
+		close(opened)
+		var gaps []time.Duration
+		last := <-opened
+		for at := range opened {
+			gaps, last = append(gaps, at.Sub(last)), at
+		}
+		if len(gaps) != 5 || gaps[0] > 0 || gaps[1] < 800*time.Millisecond || gaps[4] < 6*time.Second {
+			t.Errorf("the sockets were %v apart, want no wait and then waits that double from a second", gaps)
+		}
+	})
+}
