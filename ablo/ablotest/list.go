@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/url"
 	"strconv"
+	"unicode/utf8"
 )
 
 func init() { routes["GET /api/v1/models/{model}"] = metered((*Server).listRows) }
@@ -101,8 +102,8 @@ func pageSize(query url.Values) (int, *refusal) {
 }
 
 func parseListing(t *table, query url.Values) (l listing, refused *refusal) {
-	l.orderBy = cmp.Or(query.Get("order_by"), "id") // Guess: the default order is not published.
-	if !t.allows(l.orderBy) {
+	l.orderBy = cmp.Or(query.Get("order_by"), "id")           // Guess: the default order is not published.
+	if !t.allows(l.orderBy) || !utf8.ValidString(l.orderBy) { // a cursor must be able to hold it
 		return l, undeclared(t, "order_by", l.orderBy)
 	}
 	order := cmp.Or(query.Get("order"), "asc")

@@ -3,14 +3,14 @@ package postwindtest
 import (
 	"net/http"
 	"strings"
-	"time"
+
+	"github.com/surewrite/surewrite/internal/fault"
 )
 
 // caller is the state of one API key.
 type caller struct {
-	revoked   bool
-	allowance int // requests left until refill
-	refill    time.Time
+	revoked bool
+	window  fault.RateWindow
 }
 
 // bearer returns the request's API key, or "".
@@ -38,15 +38,10 @@ func (s *Server) admit(r *http.Request) *refusal {
 	if s.config.rateWindow <= 0 {
 		return nil
 	}
-	now := time.Now()
-	if !now.Before(c.refill) {
-		c.allowance, c.refill = s.config.rateLimit, now.Add(s.config.rateWindow)
-	}
-	if c.allowance <= 0 {
+	if nth, left := c.window.Count(s.config.rateWindow); nth > s.config.rateLimit {
 		refused := refuse(http.StatusTooManyRequests, "rate_limited", "This API key has sent too many requests.")
-		refused.retryAfter = c.refill.Sub(now)
+		refused.retryAfter = left
 		return refused
 	}
-	c.allowance--
 	return nil
 }

@@ -1,7 +1,6 @@
 package ablotest
 
 import (
-	"fmt"
 	"net/http"
 	"strconv"
 	"time"
@@ -53,41 +52,4 @@ func metered(handle handler) handler {
 		}
 		return reply, refused
 	}
-}
-
-type rateWindow struct {
-	requests int
-	end      time.Time
-}
-
-type rateWindows map[actor]rateWindow
-
-// limitRate counts the call against its participant's allowance.
-// Guess: windows are fixed, and start with their first request.
-func (s *Server) limitRate(c *call) *refusal {
-	limit, length := s.config.rateLimit, s.config.rateWindow
-	if length <= 0 {
-		return nil
-	}
-	windows, now := part[rateWindows](s), time.Now()
-	if *windows == nil {
-		*windows = rateWindows{}
-	}
-	window := (*windows)[c.caller.actor]
-	if !now.Before(window.end) {
-		window = rateWindow{end: now.Add(length)}
-	}
-	window.requests++
-	(*windows)[c.caller.actor] = window
-	left := window.end.Sub(now)
-	if !s.legacy() {
-		c.header.Set("RateLimit-Policy", fmt.Sprintf(`"secret";q=%d;w=%d`, limit, wholeSeconds(length)))
-		c.header.Set("RateLimit", fmt.Sprintf(`"secret";r=%d;t=%d`, max(0, limit-window.requests), wholeSeconds(left)))
-	}
-	if window.requests <= limit {
-		return nil
-	}
-	refused := refuse(http.StatusTooManyRequests, "rate_limit_exceeded", "The limit is %d requests in %v.", limit, length)
-	refused.retryAfter = left
-	return refused
 }
