@@ -1,0 +1,232 @@
+package ablo
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// fuzzedObject returns text decoded and as encoding/json writes it, and skips what is no object.
+func fuzzedObject(t *testing.T, text string) (map[string]any, json.RawMessage) {
+	t.Helper()
+	var object map[string]any
+	if json.Unmarshal([]byte(text), &object) != nil || object == nil {
+		t.Skip()
+	}
+	encoded, _ := json.Marshal(object)
+	return object, encoded
+}
+
+func FuzzErrorEnvelope(f *testing.F) {
+	for _, body := range []string{
+		`{"type":"t","code":"c","message":"a\nb","request_id":"r","param":"p","errors":[{"message":"m"}]}`,
+		`{"error":{"code":"c"},"retryAfterSeconds":1e30}`, `{"error":"c"}`, "<html>\n",
+	} {
+		f.Add(body)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		e := decodeError(pipeline.Reply{Status: 409, Body: []byte(text)})
+		if e.Status != 409 || e.Body != text || e.RetryAfter < 0 || strings.ContainsFunc(e.Error(), unicode.IsControl) {
+			t.Errorf("got %#v, which prints as %q", e, e.Error())
+		}
+		body, _ := json.Marshal(map[string]string{"code": "c", "message": text, "request_id": text, "param": text})
+		e = decodeError(pipeline.Reply{Status: 409, Body: body})
+		if e.Code != "c" || e.Message != string([]rune(text)) || strings.ContainsFunc(e.Error(), unicode.IsControl) {
+			t.Errorf("%s gives %#v, which prints as %q", body, e, e.Error())
+		}
+	})
+}
+
+func FuzzReceipt(f *testing.F) {
+	f.Add([]byte(`{"status":"confirmed","success":true,"clientTxId":"k","lastSyncId":7,"missingIds":["a"]}`))
+	f.Add([]byte(`{"status":"queued","success":false,"clientTxId":"other"}`))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		var got Receipt
+		if got.advance(body, "k") != nil {
+			if !reflect.DeepEqual(got, Receipt{}) {
+				t.Errorf("a refused answer left %+v", got)
+			}
+			return
+		}
+		var want struct {
+			Status, ClientTxID string
+			Success            *bool
+			LastSyncID         int64
+		}
+		err := json.Unmarshal(body, &want)
+		if err != nil || want.Success != nil && !*want.Success || want.ClientTxID != "" && want.ClientTxID != "k" ||
+			got.Confirmed() != (want.Status == "confirmed") || got.LastSyncID != want.LastSyncID {
+			t.Errorf("accepted %+v, where encoding/json reads %+v (%v)", got, want, err)
+		}
+	})
+}
+
+func FuzzPage(f *testing.F) {
+	f.Add([]byte(`{"data":[{"id":"a"},{"id":"b","n":1}],"has_more":true,"next_cursor":"c","stamp":9,"evidence":[{"id":"b","stamp":2}]}`))
+	f.Add([]byte(`{"data":[null],"has_more":false}`))
+	client, err := NewClient(WithAPIKey("key"), WithBaseURL("https://ablo.test"))
+	if err != nil {
+		f.Fatal(err)
+	}
+	model := NewModel[struct{ N int }](client, "tasks")
+	f.Fuzz(func(t *testing.T, body []byte) {
+		got, err := model.decodePage(body)
+		if err != nil {
+			return
+		}
+		var want struct {
+			Data []struct {
+				ID string
+				N  int
+			}
+			More bool `json:"has_more"`
+		}
+		if err := json.Unmarshal(body, &want); err != nil || len(got.Rows) != len(want.Data) || got.HasMore != want.More || got.HasMore && got.NextCursor == "" {
+			t.Fatalf("got %+v, where encoding/json reads %+v (%v)", got, want, err)
+		}
+		for i, row := range got.Rows {
+			if row.ID == "" || row.ID != want.Data[i].ID || row.Data.N != want.Data[i].N {
+				t.Errorf("row %d is %+v, want %+v", i, row, want.Data[i])
+			}
+		}
+	})
+}
+
+func FuzzLogPage(f *testing.F) {
+	f.Add([]byte(`{"data":[{"id":9,"op":"update","delta":{"data":"{\"a\":1}"}},{"object":"claim","id":"x"},{"id":3,"op":"create"}],"has_more":true,"next_cursor":"9.4"}`))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		page, err := decodeLogPage(body)
+		if err != nil {
+			return
+		}
+		var reader logReader
+		for _, change := range page.changes {
+			if reader.moveTo(change.Cursor); change.Position <= 0 || reader.position != change.Position {
+				t.Errorf("the cursor %q of change %d leads to %d", change.Cursor, change.Position, reader.position)
+			}
+			if change.Data != nil && !json.Valid(change.Data) {
+				t.Errorf("change %d has the data %q", change.Position, change.Data)
+			}
+		}
+		reached := reader.position
+		if reader.moveTo(page.next); reader.position < reached {
+			t.Errorf("the cursor %q leads back from %d to %d", page.next, reached, reader.position)
+		}
+	})
+}
+
+func FuzzCheckValues(f *testing.F) {
+	f.Add(`{"a":[9007199254740991,{"b\"":"1e99\\"}]}`, "\ufffd")
+	f.Add(`{"a":[-9007199254740992]}`, `\ufffd`)
+	f.Add(`{}`, "\xff")
+	var tooLarge func(any) bool
+	tooLarge = func(v any) (found bool) {
+		switch v := v.(type) {
+		case float64:
+			return math.Abs(v) >= 1<<53
+		case []any:
+			for _, member := range v {
+				found = found || tooLarge(member)
+			}
+		case map[string]any:
+			for _, member := range v {
+				found = found || tooLarge(member)
+			}
+		}
+		return found
+	}
+	f.Fuzz(func(t *testing.T, object, text string) {
+		row, _ := fuzzedObject(t, object)
+		row["text"] = text
+		encoded, _ := json.Marshal(row)
+		if err := checkValues(encoded, row); (err != nil) != (tooLarge(row) || !utf8.ValidString(text)) {
+			t.Errorf("%s: %v", encoded, err)
+		}
+	})
+}
+
+func FuzzNewRow(f *testing.F) {
+	f.Add(`{"z": {"id": "}"}, "\u0069d": "a", "b\"": [1, ","]}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		want, _ := fuzzedObject(t, text)
+		id, data, err := encodeNewRow(json.RawMessage(text))
+		if err != nil {
+			return
+		}
+		wantID, named := want["id"].(string)
+		delete(want, "id")
+		var got map[string]any
+		if err := json.Unmarshal(data, &got); err != nil || named && id != wantID || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %q and %s (%v), want %q and %v", id, data, err, wantID, want)
+		}
+	})
+}
+
+func FuzzKeepUnseen(f *testing.F) {
+	f.Add(`{"a":{"b":1},"l":[{"x":1},2,2],"gone":0}`, `{"a":{"b":2},"l":[2,{"x":3},2,null]}`)
+	f.Add(`{"a":{"b":1},"l":[1,2]}`, `{"a":null,"l":[2]}`)
+	f.Fuzz(func(t *testing.T, from, to string) {
+		stored, before := fuzzedObject(t, from)
+		want, after := fuzzedObject(t, to)
+		if bytes.Contains(before, []byte("unseen")) || bytes.Contains(after, []byte("unseen")) {
+			t.Skip()
+		}
+		stored["unseen"], want["unseen"] = true, true
+		encoded, _ := json.Marshal(stored)
+		var got map[string]any
+		if err := json.Unmarshal(keepUnseen(encoded, before, after), &got); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %v (%v), want %v", got, err, want)
+		}
+	})
+}
+
+func FuzzMerge(f *testing.F) {
+	f.Add(`{"a":{"b":1},"c":2}`, ` { "a":{"d":1},"c":null}`, "r\"1", true)
+	f.Add(`{}`, `{ }`, "r", false)
+	f.Fuzz(func(t *testing.T, old, data, id string, inString bool) {
+		row, _ := fuzzedObject(t, old)
+		event := Event[map[string]any]{Change: Change{Op: ChangeUpdate, RowID: id, Data: []byte(data)}}
+		if inString {
+			event.Data, _ = json.Marshal(data)
+		}
+		want := maps.Clone(row)
+		err := event.Merge(&row)
+		if err != nil && !reflect.DeepEqual(row, want) {
+			t.Errorf("%v, yet the row became %v", err, row)
+		}
+		patch, _ := fuzzedObject(t, data)
+		want["id"] = string([]rune(id))
+		if maps.Copy(want, patch); err != nil || !reflect.DeepEqual(row, want) {
+			t.Errorf("got %v (%v), want %v", row, err, want)
+		}
+	})
+}
+
+func FuzzChunkMark(f *testing.F) {
+	f.Add("import:1:500:false:00ff")
+	f.Add("import:1:500:true:")
+	read := func(text string) (chunkMark, error) {
+		var record CommitRecord
+		body, _ := json.Marshal(map[string]any{"operations": []map[string]string{{}, {"transactionId": text}}})
+		_ = json.Unmarshal(body, &record)
+		return markIn(&record)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if mark, err := read(text); err == nil && !mark.written() {
+			t.Errorf("%+v reads as a chunk that is not in", mark)
+		}
+		want := chunkMark{RowRange{len(text) + 1, 500 * len(text)}, len(text)%2 == 0, fmt.Sprintf("0%x", text)}
+		if got, err := read(fmt.Sprintf(markFormat, want.rows.First, want.rows.Last, want.final, want.digest)); err != nil || got != want {
+			t.Errorf("got %+v (%v), want %+v", got, err, want)
+		}
+	})
+}
