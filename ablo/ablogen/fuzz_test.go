@@ -27,14 +27,14 @@ func FuzzSchema(f *testing.F) {
 		if err != nil {
 			t.Fatalf("%v in\n%s", err, code)
 		}
-		structs := 0
+		constructors := 0
 		for node := range ast.Preorder(parsed) {
-			if _, ok := node.(*ast.StructType); ok {
-				structs++
+			if _, ok := node.(*ast.FuncDecl); ok {
+				constructors++
 			}
 		}
-		if structs != len(schema.Models) {
-			t.Errorf("%d structs for %d models in\n%s", structs, len(schema.Models), code)
+		if constructors != len(schema.Models) {
+			t.Errorf("%d constructors for %d models in\n%s", constructors, len(schema.Models), code)
 		}
 	})
 }
