@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -63,6 +64,8 @@ type faultyConn struct {
 
 	writing sync.Mutex
 	unsent  []byte // the start of a frame
+	early   []byte // added frames that wait for the server's SETTINGS, which must come first
+	opened  bool
 }
 
 type faultyConnKey struct{}
@@ -135,9 +138,22 @@ func (c *faultyConn) Write(p []byte) (int, error) {
 	for rest := c.unsent; len(rest) >= frameHeaderBytes && len(rest) >= frameSize(rest); rest = c.unsent[whole:] {
 		whole += frameSize(rest)
 	}
-	err := c.send(c.unsent[:whole])
-	c.unsent = append(c.unsent[:0], c.unsent[whole:]...)
+	if whole == 0 {
+		return len(p), nil
+	}
+	err := c.send(slices.Concat(c.unsent[:whole], c.early))
+	c.unsent, c.early, c.opened = append(c.unsent[:0], c.unsent[whole:]...), nil, true
 	return len(p), err
+}
+
+func (c *faultyConn) add(frame []byte) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if c.opened {
+		_ = c.send(frame)
+	} else {
+		c.early = append(c.early, frame...)
+	}
 }
 
 func (c *faultyConn) send(p []byte) (err error) {
@@ -154,11 +170,11 @@ func (c *faultyConn) reset() {
 }
 
 func (c *faultyConn) resetStream(stream, code uint32) {
-	_ = c.send(newFrame(frameReset, 0, stream, binary.BigEndian.AppendUint32(nil, code)))
+	c.add(newFrame(frameReset, 0, stream, binary.BigEndian.AppendUint32(nil, code)))
 }
 
 func (c *faultyConn) goAway(lastStream uint32) {
-	_ = c.send(newFrame(frameGoAway, 0, 0, binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, lastStream), codeNoError)))
+	c.add(newFrame(frameGoAway, 0, 0, binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, lastStream), codeNoError)))
 }
 
 func frameSize(head []byte) int { return frameHeaderBytes + int(binary.BigEndian.Uint32(head)>>8) }

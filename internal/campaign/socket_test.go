@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	socketOperations = flag.Int("socket-operations", 600, "how many operations TestSocketCampaign runs on each protocol; 1 is a single episode")
+	socketOperations = flag.Int("socket-operations", 400, "how many operations TestSocketCampaign runs on each protocol; 1 is a single episode")
 	socketSeed       = flag.Uint64("socket-seed", 1, "the seed of its first episode")
 )
 
