@@ -68,6 +68,9 @@ func upkeep() *options { return &options{Options: pipeline.Options{Harmless: tru
 // IdempotencyKey names a write, so that it applies once even if the program
 // restarts and makes the call again within 24 hours. Derive the key from the
 // business event, with [Key]. By default each call gets a new UUID.
+//
+// An ordinary error, such as [ErrRateLimited], speaks of this call alone: an
+// earlier call under the key may still have applied. See [Resume].
 func IdempotencyKey(key string) WriteOption {
 	return writeOption(func(o *options) {
 		o.Key = key
@@ -86,7 +89,8 @@ func Resume(earlier *UnknownOutcomeError) WriteOption {
 }
 
 // Key builds a valid idempotency key from the parts of a business event, such
-// as Key("order", id, "refund"). Other parts never give the same key.
+// as Key("order", id, "refund"). Other parts never give the same key. An empty
+// part counts like any other, so check that an id from outside is there.
 func Key(parts ...string) string { return pipeline.Key(parts...) }
 
 // Capture stores the status, headers and attempts of the call in dst, even if

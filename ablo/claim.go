@@ -133,7 +133,7 @@ func (c *Claim[T]) Progress(ctx context.Context, details Fields) error {
 	if details != nil {
 		var err error
 		if encoded, err = encodeChecked(details, details); err != nil {
-			return prefixed(err)
+			return invalid(err)
 		}
 	}
 	return c.lease.beat(ctx, c.lease.client, encoded)

@@ -50,7 +50,7 @@ func (c *Client) claimant(ctx context.Context) (*Client, *keeper, error) {
 	case err != nil:
 		return nil, nil, prefixed(err)
 	case !secret:
-		return nil, nil, errors.New("ablo: a claim under this key would not keep out the key's other users: " + exclusionAdvice)
+		return nil, nil, invalid(errors.New("a claim under this key would not keep out the key's other users: " + exclusionAdvice))
 	}
 	h.minted.Store(true)
 	return via(c.pipe.As(h.participant)), &h.mintedLeases, nil

@@ -87,10 +87,7 @@ func (k *keeper) extend(l *lease, g grant) {
 // expire ends a lease that can no longer be trusted, and may linger on the server.
 func (k *keeper) expire(l *lease) {
 	l.markLost()
-	k.mu.Lock()
-	releasing := l.releasing
-	k.mu.Unlock()
-	if !releasing {
+	if !k.isReleasing(l) {
 		k.drop(l, false)
 		l.turn.leave()
 	}
@@ -101,6 +98,12 @@ func (k *keeper) lose(l *lease) {
 	l.markLost()
 	k.drop(l, true)
 	l.turn.leave()
+}
+
+func (k *keeper) isReleasing(l *lease) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return l.releasing
 }
 
 func (k *keeper) markReleasing(l *lease) {

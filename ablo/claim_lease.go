@@ -86,8 +86,10 @@ func (l *lease) ended() error {
 		return nil
 	case errors.Is(cause, ErrClaimLost):
 		return fmt.Errorf("ablo: %s %q: %w", l.model, l.rowID, cause)
+	case l.keeper.isReleasing(l):
+		return fmt.Errorf("ablo: %s %q: %w: it was released", l.model, l.rowID, ErrClaimLost)
 	default:
-		return fmt.Errorf("ablo: %s %q: %w: it was released or its context ended: %w", l.model, l.rowID, ErrClaimLost, pipeline.ContextError(l.ctx))
+		return fmt.Errorf("ablo: %s %q: %w: its context ended: %w", l.model, l.rowID, ErrClaimLost, pipeline.ContextError(l.ctx))
 	}
 }
 

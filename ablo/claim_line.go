@@ -59,6 +59,13 @@ func (ls *lines) join(row rowKey, watched bool) (t *turn, ahead int) {
 	return t, ahead
 }
 
+// has reports whether a goroutine holds or awaits the row.
+func (ls *lines) has(row rowKey) bool {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	return ls.byRow[row] != nil
+}
+
 // leave gives up the place. It may be called again.
 func (t *turn) leave() {
 	t.lines.mu.Lock()

@@ -39,7 +39,7 @@ type claimOptions struct {
 func collectClaimOptions(opts []ClaimOption) (claimOptions, error) {
 	o := claimOptions{ttl: defaultTTL, waitWhile: context.Background(), maxLine: math.MaxInt}
 	if err := pipeline.Apply(&o, opts); err != nil {
-		return o, prefixed(err)
+		return o, invalid(err)
 	}
 	return o, nil
 }

@@ -28,11 +28,11 @@ func (m *Model[T]) ClaimAll(ctx context.Context, ids []string, opts ...ClaimOpti
 		return nil, err
 	}
 	if len(ids) == 0 {
-		return nil, errors.New("ablo: ClaimAll needs at least one row id")
+		return nil, invalid(errors.New("ClaimAll needs at least one row id"))
 	}
 	for _, id := range ids {
 		if err := pipeline.CheckSegment("row id", id); err != nil {
-			return nil, prefixed(err)
+			return nil, invalid(err)
 		}
 	}
 	marks := map[heldBy]*lease{}

@@ -47,7 +47,10 @@ type waiter struct {
 
 // acquire returns a held lease and, if the server sent it along, the row.
 func (c *Client) acquire(ctx context.Context, model, id string, o claimOptions) (*lease, *api.ClaimSnapshot, error) {
-	if err := cmp.Or(pipeline.CheckSegment("model name", model), pipeline.CheckSegment("row id", id), pipeline.ContextError(ctx)); err != nil {
+	if err := cmp.Or(pipeline.CheckSegment("model name", model), pipeline.CheckSegment("row id", id)); err != nil {
+		return nil, nil, invalid(err)
+	}
+	if err := pipeline.ContextError(ctx); err != nil {
 		return nil, nil, prefixed(err)
 	}
 	claimant, keeper, err := c.claimant(ctx)
@@ -56,7 +59,7 @@ func (c *Client) acquire(ctx context.Context, model, id string, o claimOptions) 
 	}
 	mark := heldBy{c.holder(), keyOf(model, id)}
 	if outer, ok := ctx.Value(mark).(*lease); ok && outer.ctx.Err() == nil {
-		return nil, nil, fmt.Errorf("ablo: %s %q is claimed inside its own claim, and would wait for itself", model, id)
+		return nil, nil, invalid(fmt.Errorf("%s %q is claimed inside its own claim, and would wait for itself", model, id))
 	}
 	turn, ahead := mark.holder.lines.join(mark.row, o.onPosition != nil)
 	blank := lease{

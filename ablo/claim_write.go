@@ -22,9 +22,9 @@ import (
 // look at [Claim.Row] to see whether it is done. After an unknown outcome,
 // look at [Claim.Refresh].
 func (c *Claim[T]) Update(ctx context.Context, set Fields, opts ...CallOption) (Receipt, error) {
-	patch, err := encodePatch(c.lease.rowID, set)
+	patch, err := c.model.encodePatch(c.lease.rowID, set)
 	if err != nil {
-		return Receipt{}, prefixed(err)
+		return Receipt{}, invalid(err)
 	}
 	if err := c.lock(ctx); err != nil {
 		return Receipt{}, err

@@ -60,12 +60,12 @@ func newClient(s settings, opts []Option) (*Client, error) {
 	inherited := s
 	s.exclusiveKey = false
 	if err := pipeline.Apply(&s, opts); err != nil {
-		return nil, prefixed(err)
+		return nil, invalid(err)
 	}
 	s.exclusiveKey = s.exclusiveKey || inherited.exclusiveKey && s.Credential.Same(inherited.Credential)
 	pipe, err := pipeline.New(&service, s.Config)
 	if err != nil {
-		return nil, prefixed(err)
+		return nil, invalid(err)
 	}
 	s.Config = pipe.Config()
 	c := &Client{settings: s, pipe: pipe}
@@ -93,3 +93,6 @@ func via(pipe *pipeline.Pipeline) *Client { return &Client{pipe: pipe} }
 
 // prefixed marks an error that arose in the SDK and not on the server.
 func prefixed(err error) error { return fmt.Errorf("ablo: %w", err) }
+
+// invalid refuses the caller's input.
+func invalid(err error) error { return prefixed(pipeline.Invalid(err)) }

@@ -18,10 +18,12 @@ type settings struct {
 
 // RetryPolicy bounds the attempts of one call. A zero field means its default.
 //
-//	MaxAttempts    int           // 14, which rides out about 30 s; 1 turns retries off
+//	MaxAttempts    int           // 14, whose waits add up to about 39 s; 1 turns retries off
 //	MinWait        time.Duration // 100 ms; each wait is half as long again
 //	MaxWait        time.Duration // 1 min; a longer Retry-After ends the call
 //	AttemptTimeout time.Duration // 30 s, reply body included
+//
+// To bound a whole call, as a web handler should, give its context a deadline.
 type RetryPolicy = pipeline.RetryPolicy
 
 // WithAPIKey sets the key. Space around it is dropped. An empty key is an

@@ -42,12 +42,17 @@ func encodeMembers[T any](row *T) (fields members, err error) {
 	return fields, err
 }
 
-func encodePatch(id string, set Fields) (json.RawMessage, error) {
+func (m *Model[T]) encodePatch(id string, set Fields) (json.RawMessage, error) {
 	if len(set) == 0 {
 		return nil, errors.New("the update sets no field")
 	}
 	if given, ok := set["id"]; ok && fmt.Sprint(given) != id {
 		return nil, errIDChanged
+	}
+	for name := range set {
+		if err := m.spellings.check(name); err != nil {
+			return nil, err
+		}
 	}
 	return encodeChecked(set, set)
 }

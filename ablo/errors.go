@@ -12,7 +12,8 @@ import (
 )
 
 // Errors for [errors.Is]. After a write, ErrOutcomeUnknown, ErrAlreadyApplied
-// and ErrPartlyApplied are the only errors that do not mean "not applied".
+// and ErrPartlyApplied are the only errors that do not mean "this call
+// applied nothing". [OutcomeOf] tells them apart.
 var (
 	// ErrOutcomeUnknown means that the write may or may not have been applied.
 	// The error is an [*UnknownOutcomeError] and matches no other sentinel here.
@@ -21,6 +22,8 @@ var (
 	ErrAlreadyApplied = pipeline.NewSentinel("already applied under this idempotency key")
 	// ErrPartlyApplied means that some operations of a commit landed and others did not.
 	ErrPartlyApplied = pipeline.NewSentinel("the commit was applied in part")
+	// ErrInvalid means that the SDK refused the input, and sent nothing.
+	ErrInvalid = pipeline.ErrInvalid
 	// ErrKeyReused means that another request was applied under this idempotency key.
 	ErrKeyReused = pipeline.ErrKeyReused
 	// ErrNotFound means that the row or resource is missing, or hidden from this key.
@@ -50,7 +53,7 @@ var (
 //	Err            error     // the last cause
 //
 // It matches [ErrOutcomeUnknown] and context errors, and [errors.As] finds
-// the [*Error] of the last attempt.
+// the [*Error] of the last attempt. Its CanResume method says whether [Resume] is still safe.
 type UnknownOutcomeError = pipeline.UnknownOutcomeError
 
 type (
@@ -119,15 +122,16 @@ func (e *Error) Error() string {
 			fmt.Fprintf(&line, format, pipeline.OneLine(text))
 		}
 	}
-	add(": %s", e.Message)
+	message := strings.TrimSuffix(e.Message, ".")
+	if e.keyReused {
+		message = ErrKeyReused.Error() // the server's words also allow for "still running"
+	}
+	add(": %s", message)
 	add(" (param %s)", e.Param)
 	for _, fault := range e.Errors[:min(len(e.Errors), 5)] {
 		add("; %s", strings.TrimPrefix(fault.Param+": "+fault.Message, ": "))
 	}
 	add("; held by %s", e.HeldBy)
-	if e.keyReused {
-		add("; %s", ErrKeyReused.Error())
-	}
 	if e.RetryAfter > 0 {
 		add("; retry after %s", e.RetryAfter.String())
 	}

@@ -29,7 +29,7 @@ func (m *Model[T]) GetMany(ctx context.Context, ids []string, opts ...CallOption
 	wanted, seen := make([]wantedRow[T], 0, len(ids)), make(map[string]bool, len(ids))
 	for _, id := range ids {
 		if err := m.checkRow(id); err != nil {
-			return nil, nil, prefixed(err)
+			return nil, nil, invalid(err)
 		}
 		if !seen[id] {
 			wanted, seen[id] = append(wanted, wantedRow[T]{Row: Row[T]{ID: id}}), true

@@ -50,10 +50,10 @@ func OnImportProgress(report func(ImportProgress)) ImportOption {
 func (m *Model[T]) Import(ctx context.Context, key string, rows iter.Seq2[T, error], opts ...ImportOption) (ImportReport, error) {
 	im := &importer{client: m.client, model: m.name, key: key, inFlight: defaultImportInFlight}
 	if err := cmp.Or(m.unwritable, m.checkRow("derived"), pipeline.Apply(im, opts)); err != nil {
-		return ImportReport{}, prefixed(err)
+		return ImportReport{}, invalid(err)
 	}
 	if key == "" || rows == nil {
-		return ImportReport{}, errors.New("ablo: an import needs a key and rows")
+		return ImportReport{}, invalid(errors.New("an import needs a key and rows"))
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel() // ends the requests in flight if the caller's code panics

@@ -82,8 +82,12 @@ func (v View[T]) Pages(ctx context.Context, q Query, opts ...CallOption) iter.Se
 func (v View[T]) pages(ctx context.Context, q Query, opts []CallOption, readAhead bool) iter.Seq2[Page[T], error] {
 	return func(yield func(Page[T], error) bool) {
 		params, err := q.params()
+		err = cmp.Or(err, v.model.spellings.check(q.OrderBy))
+		for _, clause := range q.Where {
+			err = cmp.Or(err, v.model.spellings.check(clause.field))
+		}
 		if err != nil {
-			yield(Page[T]{}, prefixed(err))
+			yield(Page[T]{}, invalid(err))
 			return
 		}
 		var (

@@ -3,6 +3,7 @@ package ablo
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -31,12 +32,14 @@ type Model[T any] struct {
 	idOf   func(*T) string
 	// unwritable says why values of T would be stored under the wrong names.
 	unwritable error
+	spellings  spellings
 }
 
 // NewModel returns the model with the given key in the schema, such as "tasks".
 // It does no I/O; a name that cannot work fails each call.
 func NewModel[T any](c *Client, name string) *Model[T] {
-	return &Model[T]{client: c, name: name, idOf: idReader[T](), unwritable: checkTags(reflect.TypeFor[T]())}
+	t := reflect.TypeFor[T]()
+	return &Model[T]{client: c, name: name, idOf: idReader[T](), unwritable: checkTags(t), spellings: spellingsOf(t)}
 }
 
 // Name returns the model's key in the schema.
@@ -61,6 +64,9 @@ func (r *rowReply[T]) whole() bool { return r.Stamp != nil }
 func (m *Model[T]) get(ctx context.Context, id string, o *options) (Row[T], error) {
 	req := m.onRow(built(api.NewGetModelRowRequest(m.client.pipe.Server(), m.name, id)), id)
 	reply, result, err := fetch(ctx, m.client, req, o, (*rowReply[T]).whole)
+	if errors.Is(err, pipeline.ErrMalformed) {
+		err = fmt.Errorf(`%w: a row has "data" and "stamp"`, err)
+	}
 	if err != nil {
 		return Row[T]{}, err
 	}

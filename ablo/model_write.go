@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -28,7 +29,7 @@ func (m *Model[T]) Create(ctx context.Context, data T, opts ...WriteOption) (Rec
 	o := collect(opts)
 	id, encoded, err := encodeNewRow(data)
 	if err = cmp.Or(m.unwritable, err); err != nil {
-		return Receipt{}, prefixed(err)
+		return Receipt{}, invalid(err)
 	}
 	if o.ensureKey(); id == "" {
 		id = derivedRowID(m.name, o.Key)
@@ -42,9 +43,9 @@ func (m *Model[T]) Create(ctx context.Context, data T, opts ...WriteOption) (Rec
 // [Model.Modify]. A missing row gives [ErrNotFound].
 func (m *Model[T]) Update(ctx context.Context, id string, set Fields, opts ...WriteOption) (Receipt, error) {
 	o := collect(opts)
-	patch, err := encodePatch(id, set)
+	patch, err := m.encodePatch(id, set)
 	if err != nil {
-		return Receipt{}, prefixed(err)
+		return Receipt{}, invalid(err)
 	}
 	return m.update(ctx, id, patch, &o)
 }
@@ -97,6 +98,8 @@ func (m *Model[T]) write(ctx context.Context, req request, action api.CommitActi
 	receipt, err := m.client.submit(ctx, req, o)
 	receipt.RowID = id
 	switch {
+	case errors.Is(err, ErrClaimed) && o.claimID == "" && m.client.holder().lines.has(keyOf(m.name, id)):
+		return receipt, fmt.Errorf("%w (this client has claimed the row: write through the claim)", err)
 	case err != nil:
 		return receipt, err
 	case slices.Contains(receipt.MissingIDs, id):

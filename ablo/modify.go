@@ -18,7 +18,7 @@ import (
 // written. The row returned is the value as change left it.
 //
 // With an [IdempotencyKey], a job that is delivered twice applies once: the
-// second call gives [ErrAlreadyApplied], which means "done".
+// second call gives [ErrAlreadyApplied], which means "done". No row comes with it.
 func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error, opts ...WriteOption) (Row[T], error) {
 	o := collect(opts)
 	o.refuseOwnGuard("Modify")
@@ -52,20 +52,20 @@ func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error,
 // edit lets change edit a stored row, and returns the patch that does the same, or nil.
 func (m *Model[T]) edit(stored rawRow, change func(*T) error) (row Row[T], patch json.RawMessage, err error) {
 	if m.unwritable != nil {
-		return row, nil, prefixed(m.unwritable)
+		return row, nil, invalid(m.unwritable)
 	}
 	if row, err = m.decodeRow(stored); err != nil {
 		return row, nil, err
 	}
 	before, err := encodeMembers(&row.Data)
 	if err != nil {
-		return row, nil, prefixed(err)
+		return row, nil, invalid(err)
 	}
 	if err := change(&row.Data); err != nil {
 		return row, nil, gaveUp{err}
 	}
 	if patch, err = encodeChanges(stored.Data, before, &row.Data); err != nil {
-		return row, nil, prefixed(err)
+		return row, nil, invalid(err)
 	}
 	return row, patch, nil
 }

@@ -28,7 +28,7 @@ func (m *Model[T]) CreateOp(data T) Op {
 // UpdateOp sets some top-level fields of a row.
 func (m *Model[T]) UpdateOp(id string, set Fields) Op {
 	op := m.op(api.CommitActionUpdate, id)
-	patch, err := encodePatch(id, set)
+	patch, err := m.encodePatch(id, set)
 	op.wire.Data, op.err = patch, cmp.Or(op.err, err)
 	return op
 }

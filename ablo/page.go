@@ -3,6 +3,7 @@ package ablo
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/codec"
@@ -31,7 +32,7 @@ func (m *Model[T]) decodePage(body []byte) (Page[T], error) {
 		return Page[T]{}, err
 	}
 	if reply.Data == nil || reply.HasMore == nil {
-		return Page[T]{}, pipeline.ErrMalformed
+		return Page[T]{}, fmt.Errorf(`%w: a page has "data" and "has_more"`, pipeline.ErrMalformed)
 	}
 	if *reply.HasMore && reply.NextCursor == "" {
 		return Page[T]{}, errors.New("it reports more rows but has no cursor")

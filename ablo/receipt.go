@@ -3,6 +3,7 @@ package ablo
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -56,8 +57,10 @@ func (r *Receipt) advance(body []byte, key string) error {
 	switch next.Success = reply.Success == nil || *reply.Success; {
 	case err != nil:
 		return err
-	case !next.Success || next.Status != api.CommitStatusConfirmed && next.Status != api.CommitStatusQueued:
-		return fmt.Errorf("the receipt has status %q and success %t", next.Status, next.Success)
+	case !next.Success:
+		return errors.New(`the receipt has "success": false`)
+	case next.Status != api.CommitStatusConfirmed && next.Status != api.CommitStatusQueued:
+		return fmt.Errorf(`the receipt's "status" is %q, and not "confirmed" or "queued"`, next.Status)
 	case next.ClientTxID != "" && next.ClientTxID != key:
 		return fmt.Errorf("the receipt is for idempotency key %q, not %q", next.ClientTxID, key)
 	case r.CorrelationID != "" && next.CorrelationID != "" && next.CorrelationID != r.CorrelationID:

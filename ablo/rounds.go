@@ -28,7 +28,7 @@ type gaveUp struct{ error }
 // untilFresh runs rounds until one is not stale.
 func (c *Client) untilFresh(ctx context.Context, o *options, work contest) error {
 	if o.Err != nil {
-		return prefixed(o.Err)
+		return invalid(o.Err)
 	}
 	if o.Resumes != nil {
 		if err := pipeline.CheckResumable(o.Resumes); err != nil {

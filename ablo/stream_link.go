@@ -50,14 +50,14 @@ func (l *streamLink) Pipeline() *pipeline.Pipeline { return l.client.pipe }
 
 func (l *streamLink) Locate(ctx context.Context, start Start) (int64, error) {
 	if err := cmp.Or(l.err, start.err); err != nil {
-		return 0, prefixed(err)
+		return 0, invalid(err)
 	}
 	r := l.reader(start)
 	if err := r.pin(ctx); err != nil {
 		return 0, err
 	}
 	if number, _, _ := strings.Cut(r.cursor, "."); r.position <= 0 && number != "0" {
-		return 0, fmt.Errorf("ablo: the cursor %.100q names no log position: give the Cursor of a change", r.cursor)
+		return 0, invalid(fmt.Errorf("the cursor %.100q names no log position: give the Cursor of a change", r.cursor))
 	}
 	return r.position, nil
 }

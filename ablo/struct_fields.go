@@ -119,3 +119,32 @@ func idReader[T any]() func(*T) string {
 		return id
 	}
 }
+
+// spellings is the set of a struct's tagged names.
+type spellings map[string]struct{}
+
+func spellingsOf(t reflect.Type) spellings {
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	names := spellings{}
+	for name, field := range jsonFields(t) {
+		if strings.HasPrefix(field.Tag.Get("json"), name) {
+			names[name] = struct{}{}
+		}
+	}
+	return names
+}
+
+// check catches a name in the wrong case, such as a Go field's, which would mean another field.
+func (s spellings) check(name string) error {
+	if _, exact := s[name]; exact {
+		return nil
+	}
+	for tag := range s {
+		if strings.EqualFold(tag, name) {
+			return fmt.Errorf("field %q is spelled %q in the struct's json tags", name, tag)
+		}
+	}
+	return nil
+}

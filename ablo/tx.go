@@ -130,9 +130,9 @@ func (m TxModel[T]) locked(step func() error) (err error) {
 	defer m.tx.mu.Unlock()
 	switch {
 	case m.tx.closed:
-		return errors.New("ablo: the transaction has ended")
+		return invalid(errors.New("the transaction has ended"))
 	case !m.model.client.pipe.SameCaller(m.tx.client.pipe):
-		err = fmt.Errorf("ablo: model %s belongs to a client with another key or server than the transaction", m.model.name)
+		err = invalid(fmt.Errorf("model %s belongs to a client with another key or server than the transaction", m.model.name))
 	default:
 		err = step()
 	}
@@ -143,9 +143,9 @@ func (m TxModel[T]) locked(step func() error) (err error) {
 func (tx *Tx) buffer(op Op) error {
 	switch {
 	case op.err != nil:
-		return prefixed(op.err)
+		return invalid(op.err)
 	case len(tx.ops) == maxOperations:
-		return fmt.Errorf("ablo: a transaction holds at most %d writes", maxOperations)
+		return invalid(fmt.Errorf("a transaction holds at most %d writes", maxOperations))
 	}
 	tx.ops = append(tx.ops, op)
 	v := tx.viewOf(keyOf(op.wire.Model, op.wire.ID))
@@ -155,7 +155,7 @@ func (tx *Tx) buffer(op Op) error {
 
 func (tx *Tx) add(row *txRow) error {
 	if len(tx.order) == maxPremises {
-		return fmt.Errorf("ablo: a transaction depends on at most %d rows", maxPremises)
+		return invalid(fmt.Errorf("a transaction depends on at most %d rows", maxPremises))
 	}
 	tx.reads[keyOf(row.model, row.ID)], tx.order = row, append(tx.order, row)
 	return nil

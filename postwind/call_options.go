@@ -22,9 +22,13 @@ func collect(opts []WriteOption) *pipeline.Options {
 }
 
 // IdempotencyKey names a POST, so that a repeat within 24 hours gets the first
-// answer, even from a restarted program. It must be 1 to 128 visible ASCII
+// success, even from a restarted program. It must be 1 to 128 visible ASCII
 // characters; see [Key]. By default each call gets a new UUID. Other methods
 // carry no key.
+//
+// After a 500, Postwind runs a repeat again although the resource may exist,
+// and a new call cannot know of that 500. For work that may be delivered twice,
+// use [Reconcile] with [BusinessKey].
 func IdempotencyKey(key string) WriteOption {
 	return func(o *pipeline.Options) {
 		o.Key = key
@@ -33,7 +37,7 @@ func IdempotencyKey(key string) WriteOption {
 }
 
 // Key builds a valid idempotency key from the parts of a business event.
-// Other parts never give the same key.
+// Other parts never give the same key; an empty part counts like any other.
 func Key(parts ...string) string { return pipeline.Key(parts...) }
 
 // Resume repeats a call whose outcome was unknown, under its key and deadline.

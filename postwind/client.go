@@ -43,11 +43,11 @@ func (c *Client) With(opts ...Option) (*Client, error) { return newClient(c.pipe
 
 func newClient(config pipeline.Config, opts []Option) (*Client, error) {
 	if err := pipeline.Apply(&config, opts); err != nil {
-		return nil, prefixed(err)
+		return nil, invalid(err)
 	}
 	pipe, err := pipeline.New(&service, config)
 	if err != nil {
-		return nil, prefixed(err)
+		return nil, invalid(err)
 	}
 	return &Client{Lists{pipe}, Campaigns{pipe}, Domains{pipe}, APIKeys{pipe}, pipe}, nil
 }
@@ -82,4 +82,4 @@ func (d Doer) Do(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-func prefixed(err error) error { return fmt.Errorf("postwind: %w", err) }
+func invalid(err error) error { return fmt.Errorf("postwind: %w", pipeline.Invalid(err)) }

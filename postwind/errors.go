@@ -16,6 +16,8 @@ import (
 var (
 	// ErrOutcomeUnknown means that the write may or may not have been applied. It matches no other sentinel here.
 	ErrOutcomeUnknown = pipeline.ErrOutcomeUnknown
+	// ErrInvalid means that the SDK refused the input, and sent nothing.
+	ErrInvalid = pipeline.ErrInvalid
 	// ErrKeyReused means that the idempotency key is bound to another method, path or body.
 	ErrKeyReused = pipeline.ErrKeyReused
 	// ErrNotFound means that Postwind knows no such resource, or no such route.
@@ -37,6 +39,7 @@ const (
 // UnknownOutcomeError reports a write that may or may not have been applied.
 // It has the call's IdempotencyKey, the last cause in Err, and ResumeBefore:
 // the time until which [Resume] is allowed, or zero if you must look first.
+// Its CanResume method compares that with the clock.
 type UnknownOutcomeError = pipeline.UnknownOutcomeError
 
 // FieldError is a fault in one input: its Field, Code and Message. The shape is inferred.

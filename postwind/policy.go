@@ -34,8 +34,9 @@ func (policy) Judge(_ context.Context, refusal pipeline.Refusal) pipeline.Verdic
 	case e.Code == CodeIdempotencyKeyInProgress, e.Status == http.StatusConflict && e.Code == "":
 		// A conflict with no readable code may be this one, in another format than we inferred.
 		verdict.Resend, verdict.Raises = e.Code != "", pipeline.KeyBusy
+		verdict.Err = fmt.Errorf("%w (if this lasts, an earlier 504 has left the key stuck: use Reconcile)", e)
 	case e.Code == CodeStorageTimeout:
-		return stop(e, "this key is stuck for 24 hours: go on under a new one")
+		return stop(e, "this key is stuck for 24 hours: look first, and go on under a new one, as Reconcile does")
 	case e.Status == http.StatusInternalServerError, e.Status >= 500 && e.Code != "":
 		return stop(e, "the write may exist, and a repeat under this key would run it again")
 	}

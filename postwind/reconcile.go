@@ -80,7 +80,7 @@ func Reconcile[T any](ctx context.Context,
 	var none T
 	r := reconciling{settle: 30 * time.Second, maxActs: 5}
 	if err := pipeline.Apply(&r, opts); err != nil {
-		return none, prefixed(err)
+		return none, invalid(err)
 	}
 	var doubt *UnknownOutcomeError
 	patience := r.settle

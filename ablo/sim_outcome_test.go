@@ -1,0 +1,65 @@
+package ablo_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/ablotest"
+)
+
+func errOnly[V any](_ V, err error) error { return err }
+
+func TestOutcomeOf(t *testing.T) {
+	onBothGenerations(t, func(t *testing.T, sim *ablotest.Server) {
+		sim.Seed("counters", counter{ID: "c"})
+		client := sim.Client(ablo.WithRetry(ablo.RetryPolicy{MaxAttempts: 1}))
+		rows, key := ablo.NewModel[counter](client, "counters"), ablo.IdempotencyKey("job")
+		want := func(outcome ablo.Outcome, err error) {
+			t.Helper()
+			if got := ablo.OutcomeOf(err); got != outcome {
+				t.Errorf("%v is %q, want %q", err, got, outcome)
+			}
+		}
+		want(ablo.Applied, errOnly(rows.Modify(t.Context(), "c", increment, key)))
+		want(ablo.Applied, errOnly(rows.Modify(t.Context(), "c", increment, key)))
+		want(ablo.NotApplied, errOnly(rows.Delete(t.Context(), "missing")))
+		want(ablo.PartlyApplied, errOnly(client.Commit(t.Context(), []ablo.Op{rows.ArchiveOp("c"), rows.DeleteOp("missing")})))
+		sim.Inject(ablotest.Fault{LoseReply: true})
+		want(ablo.Unknown, errOnly(rows.Delete(t.Context(), "c")))
+	})
+}
+
+func TestRefusedInputMatchesErrInvalid(t *testing.T) {
+	sim := ablotest.New()
+	rows, ctx := counters(sim), t.Context()
+	for mention, err := range map[string]error{
+		"row id is empty":             errOnly(rows.Get(ctx, "")),
+		"idempotency key":             errOnly(rows.Delete(ctx, "c", ablo.IdempotencyKey("two words"))),
+		`"Count" is spelled "count"`:  errOnly(rows.Update(ctx, "c", ablo.Fields{"Count": 1})),
+		`"COUNT" is spelled "count"`:  errOnly(rows.List(ctx, ablo.Query{Where: []ablo.Clause{ablo.Eq("COUNT", 1)}})),
+		`"ID" is spelled "id"`:        errOnly(rows.List(ctx, ablo.Query{OrderBy: "ID"})),
+		"TTL":                         errOnly(rows.Claim(ctx, "c", ablo.TTL(60))),
+		"the commit has no operation": errOnly(sim.Client().Commit(ctx, nil)),
+	} {
+		if !errors.Is(err, ablo.ErrInvalid) || !strings.Contains(fmt.Sprint(err), mention) {
+			t.Errorf("got %v, want ErrInvalid about %s", err, mention)
+		}
+	}
+	if n := sim.RequestCount(); n != 0 {
+		t.Errorf("%d requests were sent", n)
+	}
+}
+
+func TestWritingPastOnesOwnClaimSaysSo(t *testing.T) {
+	onClaimRig(t, "own claim", func(r claimRig) {
+		r.hold(r.mine, "0")
+		for model, advised := range map[*ablo.Model[counter]]bool{r.mine: true, r.rival: false} {
+			_, err := model.Update(r.Context(), "0", ablo.Fields{"count": 1})
+			r.is(err, ablo.ErrClaimed)
+			r.equal("advice", strings.Contains(fmt.Sprint(err), "write through the claim"), advised)
+		}
+	})
+}

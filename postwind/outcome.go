@@ -1,0 +1,29 @@
+package postwind
+
+import (
+	"errors"
+
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// Outcome is what became of a write: [Applied], [NotApplied] or [Unknown].
+type Outcome = pipeline.Outcome
+
+// The outcomes of one call. They are the same values as in package ablo.
+const (
+	Applied    = pipeline.Applied
+	NotApplied = pipeline.NotApplied
+	Unknown    = pipeline.Unknown
+)
+
+// OutcomeOf says what the error of a write, nil included, means. A
+// [*LostSecretError] counts as applied, since its API key exists.
+func OutcomeOf(err error) Outcome {
+	if errors.Is(err, ErrOutcomeUnknown) {
+		return Unknown
+	}
+	if _, lost := errors.AsType[*LostSecretError](err); lost || err == nil {
+		return Applied
+	}
+	return NotApplied
+}
