@@ -79,11 +79,10 @@ func IdempotencyKey(key string) WriteOption {
 	})
 }
 
-// Resume repeats a call whose outcome was unknown, under its key. The outcome
-// stays unknown, with the same deadline, until the server answers for the
-// write itself; under a plain [IdempotencyKey], a 429 or a refused connection
-// would be an ordinary error that speaks of the new call alone. Past
-// ResumeBefore nothing is sent. The call's arguments must be the same.
+// Resume repeats a call whose outcome was unknown, under its key and with the
+// same arguments. The outcome stays unknown, with the same deadline, until the
+// server takes the write or finds its guard stale. Any other refusal is only
+// its cause, since the first request may yet arrive. Past ResumeBefore nothing is sent.
 func Resume(earlier *UnknownOutcomeError) WriteOption {
 	return writeOption(func(o *options) { o.Resume(earlier) })
 }

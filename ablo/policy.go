@@ -34,9 +34,6 @@ func (policy) Kind(method, path string) pipeline.Kind {
 func (policy) Judge(ctx context.Context, refusal pipeline.Refusal) pipeline.Verdict {
 	e := decodeError(refusal.Reply)
 	verdict := pipeline.Verdict{Err: e, Resend: e.Retryable(), RetryAfter: e.RetryAfter, Raises: pipeline.DoubtOf(e.Status)}
-	if reachedRoute(e) {
-		verdict.Settles = pipeline.EarlierCall // an applied one would have been replayed
-	}
 	switch e.Code {
 	case CodeQuotaExceeded: // lasts until the period resets
 		verdict.Resend = false
@@ -55,12 +52,6 @@ func (policy) Judge(ctx context.Context, refusal pipeline.Refusal) pipeline.Verd
 		return judgeKeyConflict(ctx, refusal, e)
 	}
 	return verdict
-}
-
-// reachedRoute reports whether e is a refusal of the write itself, which comes after its key was looked up.
-func reachedRoute(e *Error) bool {
-	return e.Code != "" && e.Code != CodeDecisionContended &&
-		slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusConflict, http.StatusUnprocessableEntity}, e.Status)
 }
 
 func isGuarded(body []byte) bool {

@@ -35,6 +35,15 @@ func (c *Client) untilFresh(ctx context.Context, o *options, work contest) error
 			return err
 		}
 	}
+	err := c.rounds(ctx, o, work)
+	// The earlier call's request may still be on its way, unless its key proved to be another's.
+	if o.Resumes != nil && OutcomeOf(err) == NotApplied && !errors.Is(err, ErrKeyReused) {
+		return o.stillUnknown(err)
+	}
+	return err
+}
+
+func (c *Client) rounds(ctx context.Context, o *options, work contest) error {
 	callersKey := o.Key != ""
 	waits := pipeline.Backoff{Min: 4 * time.Millisecond, Max: time.Second}
 	for round := 1; ; round++ {
@@ -50,9 +59,6 @@ func (c *Client) untilFresh(ctx context.Context, o *options, work contest) error
 		refusal, _ := errors.AsType[*Error](err)
 		if refusal != nil && refusal.keyReused {
 			return work.settle(o, refusal.keyOwner, err)
-		}
-		if err != nil && o.Resumes != nil && o.sent.Attempts == 0 && !errors.Is(err, ErrOutcomeUnknown) {
-			return o.stillUnknown(err) // the round failed before its write could ask
 		}
 		if refusal == nil || !errors.Is(err, ErrStale) {
 			return err
@@ -82,7 +88,7 @@ func (c *Client) unlessApplied(ctx context.Context, o *options, work contest, re
 	switch {
 	case err == nil:
 		return work.settle(o, record, reason)
-	case o.Resumes == nil && (isRefused(err) || ctx.Err() != nil):
+	case isRefused(err) || ctx.Err() != nil:
 		return reason // nothing suggests an earlier run
 	}
 	return o.stillUnknown(fmt.Errorf("%w; and the look-up of an earlier run failed: %w", reason, err))

@@ -63,3 +63,22 @@ func TestWritingPastOnesOwnClaimSaysSo(t *testing.T) {
 		}
 	})
 }
+
+func TestRefusalOfAResumedCallSettlesNothing(t *testing.T) {
+	onBothGenerations(t, func(t *testing.T, sim *ablotest.Server) {
+		sim.Seed("counters", counter{ID: "c"})
+		rows := counters(sim, ablo.WithRetry(ablo.RetryPolicy{MaxAttempts: 1}))
+		sim.Inject(ablotest.Fault{LoseRequest: true, Times: 1}) // or still on its way
+		unknown, _ := errors.AsType[*ablo.UnknownOutcomeError](errOnly(rows.Delete(t.Context(), "c")))
+		sim.Inject(ablotest.Fault{Status: 409, Code: ablo.CodeEntityClaimed, Times: 1})
+		busy := errors.New("busy")
+		for _, err := range []error{
+			errOnly(rows.Delete(t.Context(), "c", ablo.Resume(unknown))),
+			errOnly(rows.Modify(t.Context(), "c", func(*counter) error { return busy }, ablo.Resume(unknown))),
+		} {
+			if again, ok := errors.AsType[*ablo.UnknownOutcomeError](err); !ok || !again.CanResume() {
+				t.Errorf("got %v", err)
+			}
+		}
+	})
+}

@@ -83,7 +83,7 @@ func isLoopback(host string) bool {
 // apiRoot returns base up to "/api/". Both APIs live there, and people paste the URL with or without it.
 func apiRoot(base *url.URL) string {
 	server := strings.TrimRight(base.String(), "/")
-	switch path := strings.TrimRight(base.Path, "/"); {
+	switch path := strings.TrimRight(base.EscapedPath(), "/"); {
 	case strings.HasSuffix(path, "/api/v1"):
 		return strings.TrimSuffix(server, "/v1") + "/"
 	case strings.HasSuffix(path, "/api"):

@@ -39,7 +39,7 @@ func (r *run) unknown(cause error) *UnknownOutcomeError {
 
 // CheckResumable returns a final unknown outcome if repeating the earlier call is not safe.
 func CheckResumable(earlier *UnknownOutcomeError) error {
-	if time.Now().Before(earlier.ResumeBefore) {
+	if earlier.CanResume() {
 		return nil
 	}
 	return &UnknownOutcomeError{

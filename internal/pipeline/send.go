@@ -30,7 +30,7 @@ type run struct {
 // [*UnknownOutcomeError]; any other error means that it was not.
 func (p *Pipeline) Send(ctx context.Context, call Call) (result Result, err error) {
 	if err = cmp.Or(call.Request.Err, call.Options.Err); err != nil {
-		err = fmt.Errorf("%s: %w", p.service.Name, err)
+		err = fmt.Errorf("%s: %w", p.service.Name, Invalid(err))
 	} else {
 		result, err = p.send(ctx, call)
 	}
