@@ -75,7 +75,7 @@ func (e *episode) play(t *testing.T) {
 	} else {
 		e.runInBubble(t)
 	}
-	if len(e.findings) == 0 { // a misreported write would only be found again
+	if e.audited { // a doubled or misreported write would only be found again, and slowly
 		e.checkLinearizable() // outside the bubble, where its time limit is real
 	}
 }

@@ -99,6 +99,12 @@ func (h *holding) use(claims map[int]*ablo.Claim[record]) {
 			continue
 		}
 		for range 1 + luck.below(2) {
+			if luck.percent(4) {
+				h.tally.add(byFault, partition)
+				h.process.partitions.Add(1)
+				_ = pause(claim.Context(), h.ticks(claimTTL*3/2))
+				h.process.partitions.Add(-1)
+			}
 			_ = pause(claim.Context(), h.ticks(pick(luck, 0, 0, 0, 5, 5, 20, 20, luck.below(claimTTL*3/2))))
 			if h.checkHeld(row, claim) && luck.percent(5) {
 				h.leave(claim) // no notice is promised

@@ -95,6 +95,7 @@ func (w *worker) transact(path string) {
 		}
 		read = append(read, pair)
 		o.logf("read %v", pair)
+		_ = pause(ctx, w.ticks(pick(o.luck, 0, 10, 40))) // lets rivals in
 		if err := rows.Update(rowID(a), o.after(pair[0]).fields()); err != nil || !writesB {
 			return err
 		}

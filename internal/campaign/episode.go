@@ -75,6 +75,7 @@ type episode struct {
 	ops      []*op
 	holders  map[*ablo.Claim[record]]int // to its row
 	findings []string
+	audited  bool // every outcome agreed with the record
 }
 
 func (e *episode) ticks(n int) time.Duration {
@@ -123,6 +124,8 @@ func (e *episode) run() {
 	for _, o := range e.ops {
 		o.audit()
 	}
+	e.audited = len(e.findings) == 0
+	e.checkLog()
 	e.readFinalRows()
 }
 

@@ -42,6 +42,7 @@ const (
 	expiredKey       = "expired credential"
 	crash            = "crash"
 	restart          = "restart under a business key"
+	partition        = "holder cut off for longer than its lease"
 	preemption       = "preempted claim"
 	postwindBefore   = "Postwind 500 before the effect"
 	postwindAfter    = "Postwind 500 after the effect"
@@ -66,7 +67,7 @@ var faultsByCode = map[string]string{
 
 func allFaults() []string {
 	return append([]string{
-		limitedAfter, cancelTimed, expiredKey, crash, restart, preemption, postwindBefore, postwindAfter, postwindStuckKey,
+		limitedAfter, cancelTimed, expiredKey, crash, restart, partition, preemption, postwindBefore, postwindAfter, postwindStuckKey,
 	}, transportFaults...)
 }
 
@@ -94,7 +95,7 @@ func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err := req.Context().Err(); err != nil {
 		return nil, err
 	}
-	if p.dead.Load() {
+	if p.dead.Load() || p.partitions.Load() > 0 {
 		return nil, errReset
 	}
 	if x.call, _ = req.Context().Value(callKey{}).(*call); x.call != nil {
@@ -116,6 +117,12 @@ func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (x *exchange) choose() string {
+	if x.call != nil && x.call.op.tookEffect.Load() && x.dice.percent(5) {
+		x.call.throttled.Store(true)
+	}
+	if x.call != nil && x.call.throttled.Load() {
+		return limited
+	}
 	if !x.dice.percent(x.faultRate) {
 		return ""
 	}

@@ -2,12 +2,17 @@ package campaign
 
 import (
 	"cmp"
+	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/anishathalye/porcupine"
+
+	"github.com/surewrite/surewrite/ablo"
 )
 
 const (
@@ -48,6 +53,31 @@ func seeded() (t table) {
 type step func(*table) bool
 
 func saw(row int, c cell) step { return func(t *table) bool { return t[row] == c } }
+
+// checkLog replays the server's log, and tries each write at its place there. Porcupine alone
+// could excuse a write that rests on old reads, by moving it back to when they were made.
+func (e *episode) checkLog() {
+	unchecked := map[string]*op{}
+	for _, o := range e.ops {
+		unchecked[o.name] = o
+	}
+	var t table
+	for change, err := range e.ablo.Client().Log.All(context.Background(), ablo.FromBeginning(), ablo.LogFilter{Model: rowModel}) {
+		var written record
+		if err == nil && change.Op != ablo.ChangeDelete {
+			err = json.Unmarshal(change.Data, &written)
+		}
+		if err != nil {
+			e.failf("reading the log: %v", err)
+			return
+		}
+		if o := unchecked[written.Mark]; o != nil && (o.step == nil || !o.step(new(t))) {
+			o.failf("write on a false premise (applied to %v)", t)
+		}
+		delete(unchecked, written.Mark)
+		t[must(strconv.Atoi(strings.TrimPrefix(change.RowID, "r")))] = written.cell()
+	}
+}
 
 // readFinalRows ends the history with what the server holds, and lets open operations run until then.
 func (e *episode) readFinalRows() {

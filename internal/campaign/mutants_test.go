@@ -43,7 +43,7 @@ var mutants = []mutant{
 	{
 		name: "no guard on the rows that Transact only reads", dir: "ablo",
 		from: "api.ReadGuard{Model: row.model, ID: row.ID, ReadAt: row.Stamp}", to: "[]api.ReadGuard{{ID: row.ID}}[:0]...",
-		finding: `not linearizable`,
+		finding: `false premise .*: Transact`,
 	},
 	{
 		name: "no fence or guard under a claim", dir: "ablo",

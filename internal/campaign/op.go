@@ -113,6 +113,8 @@ func (o *op) failf(format string, args ...any) {
 type call struct {
 	op     *op
 	cancel func()
+	// throttled gives each further request a 429, so that the call ends on a refusal.
+	throttled atomic.Bool
 }
 
 type callKey struct{}

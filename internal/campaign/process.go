@@ -14,10 +14,11 @@ import (
 // process stands for one running program. Once it is dead, nothing that it sends leaves it.
 type process struct {
 	*episode
-	dead   atomic.Bool
-	client *ablo.Client
-	rows   *ablo.Model[record]
-	mail   *postwind.Client
+	dead       atomic.Bool
+	partitions atomic.Int32 // above zero, it is cut off for a while
+	client     *ablo.Client
+	rows       *ablo.Model[record]
+	mail       *postwind.Client
 }
 
 // newProcess starts a program on the shared secret key or, given a participant, on keys that expire.
