@@ -2,8 +2,11 @@
 
 package ablo
 
-// Error codes: Rows and commits.
+// The values of Error.Code that Ablo publishes.
 const (
+
+	// Rows and commits.
+
 	// CodeCheckViolation has status 400 and is not retryable.
 	CodeCheckViolation = "check_violation"
 	// CodeColumnTypeMismatch has status 400 and is not retryable.
@@ -72,10 +75,9 @@ const (
 	CodeCommitOfflineGraceExpired = "commit_offline_grace_expired"
 	// CodeCommitNoResult has status 504 and is retryable.
 	CodeCommitNoResult = "commit_no_result"
-)
 
-// Error codes: Idempotency and confirmation.
-const (
+	// Idempotency and confirmation.
+
 	// CodeIdempotencyKeyTooLong means that the key has over 255 characters.
 	// It has status 400 and is not retryable.
 	CodeIdempotencyKeyTooLong = "idempotency_key_too_long"
@@ -95,10 +97,9 @@ const (
 	CodeReplicationLagTimeout = "replication_lag_timeout"
 	// CodeWaitForTimeout has status 504 and is retryable.
 	CodeWaitForTimeout = "wait_for_timeout"
-)
 
-// Error codes: Claims.
-const (
+	// Claims.
+
 	// CodeClaimIDRequired has status 400 and is not retryable.
 	CodeClaimIDRequired = "claim_id_required"
 	// CodeMalformedClaim has status 400 and is not retryable.
@@ -130,10 +131,9 @@ const (
 	CodeClaimLeaseUnavailable = "claim_lease_unavailable"
 	// CodeGrantTimeout has status 504 and is retryable.
 	CodeGrantTimeout = "grant_timeout"
-)
 
-// Error codes: Queries.
-const (
+	// Queries.
+
 	// CodeModelQueryFailed has status 400 and is not retryable.
 	CodeModelQueryFailed = "model_query_failed"
 	// CodeQueriesRequired has status 400 and is not retryable.
@@ -154,10 +154,9 @@ const (
 	CodeQueryUnsupportedOperator = "query_unsupported_operator"
 	// CodeQueryRelationTargetUnknown has status 500 and is not retryable.
 	CodeQueryRelationTargetUnknown = "query_relation_target_unknown"
-)
 
-// Error codes: Limits and load.
-const (
+	// Limits and load.
+
 	// CodeUsageInvalid has status 400 and is not retryable.
 	CodeUsageInvalid = "usage_invalid"
 	// CodeRequestTooLarge means that the body is over the server's limit.
@@ -180,10 +179,9 @@ const (
 	CodeQuotaLookupFailed = "quota_lookup_failed"
 	// CodeRateLimiterUnavailable has status 503 and is retryable.
 	CodeRateLimiterUnavailable = "rate_limiter_unavailable"
-)
 
-// Error codes: Keys, tokens and sessions.
-const (
+	// Keys, tokens and sessions.
+
 	// CodeBetterAuthRequestFailed has status 400 and is not retryable.
 	CodeBetterAuthRequestFailed = "better_auth_request_failed"
 	// CodeCapabilityIDRequired has status 400 and is not retryable.
@@ -268,10 +266,9 @@ const (
 	CodeSessionCheckFailed = "session_check_failed"
 	// CodeCapabilityAuthDisabled has status 503 and is not retryable.
 	CodeCapabilityAuthDisabled = "capability_auth_disabled"
-)
 
-// Error codes: Access and tenancy.
-const (
+	// Access and tenancy.
+
 	// CodeNarrowScopeRequired has status 400 and is not retryable.
 	CodeNarrowScopeRequired = "narrow_scope_required"
 	// CodeNoActiveOrganization has status 400 and is not retryable.
@@ -304,10 +301,9 @@ const (
 	CodeProjectSlugTaken = "project_slug_taken"
 	// CodeTenantRoutingFailed has status 500 and is retryable.
 	CodeTenantRoutingFailed = "tenant_routing_failed"
-)
 
-// Error codes: Models and schemas.
-const (
+	// Models and schemas.
+
 	// CodeInvalidModel has status 400 and is not retryable.
 	CodeInvalidModel = "invalid_model"
 	// CodeInvalidSchema has status 400 and is not retryable.
@@ -356,10 +352,9 @@ const (
 	CodeSchemaTableInvalid = "schema_table_invalid"
 	// CodeProvisionerUnavailable has status 503 and is not retryable.
 	CodeProvisionerUnavailable = "provisioner_unavailable"
-)
 
-// Error codes: Connected databases.
-const (
+	// Connected databases.
+
 	// CodeDatabaseLoopbackRequiresConnector has status 400 and is not retryable.
 	CodeDatabaseLoopbackRequiresConnector = "database_loopback_requires_connector"
 	// CodeDatabaseNotReplicationReady has status 400 and is not retryable.
@@ -448,10 +443,9 @@ const (
 	CodeDataSourceBlocked = "data_source_blocked"
 	// CodeSourceConnectorTimeout has status 504 and is retryable.
 	CodeSourceConnectorTimeout = "source_connector_timeout"
-)
 
-// Error codes: Live updates.
-const (
+	// Live updates.
+
 	// CodeInvalidSyncGroup has status 400 and is not retryable.
 	CodeInvalidSyncGroup = "invalid_sync_group"
 	// CodeMalformedSubscription has status 400 and is not retryable.
@@ -480,10 +474,9 @@ const (
 	CodeBootstrapOfflineNoCache = "bootstrap_offline_no_cache"
 	// CodeBootstrapFetchTimeout has status 504 and is retryable.
 	CodeBootstrapFetchTimeout = "bootstrap_fetch_timeout"
-)
 
-// Error codes: Uploads.
-const (
+	// Uploads.
+
 	// CodeUploadFieldsRequired has status 400 and is not retryable.
 	CodeUploadFieldsRequired = "upload_fields_required"
 	// CodeUploadItemsRequired has status 400 and is not retryable.
@@ -494,10 +487,9 @@ const (
 	CodePresignedURLFailed = "presigned_url_failed"
 	// CodeUploadNotConfigured has status 503 and is not retryable.
 	CodeUploadNotConfigured = "upload_not_configured"
-)
 
-// Error codes: Other refusals.
-const (
+	// Other refusals.
+
 	// CodeEventsRequired has status 400 and is not retryable.
 	CodeEventsRequired = "events_required"
 	// CodeIngestFailed has status 400 and is not retryable.
@@ -525,20 +517,18 @@ const (
 	// CodeProtocolVersionUnsupported means that the server does not speak the requested protocol version.
 	// It has status 426 and is not retryable.
 	CodeProtocolVersionUnsupported = "protocol_version_unsupported"
-)
 
-// Error codes: Other server failures.
-const (
+	// Other server failures.
+
 	// CodeInternalError has status 500 and is retryable.
 	CodeInternalError = "internal_error"
 	// CodeItemIDMissing has status 502 and is retryable.
 	CodeItemIDMissing = "item_id_missing"
 	// CodeMalformedResponse has status 502 and is not retryable.
 	CodeMalformedResponse = "malformed_response"
-)
 
-// Error codes: Belonging to Ablo's TypeScript client and CLI.
-const (
+	// Belonging to Ablo's TypeScript client and CLI.
+
 	// CodeAPIUnreachable is published without a status.
 	CodeAPIUnreachable = "api_unreachable"
 	// CodeBaseURLMissing is published without a status.

@@ -82,3 +82,12 @@ func TestRefusalOfAResumedCallSettlesNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestFaultOnARouteThatCannotMatchPanics(t *testing.T) {
+	defer func() {
+		if got := fmt.Sprint(recover()); !strings.Contains(got, "matches nothing") {
+			t.Errorf("recovered %s", got)
+		}
+	}()
+	ablotest.New().Inject(ablotest.Fault{Route: "PATCH /v1/models/tasks", LoseReply: true})
+}

@@ -237,3 +237,22 @@ func TestSecretIsNeverPrinted(t *testing.T) {
 		t.Errorf("got %v, printed %s", err, &out)
 	}
 }
+
+func TestClientOptions(t *testing.T) {
+	private := []postwind.Option{postwind.WithAPIKey("pw_test"), postwind.WithBaseURL("http://postwind.test")}
+	if _, err := postwind.NewClient(private...); !errors.Is(err, postwind.ErrInvalid) {
+		t.Errorf("plain HTTP by default: %v", err)
+	}
+	if _, err := postwind.NewClient(append(private, postwind.WithPlainHTTP())...); err != nil {
+		t.Error(err)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		var logged strings.Builder
+		client, _ := scripted(t, limited, created)
+		client, _ = client.With(postwind.WithLogger(slog.New(slog.NewTextHandler(&logged, nil))), postwind.WithMaxReplyBytes(5))
+		_, err := client.Lists.Create(t.Context(), "p", postwind.NewList{Name: "News"})
+		if postwind.OutcomeOf(err) != postwind.Unknown || !strings.Contains(err.Error(), "too large") || !strings.Contains(logged.String(), "rate_limited") {
+			t.Errorf("got %v, and logged %q", err, logged.String())
+		}
+	})
+}

@@ -1,7 +1,9 @@
 package ablotest
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/surewrite/surewrite/internal/fault"
 )
@@ -39,7 +41,15 @@ type Request = fault.Request
 
 // Inject adds faults to the network in front of the server. The first that
 // strikes a request decides its fate. Inject panics on a fault that cannot work.
-func (s *Server) Inject(faults ...Fault) { s.network.Inject(faults...) }
+func (s *Server) Inject(faults ...Fault) {
+	for _, f := range faults {
+		// A fault that can never strike would let a test pass unearned.
+		if _, path, _ := strings.Cut(f.Route, "/"); path != "" && !strings.HasPrefix(path, "api/") && !strings.HasPrefix(path, "{") {
+			panic(fmt.Sprintf(`ablotest: the fault's Route %q matches nothing: paths start with /api/, as in "PATCH /api/v1/models/"`, f.Route))
+		}
+	}
+	s.network.Inject(faults...)
+}
 
 // ClearFaults removes every injected fault.
 func (s *Server) ClearFaults() { s.network.ClearFaults() }
