@@ -1,0 +1,26 @@
+package campaign
+
+import (
+	"flag"
+	"testing"
+)
+
+var (
+	operations  = flag.Int("operations", 15_000, "how many operations TestCampaign runs; 1 is a single episode")
+	maxFailures = flag.Uint64("failures", 10, "how many failed episodes end the run")
+	firstSeed   = flag.Uint64("seed", 1, "the seed of the first episode")
+)
+
+func TestCampaign(t *testing.T) {
+	tally := Run(t, Config{
+		Seed: *firstSeed, Operations: *operations, MaxFailures: *maxFailures,
+		Rerun: "go test -C internal/campaign -run 'TestCampaign$' -operations 1 -seed %d -count 100 -failfast",
+	})
+	if *operations <= 1 {
+		return
+	}
+	t.Logf("\n%v", tally)
+	for _, kind := range tally.Unmet() {
+		t.Errorf("never met, among %s", kind)
+	}
+}
