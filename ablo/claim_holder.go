@@ -3,12 +3,10 @@ package ablo
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
-	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/header"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -21,17 +19,14 @@ const (
 
 // holder is what the clients of one key share in order to hold claims.
 type holder struct {
-	participant pipeline.Credential
-	minted      atomic.Bool // participant has been used
-	lines       lines
-	polls       *rate.Limiter
-	// Each participant's leases are renewed apart: the minted one's, and an exclusive key's own.
-	mintedLeases, ownLeases keeper
+	lines     lines
+	polls     *rate.Limiter
+	minted    identities
+	ownLeases keeper // of an exclusive key
 }
 
 func newHolder(pipe *pipeline.Pipeline) *holder {
-	participant := mintedParticipant(pipe, exclusionAdvice, func(api.Authority) {})
-	return &holder{participant: participant, polls: rate.NewLimiter(pollPace(defaultPollBudget))}
+	return &holder{minted: identities{pipe: pipe}, polls: rate.NewLimiter(pollPace(defaultPollBudget))}
 }
 
 // pollPace spends a budget of requests a second. The burst makes the first
@@ -40,20 +35,32 @@ func pollPace(budget float64) (rate.Limit, int) {
 	return rate.Limit(0.8 * budget), max(1, int(0.4*budget))
 }
 
-// claimant returns the client under which c holds claims, and the keeper of its leases.
-func (c *Client) claimant(ctx context.Context) (*Client, *keeper, error) {
-	h := c.holder()
+// checkExclusion refuses a client whose claims would not exclude.
+func (c *Client) checkExclusion(ctx context.Context) error {
 	if c.settings.exclusiveKey {
-		return c, &h.ownLeases, nil
+		return nil
 	}
 	switch secret, err := c.settings.Credential.HasPrefix(ctx, "sk_"); {
 	case err != nil:
-		return nil, nil, prefixed(err)
+		return prefixed(err)
 	case !secret:
-		return nil, nil, invalid(errors.New("a claim under this key would not keep out the key's other users: " + exclusionAdvice))
+		return invalid(errors.New("a claim under this key would not keep out the key's other users: " + exclusionAdvice))
 	}
-	h.minted.Store(true)
-	return via(c.pipe.As(h.participant)), &h.mintedLeases, nil
+	return nil
+}
+
+// newLease returns a lease that is yet to be asked for, under the participant that is to hold it.
+func (c *Client) newLease(turn *turn, model string, o claimOptions) *lease {
+	h := c.holder()
+	l := &lease{
+		client: c, holder: h, keeper: &h.ownLeases, turn: turn,
+		model: model, rowID: turn.row.id, ttl: o.ttl, noHeartbeat: o.noHeartbeat, onLoss: o.onLoss,
+	}
+	if !c.settings.exclusiveKey {
+		l.identity = h.minted.forRow(turn.row)
+		l.client, l.keeper = via(c.pipe.As(l.identity.credential)), &l.identity.leases
+	}
+	return l
 }
 
 // learnLimit keeps polling within a fifth of the rate limit that a reply advertises.

@@ -13,10 +13,11 @@ import (
 
 // lease is one claim id on the server: first a place in line, then a hold.
 type lease struct {
-	client *Client // as the participant that holds it
-	holder *holder
-	keeper *keeper
-	turn   *turn
+	client   *Client // as the participant that holds it
+	holder   *holder
+	identity *identity // nil under an exclusive key
+	keeper   *keeper
+	turn     *turn
 
 	model, rowID string
 	id           string

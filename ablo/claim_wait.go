@@ -53,8 +53,7 @@ func (c *Client) acquire(ctx context.Context, model, id string, o claimOptions) 
 	if err := pipeline.ContextError(ctx); err != nil {
 		return nil, nil, prefixed(err)
 	}
-	claimant, keeper, err := c.claimant(ctx)
-	if err != nil {
+	if err := c.checkExclusion(ctx); err != nil {
 		return nil, nil, err
 	}
 	mark := heldBy{c.holder(), keyOf(model, id)}
@@ -62,11 +61,7 @@ func (c *Client) acquire(ctx context.Context, model, id string, o claimOptions) 
 		return nil, nil, invalid(fmt.Errorf("%s %q is claimed inside its own claim, and would wait for itself", model, id))
 	}
 	turn, ahead := mark.holder.lines.join(mark.row, o.onPosition != nil)
-	blank := lease{
-		client: claimant, holder: mark.holder, keeper: keeper, turn: turn,
-		model: model, rowID: id, ttl: o.ttl, noHeartbeat: o.noHeartbeat, onLoss: o.onLoss,
-	}
-	w := &waiter{claimOptions: o, lease: new(blank), position: -1}
+	w := &waiter{claimOptions: o, lease: c.newLease(turn, model, o), position: -1}
 	held := false
 	defer func() { // also after a panic in the caller's OnPosition
 		if !held {
@@ -78,10 +73,11 @@ func (c *Client) acquire(ctx context.Context, model, id string, o claimOptions) 
 		return nil, nil, err
 	}
 	for losses := 0; ; losses++ {
+		w.lease = c.newLease(turn, model, o) // after all that went before it on this row
 		g, snapshot, err := w.ask(ctx)
 		if err == nil {
 			turn.setRemote(0)
-			keeper.hold(context.WithValue(ctx, mark, w.lease), w.lease, g)
+			w.keeper.hold(context.WithValue(ctx, mark, w.lease), w.lease, g)
 			held = true
 			return w.lease, snapshot, nil
 		}
@@ -93,7 +89,6 @@ func (c *Client) acquire(ctx context.Context, model, id string, o claimOptions) 
 		}
 		w.queued = false
 		w.withdraw(ctx)
-		w.lease = new(blank)
 	}
 }
 
@@ -154,6 +149,9 @@ func (w *waiter) ask(ctx context.Context) (grant, *api.ClaimSnapshot, error) {
 		return pipeline.CheckSegment("", r.ID) == nil && (r.Status == api.ClaimStatusActive || r.Status == api.ClaimStatusQueued)
 	})
 	w.holder.learnLimit(result)
+	if result.Doubted && w.identity != nil {
+		w.holder.minted.doubt(w.identity, w.turn.row)
+	}
 	w.asked = result.Attempts > 1 || result.Attempts == 1 && result.Status/100 != 4
 	w.queued = reply.Status == api.ClaimStatusQueued
 	switch fresh := err != nil || w.keeper.rename(w.lease, reply.ID); {

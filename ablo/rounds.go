@@ -58,7 +58,7 @@ func (c *Client) rounds(ctx context.Context, o *options, work contest) error {
 		}
 		refusal, _ := errors.AsType[*Error](err)
 		if refusal != nil && refusal.keyReused {
-			return work.settle(o, refusal.keyOwner, err)
+			return c.settleKey(ctx, o, work, refusal.keyOwner, err)
 		}
 		if refusal == nil || !errors.Is(err, ErrStale) {
 			return err
@@ -87,18 +87,24 @@ func (c *Client) unlessApplied(ctx context.Context, o *options, work contest, re
 	record, err := commitRecord(ctx, c, o.Key, &options{})
 	switch {
 	case err == nil:
-		return work.settle(o, record, reason)
+		return c.settleKey(ctx, o, work, record, reason)
 	case isRefused(err) || ctx.Err() != nil:
 		return reason // nothing suggests an earlier run
 	}
 	return o.stillUnknown(fmt.Errorf("%w; and the look-up of an earlier run failed: %w", reason, err))
 }
 
-func (work contest) settle(o *options, record *api.CommitRecord, otherwise error) error {
+// settleKey returns ErrAlreadyApplied if record is of this work.
+func (c *Client) settleKey(ctx context.Context, o *options, work contest, record *api.CommitRecord, otherwise error) error {
 	switch done, err := work.isThisWork(record); {
 	case err != nil:
 		return o.stillUnknown(err)
 	case done:
+		if record.Status == CommitQueued && !o.acceptQueued { // reads do not show it yet
+			if _, err := (Commits{c}).Settle(ctx, o.Key); errors.Is(err, ErrOutcomeUnknown) {
+				return o.stillUnknown(err)
+			}
+		}
 		return fmt.Errorf("ablo: %w (%q)", ErrAlreadyApplied, o.Key)
 	}
 	return otherwise

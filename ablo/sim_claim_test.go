@@ -421,3 +421,14 @@ func TestModifyOfADeletedClaimedRowEndsAtOnce(t *testing.T) {
 		r.is(err, ablo.ErrNotFound)
 	})
 }
+
+func TestLateAcquireDoesNotDisplaceTheNextClaim(t *testing.T) {
+	onClaimRig(t, "late", func(r claimRig) {
+		r.sim.Inject(ablotest.Fault{Route: "POST /api/v1/models/counters/0/claim", Status: 504, LateEffect: 5 * time.Second, Times: 1})
+		r.bump(r.mine, "0")
+		next := r.hold(r.mine, "0")
+		time.Sleep(30 * time.Second)
+		r.is(next.Context().Err(), nil)
+		r.equal("holder", r.sim.Holders("counters", "0")[0].ID, next.ID())
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/ablotest"
@@ -90,4 +91,17 @@ func TestFaultOnARouteThatCannotMatchPanics(t *testing.T) {
 		}
 	}()
 	ablotest.New().Inject(ablotest.Fault{Route: "PATCH /v1/models/tasks", LoseReply: true})
+}
+
+func TestAlreadyAppliedWaitsUntilReadsShowIt(t *testing.T) {
+	onBothGenerations(t, func(t *testing.T, sim *ablotest.Server) {
+		sim.Seed("counters", counter{ID: "c"})
+		rows, key := counters(sim), ablo.IdempotencyKey("job")
+		_, first := rows.Modify(t.Context(), "c", increment, key, ablo.AcceptQueued())
+		_, second := rows.Modify(t.Context(), "c", func(*counter) error { return errors.New("no") }, key)
+		row, err := rows.Get(t.Context(), "c")
+		if first != nil || !errors.Is(second, ablo.ErrAlreadyApplied) || err != nil || row.Data.Count != 1 {
+			t.Errorf("%v, then %v; then %+v, %v", first, second, row, err)
+		}
+	}, ablotest.WithConfirmationLag(5*time.Second))
 }

@@ -55,6 +55,14 @@ type APIKeys struct{ pipe *pipeline.Pipeline }
 func (s APIKeys) Create(ctx context.Context, projectID string, key NewAPIKey, opts ...WriteOption) (APIKey, error) {
 	o := collect(opts)
 	o.Refuse(checkName(key.Name))
+	if capture := o.Capture; capture != nil {
+		extraRuns := 0 // of earlier creations, beyond the one that was revoked
+		o.Capture = func(r pipeline.Result) {
+			r.Runs += extraRuns
+			extraRuns = max(r.Runs-2, 0) // a replay counts as a run
+			capture(r)
+		}
+	}
 	for range maxKeyCreations {
 		req := pipeline.Built(api.NewCreateAPIKeyRequest(s.pipe.Server(), projectID, nil, key)).Checking("project id", projectID)
 		created, result, err := pipeline.Fetch(ctx, s.pipe, req, o, func(k *APIKey) bool { return k.ID != "" })

@@ -256,3 +256,14 @@ func TestClientOptions(t *testing.T) {
 		}
 	})
 }
+
+func TestReplacedKeyKeepsTheDuplicateFlag(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, _ := scripted(t, lost, lost, nullKey, says(204, ""), says(201, `{"id":"k2","key":"pw_new"}`))
+		var response postwind.Response
+		key, err := client.APIKeys.Create(t.Context(), "p", postwind.NewAPIKey{}, postwind.Capture(&response))
+		if err != nil || key.ID != "k2" || !response.MayBeDuplicate {
+			t.Errorf("%+v, %v, %+v", key, err, response)
+		}
+	})
+}

@@ -3,6 +3,7 @@ package campaign
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/ablotest"
@@ -149,7 +150,10 @@ func (h *holding) checkHeld(row int, claim *ablo.Claim[record]) bool {
 		return true
 	}
 	if !h.unleased {
-		h.unleased = true
+		if h.unleased = true; slices.ContainsFunc(leases, h.isUnseenCopy) {
+			h.tally.add(byOutcome, displacedByCopy)
+			return false
+		}
 		var others []string
 		for _, lease := range leases {
 			others = append(others, lease.ID+" of "+lease.Participant)
@@ -157,6 +161,16 @@ func (h *holding) checkHeld(row int, claim *ablo.Claim[record]) bool {
 		h.op.failf("live claim without a lease (on %s, where the server has %q)", rowID(row), others)
 	}
 	return false
+}
+
+// displacedByCopy is a known gap: see "What is not promised" in docs/claims.md.
+const displacedByCopy = "claim displaced by a copy of an answered acquire"
+
+// isUnseenCopy reports whether a lease came from a copy that no client could know of.
+func (h *holding) isUnseenCopy(lease ablotest.Claim) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.ContainsFunc(h.copiedAcquires, func(body string) bool { return strings.Contains(body, lease.ID) })
 }
 
 func (h *holding) writeUnder(row int, claim *ablo.Claim[record]) {

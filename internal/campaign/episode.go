@@ -71,11 +71,12 @@ type episode struct {
 	clock   atomic.Int64 // orders calls and returns, which a bubble's clock would tie
 	pending atomic.Int64 // requests that are late or being served
 
-	mu       sync.Mutex
-	ops      []*op
-	holders  map[*ablo.Claim[record]]int // to its row
-	findings []string
-	audited  bool // every outcome agreed with the record
+	mu             sync.Mutex
+	ops            []*op
+	holders        map[*ablo.Claim[record]]int // to its row
+	findings       []string
+	copiedAcquires []string // bodies of acquires that were answered and then arrived again
+	audited        bool     // every outcome agreed with the record
 }
 
 func (e *episode) ticks(n int) time.Duration {

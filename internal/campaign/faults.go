@@ -198,6 +198,11 @@ func (x *exchange) sufferReply(fault string, resp *http.Response, body []byte) (
 		// No client can know of a copy of a request that it saw refused.
 		if resp.StatusCode/100 == 2 {
 			x.tally.add(byFault, fault)
+			if strings.HasSuffix(x.req.URL.Path, "/claim") {
+				x.mu.Lock()
+				x.copiedAcquires = append(x.copiedAcquires, string(x.body))
+				x.mu.Unlock()
+			}
 			x.deliverLate()
 		}
 	case cutReply:

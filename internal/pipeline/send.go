@@ -132,6 +132,7 @@ func (r *run) interrupted(err error) error {
 func (r *run) record(verdict Verdict) {
 	verdict.KeySpent = verdict.KeySpent || r.last.KeySpent
 	r.last = verdict
+	r.result.Doubted = r.result.Doubted || verdict.Raises != NoDoubt && verdict.Raises != Accepted
 	if r.kind == Read {
 		return
 	}
@@ -143,7 +144,6 @@ func (r *run) record(verdict Verdict) {
 		r.doubt = NoDoubt
 	}
 	r.doubt = max(r.doubt, verdict.Raises)
-	r.result.Doubted = r.result.Doubted || verdict.Raises != NoDoubt && verdict.Raises != Accepted
 }
 
 // nextWait says whether to make another attempt, and after how long.

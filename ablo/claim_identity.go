@@ -1,0 +1,68 @@
+package ablo
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+const (
+	// lateRequestLife is how long an unanswered request is taken to be on its way.
+	lateRequestLife = 2 * time.Minute
+	maxIdentities   = 32
+)
+
+// identity is one minted participant, whose leases are renewed together.
+type identity struct {
+	credential pipeline.Credential
+	leases     keeper
+	// unsure has the rows for which an acquire may still arrive, and until when.
+	unsure map[rowKey]time.Time
+}
+
+// identities are the participants that a client has minted; nearly always one.
+// A participant has one claim on a row, so an acquire that arrives late would
+// displace its next claim there. That claim is made as another participant.
+type identities struct {
+	pipe *pipeline.Pipeline // mints them
+
+	mu  sync.Mutex
+	all []*identity
+}
+
+// forRow returns the first identity that has no acquire on its way to the row.
+func (ids *identities) forRow(row rowKey) *identity {
+	ids.mu.Lock()
+	defer ids.mu.Unlock()
+	now := time.Now()
+	if i := slices.IndexFunc(ids.all, func(id *identity) bool { return !id.unsure[row].After(now) }); i >= 0 {
+		return ids.all[i]
+	}
+	if len(ids.all) == maxIdentities {
+		return slices.MinFunc(ids.all, func(a, b *identity) int { return a.unsure[row].Compare(b.unsure[row]) })
+	}
+	id := &identity{credential: mintedParticipant(ids.pipe, exclusionAdvice, func(api.Authority) {}), unsure: map[rowKey]time.Time{}}
+	ids.all = append(ids.all, id)
+	return id
+}
+
+// doubt notes that an acquire by id went unanswered.
+func (ids *identities) doubt(id *identity, row rowKey) {
+	ids.mu.Lock()
+	defer ids.mu.Unlock()
+	now := time.Now()
+	if n := len(id.unsure); n&(n-1) == 0 { // at each doubling, which keeps the cost constant
+		maps.DeleteFunc(id.unsure, func(_ rowKey, until time.Time) bool { return until.Before(now) })
+	}
+	id.unsure[row] = now.Add(lateRequestLife)
+}
+
+func (ids *identities) list() []*identity {
+	ids.mu.Lock()
+	defer ids.mu.Unlock()
+	return slices.Clone(ids.all)
+}
