@@ -19,14 +19,13 @@ const (
 
 // holder is what the clients of one key share in order to hold claims.
 type holder struct {
-	lines     lines
-	polls     *rate.Limiter
-	minted    identities
-	ownLeases keeper // of an exclusive key
+	lines      lines
+	polls      *rate.Limiter
+	identities identities
 }
 
 func newHolder(pipe *pipeline.Pipeline) *holder {
-	return &holder{minted: identities{pipe: pipe}, polls: rate.NewLimiter(pollPace(defaultPollBudget))}
+	return &holder{identities: identities{pipe: pipe, own: identity{unsure: map[rowKey]time.Time{}}}, polls: rate.NewLimiter(pollPace(defaultPollBudget))}
 }
 
 // pollPace spends a budget of requests a second. The burst makes the first
@@ -53,11 +52,11 @@ func (c *Client) checkExclusion(ctx context.Context) error {
 func (c *Client) newLease(turn *turn, model string, o claimOptions) *lease {
 	h := c.holder()
 	l := &lease{
-		client: c, holder: h, keeper: &h.ownLeases, turn: turn,
+		client: c, holder: h, keeper: &h.identities.own.leases, turn: turn,
 		model: model, rowID: turn.row.id, ttl: o.ttl, noHeartbeat: o.noHeartbeat, onLoss: o.onLoss,
 	}
 	if !c.settings.exclusiveKey {
-		l.identity = h.minted.forRow(turn.row)
+		l.identity = h.identities.forRow(turn.row)
 		l.client, l.keeper = via(c.pipe.As(l.identity.credential)), &l.identity.leases
 	}
 	return l

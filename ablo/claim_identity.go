@@ -13,10 +13,12 @@ import (
 const (
 	// lateRequestLife is how long an unanswered request is taken to be on its way.
 	lateRequestLife = 2 * time.Minute
-	maxIdentities   = 32
+	// briefDoubt stands in for it under an exclusive key, where doubt means waiting.
+	briefDoubt    = 5 * time.Second
+	maxIdentities = 32
 )
 
-// identity is one minted participant, whose leases are renewed together.
+// identity is one participant, whose leases are renewed together.
 type identity struct {
 	credential pipeline.Credential
 	leases     keeper
@@ -32,6 +34,8 @@ type identities struct {
 
 	mu  sync.Mutex
 	all []*identity
+	// own is an exclusive key's participant, which no other can stand in for.
+	own identity
 }
 
 // forRow returns the first identity that has no acquire on its way to the row.
@@ -50,15 +54,22 @@ func (ids *identities) forRow(row rowKey) *identity {
 	return id
 }
 
-// doubt notes that an acquire by id went unanswered.
-func (ids *identities) doubt(id *identity, row rowKey) {
+// doubt notes that a request by id may reach the row for so long yet.
+func (ids *identities) doubt(id *identity, row rowKey, life time.Duration) {
 	ids.mu.Lock()
 	defer ids.mu.Unlock()
 	now := time.Now()
 	if n := len(id.unsure); n&(n-1) == 0 { // at each doubling, which keeps the cost constant
 		maps.DeleteFunc(id.unsure, func(_ rowKey, until time.Time) bool { return until.Before(now) })
 	}
-	id.unsure[row] = now.Add(lateRequestLife)
+	id.unsure[row] = now.Add(life)
+}
+
+// ownUnsureFor returns how long an exclusive key should stay off the row.
+func (ids *identities) ownUnsureFor(row rowKey) time.Duration {
+	ids.mu.Lock()
+	defer ids.mu.Unlock()
+	return time.Until(ids.own.unsure[row])
 }
 
 func (ids *identities) list() []*identity {

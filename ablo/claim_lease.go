@@ -26,6 +26,8 @@ type lease struct {
 	noHeartbeat  bool
 	onLoss       func() // may be nil
 
+	ownAcquireUnanswered bool // under an exclusive key
+
 	// ctx is set once the lease is held, and ends when it may no longer be.
 	ctx context.Context
 	end context.CancelCauseFunc
@@ -100,7 +102,7 @@ func (l *lease) release() error {
 	l.end(nil)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ctx), min(max(l.ttl, time.Second), 10*time.Second))
 	defer cancel()
-	_, err := releaseClaim(ctx, l.client, l.id)
+	_, err := l.sendRelease(ctx)
 	l.keeper.drop(l, err == nil)
 	l.turn.leave() // only now, or the next goroutine's request could overtake this one
 	if err != nil {
@@ -109,10 +111,14 @@ func (l *lease) release() error {
 	return nil
 }
 
-// releaseClaim reports whether there was anything to release, or may have been before a retry.
-func releaseClaim(ctx context.Context, c *Client, id string) (bool, error) {
-	req := built(api.NewReleaseClaimRequest(c.pipe.Server(), id))
-	reply, result, err := leaseCall(ctx, c, req, func(*api.ClaimRelease) bool { return true })
+// sendRelease reports whether there was anything to release, or may have been before a retry.
+func (l *lease) sendRelease(ctx context.Context) (bool, error) {
+	req := built(api.NewReleaseClaimRequest(l.client.pipe.Server(), l.id))
+	reply, result, err := leaseCall(ctx, l.client, req, func(*api.ClaimRelease) bool { return true })
+	if ids := &l.holder.identities; l.ownAcquireUnanswered && result.Doubted {
+		// Arriving late, the pair would displace the key's next claim and then free the row.
+		ids.doubt(&ids.own, l.turn.row, min(l.ttl, lateRequestLife))
+	}
 	if isGone(err) {
 		return false, nil
 	}

@@ -74,6 +74,9 @@ func (c *Client) acquire(ctx context.Context, model, id string, o claimOptions) 
 	}
 	for losses := 0; ; losses++ {
 		w.lease = c.newLease(turn, model, o) // after all that went before it on this row
+		if err := w.awaitLateRequests(ctx); err != nil {
+			return nil, nil, err
+		}
 		g, snapshot, err := w.ask(ctx)
 		if err == nil {
 			turn.setRemote(0)
@@ -117,6 +120,23 @@ func (w *waiter) awaitTurn(ctx context.Context, ahead int) error {
 	}
 }
 
+// awaitLateRequests keeps an exclusive key off a row that its earlier requests could yet reach.
+func (w *waiter) awaitLateRequests(ctx context.Context) error {
+	wait := w.holder.identities.ownUnsureFor(w.turn.row)
+	switch {
+	case w.identity != nil || wait <= 0:
+		return nil
+	case w.noWait:
+		return w.refusal(CodeEntityClaimed, "has unanswered requests of this client's last claim")
+	}
+	ctx, cancel := w.bounded(ctx)
+	defer cancel()
+	if pipeline.Sleep(ctx, wait) != nil {
+		return w.stopped(ctx)
+	}
+	return nil
+}
+
 // ask sends the claim, and waits in the server's line if it must.
 func (w *waiter) ask(ctx context.Context) (grant, *api.ClaimSnapshot, error) {
 	// The id is ours, so that the claim can be withdrawn after a lost reply.
@@ -149,8 +169,13 @@ func (w *waiter) ask(ctx context.Context) (grant, *api.ClaimSnapshot, error) {
 		return pipeline.CheckSegment("", r.ID) == nil && (r.Status == api.ClaimStatusActive || r.Status == api.ClaimStatusQueued)
 	})
 	w.holder.learnLimit(result)
-	if result.Doubted && w.identity != nil {
-		w.holder.minted.doubt(w.identity, w.turn.row)
+	switch ids := &w.holder.identities; {
+	case !result.Doubted:
+	case w.identity != nil:
+		ids.doubt(w.identity, w.turn.row, lateRequestLife)
+	default:
+		w.ownAcquireUnanswered = true
+		ids.doubt(&ids.own, w.turn.row, min(w.lease.ttl, briefDoubt))
 	}
 	w.asked = result.Attempts > 1 || result.Attempts == 1 && result.Status/100 != 4
 	w.queued = reply.Status == api.ClaimStatusQueued
@@ -186,7 +211,7 @@ func (w *waiter) withdraw(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTimeout)
 		defer cancel()
 		for began := time.Now(); ; {
-			released, err := releaseClaim(ctx, w.client, w.id)
+			released, err := w.sendRelease(ctx)
 			if gone = err == nil && (released || !w.queued); gone || err != nil || time.Since(began) >= promotionGrace {
 				break
 			}

@@ -45,7 +45,7 @@ func (s Claims) List(ctx context.Context, q ClaimQuery, opts ...CallOption) ([]C
 // Get returns the state of a claim that this client or its key took. Any other gives [ErrNotFound].
 func (s Claims) Get(ctx context.Context, claimID string, opts ...CallOption) (ClaimState, error) {
 	o := collect(opts)
-	for _, id := range s.client.holder().minted.list() {
+	for _, id := range s.client.holder().identities.list() {
 		if state, err := getClaim(ctx, via(s.client.pipe.As(id.credential)), claimID, &o); !errors.Is(err, ErrNotFound) {
 			return state, err
 		}

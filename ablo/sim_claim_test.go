@@ -432,3 +432,17 @@ func TestLateAcquireDoesNotDisplaceTheNextClaim(t *testing.T) {
 		r.equal("holder", r.sim.Holders("counters", "0")[0].ID, next.ID())
 	})
 }
+
+func TestExclusiveKeyWaitsOutALateAcquireAndRelease(t *testing.T) {
+	onClaimRig(t, "late pair", func(r claimRig) {
+		own := counters(r.sim, ablo.WithExclusiveKey())
+		r.sim.Inject(ablotest.Fault{Route: "POST /api/v1/models/counters/0/claim", Status: 504, LateEffect: 7 * time.Second, Times: 1},
+			ablotest.Fault{Route: "DELETE", Status: 504, LateEffect: 8 * time.Second, Times: 1})
+		r.bump(own, "0")
+		next := r.hold(own, "0")
+		time.Sleep(10 * time.Second)
+		_, err := r.rival.TryClaim(r.Context(), "0")
+		r.is(err, ablo.ErrClaimed)
+		r.is(next.Context().Err(), nil)
+	})
+}

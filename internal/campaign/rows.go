@@ -106,7 +106,9 @@ func (w *worker) create(path string) {
 			return
 		}
 		// This server reports success and keeps the old row, so the row must have been there.
-		o.step = taken
+		if !w.setup.lag { // like a refusal, it sees queued writes, which reads do not
+			o.step = taken
+		}
 		w.tally.add(byOutcome, keptOldRow)
 	}
 }
