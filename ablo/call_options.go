@@ -81,7 +81,8 @@ func IdempotencyKey(key string) WriteOption {
 
 // Resume repeats a call whose outcome was unknown, under its key and with the
 // same arguments. The outcome stays unknown, with the same deadline, until the
-// server takes the write or finds its guard stale. Any other refusal is only
+// server takes the write, finds its guard stale, or has another request under
+// the key ([ErrKeyReused]: the arguments differed). Any other refusal is only
 // its cause, since the first request may yet arrive. Past ResumeBefore nothing is sent.
 func Resume(earlier *UnknownOutcomeError) WriteOption {
 	return writeOption(func(o *options) { o.Resume(earlier) })

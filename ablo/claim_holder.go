@@ -49,14 +49,15 @@ func (c *Client) checkExclusion(ctx context.Context) error {
 }
 
 // newLease returns a lease that is yet to be asked for, under the participant that is to hold it.
-func (c *Client) newLease(turn *turn, model string, o claimOptions) *lease {
+func (c *Client) newLease(ctx context.Context, turn *turn, model string, o claimOptions) *lease {
 	h := c.holder()
 	l := &lease{
 		client: c, holder: h, keeper: &h.identities.own.leases, turn: turn,
 		model: model, rowID: turn.row.id, ttl: o.ttl, noHeartbeat: o.noHeartbeat, onLoss: o.onLoss,
 	}
 	if !c.settings.exclusiveKey {
-		l.identity = h.identities.forRow(turn.row)
+		preferred, _ := ctx.Value(preferredIdentity{h}).(*identity)
+		l.identity = h.identities.forRows(preferred, turn.row)
 		l.client, l.keeper = via(c.pipe.As(l.identity.credential)), &l.identity.leases
 	}
 	return l

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// lateRequestLife is how long an unanswered request is taken to be on its way.
+	// lateRequestLife is how long an unanswered request is taken to be on its way. Guess: no longer.
 	lateRequestLife = 2 * time.Minute
 	// briefDoubt stands in for it under an exclusive key, where doubt means waiting.
 	briefDoubt    = 5 * time.Second
@@ -26,6 +26,10 @@ type identity struct {
 	unsure map[rowKey]time.Time
 }
 
+// preferredIdentity is the context key of the identity that an enclosing claim
+// is held under. One commit can write two claimed rows only if one participant holds both.
+type preferredIdentity struct{ holder *holder }
+
 // identities are the participants that a client has minted; nearly always one.
 // A participant has one claim on a row, so an acquire that arrives late would
 // displace its next claim there. That claim is made as another participant.
@@ -38,16 +42,23 @@ type identities struct {
 	own identity
 }
 
-// forRow returns the first identity that has no acquire on its way to the row.
-func (ids *identities) forRow(row rowKey) *identity {
+// forRows returns an identity that has no acquire on its way to any of the
+// rows: preferred, which may be nil, or else the first.
+func (ids *identities) forRows(preferred *identity, rows ...rowKey) *identity {
 	ids.mu.Lock()
 	defer ids.mu.Unlock()
 	now := time.Now()
-	if i := slices.IndexFunc(ids.all, func(id *identity) bool { return !id.unsure[row].After(now) }); i >= 0 {
+	fits := func(id *identity) bool {
+		return id != nil && !slices.ContainsFunc(rows, func(row rowKey) bool { return id.unsure[row].After(now) })
+	}
+	if fits(preferred) {
+		return preferred
+	}
+	if i := slices.IndexFunc(ids.all, fits); i >= 0 {
 		return ids.all[i]
 	}
 	if len(ids.all) == maxIdentities {
-		return slices.MinFunc(ids.all, func(a, b *identity) int { return a.unsure[row].Compare(b.unsure[row]) })
+		return slices.MinFunc(ids.all, func(a, b *identity) int { return a.unsure[rows[0]].Compare(b.unsure[rows[0]]) })
 	}
 	id := &identity{credential: mintedParticipant(ids.pipe, exclusionAdvice, func(api.Authority) {}), unsure: map[rowKey]time.Time{}}
 	ids.all = append(ids.all, id)

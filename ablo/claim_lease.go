@@ -117,7 +117,7 @@ func (l *lease) sendRelease(ctx context.Context) (bool, error) {
 	reply, result, err := leaseCall(ctx, l.client, req, func(*api.ClaimRelease) bool { return true })
 	if ids := &l.holder.identities; l.ownAcquireUnanswered && result.Doubted {
 		// Arriving late, the pair would displace the key's next claim and then free the row.
-		ids.doubt(&ids.own, l.turn.row, min(l.ttl, lateRequestLife))
+		ids.doubt(&ids.own, l.turn.row, min(max(l.ttl, briefDoubt), lateRequestLife))
 	}
 	if isGone(err) {
 		return false, nil

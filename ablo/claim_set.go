@@ -30,10 +30,16 @@ func (m *Model[T]) ClaimAll(ctx context.Context, ids []string, opts ...ClaimOpti
 	if len(ids) == 0 {
 		return nil, invalid(errors.New("ClaimAll needs at least one row id"))
 	}
-	for _, id := range ids {
+	rows := make([]rowKey, len(ids))
+	for i, id := range ids {
+		rows[i] = keyOf(m.name, id)
 		if err := pipeline.CheckSegment("row id", id); err != nil {
 			return nil, invalid(err)
 		}
+	}
+	if h := m.client.holder(); !m.client.settings.exclusiveKey {
+		outer, _ := ctx.Value(preferredIdentity{h}).(*identity)
+		ctx = context.WithValue(ctx, preferredIdentity{h}, h.identities.forRows(outer, rows...))
 	}
 	marks := map[heldBy]*lease{}
 	shared, end := context.WithCancelCause(ctx)

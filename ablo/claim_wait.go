@@ -61,7 +61,7 @@ func (c *Client) acquire(ctx context.Context, model, id string, o claimOptions) 
 		return nil, nil, invalid(fmt.Errorf("%s %q is claimed inside its own claim, and would wait for itself", model, id))
 	}
 	turn, ahead := mark.holder.lines.join(mark.row, o.onPosition != nil)
-	w := &waiter{claimOptions: o, lease: c.newLease(turn, model, o), position: -1}
+	w := &waiter{claimOptions: o, lease: c.newLease(ctx, turn, model, o), position: -1}
 	held := false
 	defer func() { // also after a panic in the caller's OnPosition
 		if !held {
@@ -73,14 +73,15 @@ func (c *Client) acquire(ctx context.Context, model, id string, o claimOptions) 
 		return nil, nil, err
 	}
 	for losses := 0; ; losses++ {
-		w.lease = c.newLease(turn, model, o) // after all that went before it on this row
+		w.lease = c.newLease(ctx, turn, model, o) // after all that went before it on this row
 		if err := w.awaitLateRequests(ctx); err != nil {
 			return nil, nil, err
 		}
 		g, snapshot, err := w.ask(ctx)
 		if err == nil {
 			turn.setRemote(0)
-			w.keeper.hold(context.WithValue(ctx, mark, w.lease), w.lease, g)
+			inside := context.WithValue(context.WithValue(ctx, mark, w.lease), preferredIdentity{w.holder}, w.identity)
+			w.keeper.hold(inside, w.lease, g)
 			held = true
 			return w.lease, snapshot, nil
 		}
@@ -175,7 +176,7 @@ func (w *waiter) ask(ctx context.Context) (grant, *api.ClaimSnapshot, error) {
 		ids.doubt(w.identity, w.turn.row, lateRequestLife)
 	default:
 		w.ownAcquireUnanswered = true
-		ids.doubt(&ids.own, w.turn.row, min(w.lease.ttl, briefDoubt))
+		ids.doubt(&ids.own, w.turn.row, briefDoubt)
 	}
 	w.asked = result.Attempts > 1 || result.Attempts == 1 && result.Status/100 != 4
 	w.queued = reply.Status == api.ClaimStatusQueued

@@ -27,9 +27,6 @@ type gaveUp struct{ error }
 
 // untilFresh runs rounds until one is not stale.
 func (c *Client) untilFresh(ctx context.Context, o *options, work contest) error {
-	if o.Err != nil {
-		return invalid(o.Err)
-	}
 	if o.Resumes != nil {
 		if err := pipeline.CheckResumable(o.Resumes); err != nil {
 			return err
@@ -44,6 +41,9 @@ func (c *Client) untilFresh(ctx context.Context, o *options, work contest) error
 }
 
 func (c *Client) rounds(ctx context.Context, o *options, work contest) error {
+	if o.Err != nil {
+		return invalid(o.Err)
+	}
 	callersKey := o.Key != ""
 	waits := pipeline.Backoff{Min: 4 * time.Millisecond, Max: time.Second}
 	for round := 1; ; round++ {
@@ -88,6 +88,8 @@ func (c *Client) unlessApplied(ctx context.Context, o *options, work contest, re
 	switch {
 	case err == nil:
 		return c.settleKey(ctx, o, work, record, reason)
+	case ctx.Err() != nil && !errors.Is(reason, ctx.Err()):
+		return fmt.Errorf("%w; then: %w", reason, pipeline.ContextError(ctx))
 	case isRefused(err) || ctx.Err() != nil:
 		return reason // nothing suggests an earlier run
 	}

@@ -446,3 +446,18 @@ func TestExclusiveKeyWaitsOutALateAcquireAndRelease(t *testing.T) {
 		r.is(next.Context().Err(), nil)
 	})
 }
+
+func TestClaimsTakenTogetherShareAParticipant(t *testing.T) {
+	onClaimRig(t, "after a lost acquire", func(r claimRig) {
+		r.sim.Inject(ablotest.Fault{Route: "POST /api/v1/models/counters/1/claim", LoseReply: true, Times: 1})
+		r.bump(r.mine, "1")
+		set, err := r.mine.ClaimAll(r.Context(), []string{"0", "1"})
+		if err != nil {
+			r.Fatal(err)
+		}
+		defer set.Release()
+		r.is(r.mine.WithClaim(set.Claim("1").Context(), "2", func(ctx context.Context, inner *ablo.Claim[counter]) error {
+			return errOnly(inner.Commit(ctx, []ablo.Op{r.mine.DeleteOp("0"), r.mine.DeleteOp("1"), r.mine.DeleteOp("2")}))
+		}), nil)
+	})
+}

@@ -75,6 +75,8 @@ func TestRefusalOfAResumedCallSettlesNothing(t *testing.T) {
 		busy := errors.New("busy")
 		for _, err := range []error{
 			errOnly(rows.Delete(t.Context(), "c", ablo.Resume(unknown))),
+			errOnly(rows.Delete(t.Context(), "c", ablo.Resume(unknown), ablo.RequestID("a b"))),
+			errOnly(rows.Modify(t.Context(), "c", increment, ablo.Resume(unknown), ablo.RequestID("a b"))),
 			errOnly(rows.Modify(t.Context(), "c", func(*counter) error { return busy }, ablo.Resume(unknown))),
 		} {
 			if again, ok := errors.AsType[*ablo.UnknownOutcomeError](err); !ok || !again.CanResume() {

@@ -31,6 +31,9 @@ type run struct {
 func (p *Pipeline) Send(ctx context.Context, call Call) (result Result, err error) {
 	if err = cmp.Or(call.Request.Err, call.Options.Err); err != nil {
 		err = fmt.Errorf("%s: %w", p.service.Name, Invalid(err))
+		if call.Resumes != nil {
+			err = call.Resumes.because(err)
+		}
 	} else {
 		result, err = p.send(ctx, call)
 	}
