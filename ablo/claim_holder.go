@@ -48,6 +48,12 @@ func (c *Client) checkExclusion(ctx context.Context) error {
 	return nil
 }
 
+// hasClaimed reports whether c holds or awaits a claim that its own writes would run into.
+// A participant's client has no holder, since its writes are the claim's.
+func (c *Client) hasClaimed(row rowKey) bool {
+	return c.holder != nil && !c.settings.exclusiveKey && c.holder().lines.has(row)
+}
+
 // newLease returns a lease that is yet to be asked for, under the participant that is to hold it.
 func (c *Client) newLease(ctx context.Context, turn *turn, model string, o claimOptions) *lease {
 	h := c.holder()

@@ -98,7 +98,7 @@ func (m *Model[T]) write(ctx context.Context, req request, action api.CommitActi
 	receipt, err := m.client.submit(ctx, req, o)
 	receipt.RowID = id
 	switch {
-	case errors.Is(err, ErrClaimed) && o.claimID == "" && m.client.holder().lines.has(keyOf(m.name, id)):
+	case errors.Is(err, ErrClaimed) && m.client.hasClaimed(keyOf(m.name, id)):
 		return receipt, fmt.Errorf("%w (this client has claimed the row: write through the claim)", err)
 	case err != nil:
 		return receipt, err
