@@ -273,6 +273,9 @@ func (x *exchange) delay() error {
 }
 
 func pause(ctx context.Context, d time.Duration) error {
+	if d <= 0 { // see pipeline.Sleep
+		return ctx.Err()
+	}
 	select {
 	case <-time.After(d):
 		return nil

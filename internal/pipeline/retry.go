@@ -65,9 +65,12 @@ func (b *Backoff) Reset() { b.growth = nil }
 
 // Sleep waits for d, or until ctx ends and then returns [ContextError].
 func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
+	// Timers that are due at once can crash Go's race detector inside testing/synctest.
+	if d > 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(d):
+		}
 	}
 	return ContextError(ctx)
 }

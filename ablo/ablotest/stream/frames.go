@@ -42,7 +42,9 @@ func (k *socket) speak(requests <-chan request) {
 		}
 		var more <-chan time.Time
 		if page.Through < page.Head {
-			more = time.After(0)
+			now := make(chan time.Time) // timers that are due at once can crash the race detector in synctest
+			close(now)
+			more = now
 		} else if !page.Due.IsZero() {
 			more = time.After(time.Until(page.Due))
 		}
