@@ -142,6 +142,9 @@ func (k *socket) idle(d time.Duration) bool { return pipeline.Sleep(k.ctx, d) ==
 
 // send leaves the reason for a failure to the reader, which may hold the server's close code.
 func (k *socket) send(message []byte) {
+	if k.ctx.Err() != nil {
+		return // a write under an ended context would drop the connection before its close frame
+	}
 	ctx, cancel := context.WithTimeout(k.ctx, answerWithin)
 	defer cancel()
 	if err := k.conn.Write(ctx, websocket.MessageText, message); err != nil && k.idle(closeWithin) {
