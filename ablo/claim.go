@@ -81,6 +81,12 @@ func (m *Model[T]) claim(ctx context.Context, id string, o claimOptions) (*Claim
 	asHolder.client = lease.client
 	c := &Claim[T]{model: &asHolder, lease: lease, fields: o.fields, release: sync.OnceValue(lease.release)}
 	c.writing, c.fence = make(chan struct{}, 1), lease.fence
+	complete := false
+	defer func() { // also after a panic in the caller's UnmarshalJSON
+		if !complete {
+			_ = c.Release() // the first error is the one to act on
+		}
+	}()
 	if snapshot != nil && len(snapshot.Data) > 0 && snapshot.Data[0] == '{' {
 		err = c.store(rawRow{ID: id, Data: snapshot.Data, Stamp: snapshot.ReadAt})
 	} else {
@@ -90,9 +96,9 @@ func (m *Model[T]) claim(ctx context.Context, id string, o claimOptions) (*Claim
 		err = lease.ended()
 	}
 	if err != nil {
-		_ = c.Release() // the first error is the one to act on
 		return nil, err
 	}
+	complete = true
 	return c, nil
 }
 

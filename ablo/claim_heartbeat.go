@@ -9,6 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/pipeline"
+	"github.com/surewrite/surewrite/internal/relay"
 )
 
 // maxParallelRequests bounds the heartbeats or releases that go out together.
@@ -121,7 +123,9 @@ func (k *keeper) beatAlone(l *lease) {
 	k.mu.Unlock()
 	ctx, cancel := context.WithTimeout(l.ctx, timeout)
 	defer cancel()
-	k.beaten(l.beat(ctx, via(l.client.pipe.WithoutRetries()), nil), l)
+	// No caller waits for a heartbeat, so a panic in the transport counts as a failed one.
+	err := relay.Catch(func() error { return l.beat(ctx, via(l.client.pipe.WithoutRetries()), nil) })
+	k.beaten(err, l)
 }
 
 func (k *keeper) beatTogether(ctx context.Context, b *batch) {
@@ -133,7 +137,14 @@ func (k *keeper) beatTogether(ctx context.Context, b *batch) {
 	defer cancel()
 	c := via(first.client.pipe.WithoutRetries())
 	req := built(api.NewHeartbeatClaimsRequest(c.pipe.Server(), api.HeartbeatRequest{TTL: wireTTL(first.ttl)}))
-	reply, result, err := leaseCall(ctx, c, req, func(r *api.ClaimHeartbeatBatch) bool { return r.Results != nil })
+	var (
+		reply  api.ClaimHeartbeatBatch
+		result pipeline.Result
+	)
+	err := relay.Catch(func() (err error) { // as in beatAlone
+		reply, result, err = leaseCall(ctx, c, req, func(r *api.ClaimHeartbeatBatch) bool { return r.Results != nil })
+		return err
+	})
 
 	held := make(map[string]api.HeartbeatResult, len(reply.Results))
 	for _, ack := range reply.Results {

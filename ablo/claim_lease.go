@@ -9,6 +9,7 @@ import (
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/pipeline"
+	"github.com/surewrite/surewrite/internal/relay"
 )
 
 // lease is one claim id on the server: first a place in line, then a hold.
@@ -102,9 +103,13 @@ func (l *lease) release() error {
 	l.end(nil)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ctx), min(max(l.ttl, time.Second), 10*time.Second))
 	defer cancel()
-	_, err := l.sendRelease(ctx)
+	err := relay.Catch(func() error { // even after a panic, the row must pass to the next in line
+		_, err := l.sendRelease(ctx)
+		return err
+	})
 	l.keeper.drop(l, err == nil)
 	l.turn.leave() // only now, or the next goroutine's request could overtake this one
+	relay.Raise(err)
 	if err != nil {
 		return fmt.Errorf("%w (the claim on %s %q will expire within %v)", err, l.model, l.rowID, l.ttl)
 	}

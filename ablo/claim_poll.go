@@ -4,11 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/pipeline"
+	"github.com/surewrite/surewrite/internal/relay"
 )
 
 // awaitGrant polls a ticket until it becomes a lease. Each poll is a heartbeat,
@@ -92,11 +92,12 @@ func (w *waiter) poll(ctx context.Context, c *Client, timeout time.Duration) (ap
 	reading, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// The row is read meanwhile, to save a round trip. If that fails, it is read again later.
-	var read sync.WaitGroup
-	defer read.Wait()
-	read.Go(func() {
+	var read relay.Group
+	defer func() { _ = read.Wait() }()
+	read.Go(func() error {
 		row, _ := NewModel[json.RawMessage](c, w.model).Get(reading, w.rowID)
 		w.snapshot = &api.ClaimSnapshot{Data: row.Data, ReadAt: row.Stamp}
+		return nil
 	})
 	state, err := getClaim(reading, c, w.id, upkeep())
 	if err == nil && (beat.Status != api.HeartbeatStatusHeld || state.Status != api.ClaimStatusActive) {

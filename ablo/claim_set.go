@@ -7,9 +7,8 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/surewrite/surewrite/internal/pipeline"
+	"github.com/surewrite/surewrite/internal/relay"
 )
 
 // ClaimSet is a hold on several rows, which are kept or lost together.
@@ -50,7 +49,7 @@ func (m *Model[T]) ClaimAll(ctx context.Context, ids []string, opts ...ClaimOpti
 			claim.lease.keeper.markReleasing(claim.lease)
 		}
 		end(nil)
-		var releases errgroup.Group
+		var releases relay.Group
 		releases.SetLimit(maxParallelRequests)
 		for claim := range maps.Values(set.claims) {
 			releases.Go(claim.Release)

@@ -65,8 +65,8 @@ func (c *Client) acquire(ctx context.Context, model, id string, o claimOptions) 
 	held := false
 	defer func() { // also after a panic in the caller's OnPosition
 		if !held {
+			defer turn.leave() // even if the transport panics
 			w.withdraw(ctx)
-			turn.leave()
 		}
 	}()
 	if err := w.awaitTurn(ctx, ahead); err != nil {
@@ -207,7 +207,11 @@ func (w *waiter) ask(ctx context.Context) (grant, *api.ClaimSnapshot, error) {
 
 // withdraw takes back whatever the server may have of this attempt.
 func (w *waiter) withdraw(ctx context.Context) {
-	gone := true
+	gone := !w.asked
+	defer func() { // even if the transport panics
+		w.asked = false
+		w.keeper.drop(w.lease, gone)
+	}()
 	if w.asked {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTimeout)
 		defer cancel()
@@ -219,8 +223,6 @@ func (w *waiter) withdraw(ctx context.Context) {
 			_ = pipeline.Sleep(ctx, promotionGrace/8) // an ended context fails the next release
 		}
 	}
-	w.asked = false
-	w.keeper.drop(w.lease, gone)
 }
 
 func positionOf(position *int64) int { return int(*cmp.Or(position, new(int64(0)))) }

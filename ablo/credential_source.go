@@ -22,7 +22,8 @@ func (e sourceError) Unwrap() error { return e.error }
 // never. It is asked on first use, after two thirds of a key's life, and once
 // in a call whose key the server finds expired. One renewal serves every
 // goroutine. source must honour its context, which lasts a minute at most, and
-// must not call the client that it serves.
+// must not call the client that it serves. If it panics, so do the calls that
+// wait for it, or else the next call.
 //
 // Ablo scopes idempotency keys and claims to the participant, so every key
 // from one source must be for the same participant: mint with a fixed

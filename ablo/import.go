@@ -8,6 +8,7 @@ import (
 	"iter"
 
 	"github.com/surewrite/surewrite/internal/pipeline"
+	"github.com/surewrite/surewrite/internal/relay"
 )
 
 const (
@@ -160,7 +161,10 @@ func (im *importer) launch(ctx context.Context, chunk importChunk) {
 	go func() {
 		defer close(flight.done)
 		o := options{Options: pipeline.Options{Key: im.chunkKey(chunk.index)}, noResults: true}
-		_, flight.err = im.client.commit(ctx, chunk.ops, &o)
+		flight.err = relay.Catch(func() error {
+			_, err := im.client.commit(ctx, chunk.ops, &o)
+			return err
+		})
 	}()
 }
 
@@ -177,6 +181,7 @@ func (im *importer) landOldest() {
 	f := im.flights[0]
 	im.flights[0], im.flights = nil, im.flights[1:]
 	<-f.done
+	relay.Raise(f.err)
 	refusal, _ := errors.AsType[*Error](f.err)
 	switch {
 	case f.err == nil:

@@ -7,7 +7,7 @@ import (
 	"iter"
 	"strconv"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/surewrite/surewrite/internal/relay"
 )
 
 // importChunkBytes closes a chunk. Reruns depend on it, so it cannot change.
@@ -112,7 +112,7 @@ func (im *importer) survey(ctx context.Context) error {
 	for next := 0; next < firstGap+importWindow; next += importWindow {
 		var (
 			marks [importWindow]chunkMark
-			group errgroup.Group
+			group relay.Group
 		)
 		for i := range marks {
 			group.Go(func() (err error) {

@@ -5,14 +5,13 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/surewrite/surewrite/internal/pipeline"
+	"github.com/surewrite/surewrite/internal/relay"
 )
 
 // inChunks runs work on a few chunks at a time, up to the first failure.
 func inChunks[E any](ctx context.Context, all []E, size, inFlight int, work func(context.Context, []E) error) error {
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := relay.WithContext(ctx)
 	group.SetLimit(inFlight)
 	for chunk := range slices.Chunk(all, size) {
 		if ended := pipeline.ContextError(ctx); ended != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/pipeline"
+	"github.com/surewrite/surewrite/internal/relay"
 )
 
 const (
@@ -30,7 +30,7 @@ type socket struct {
 	ctx     context.Context // ends with the reason why the socket is of no more use
 	fail    context.CancelCauseFunc
 	abort   context.CancelFunc // drops the connection
-	workers sync.WaitGroup
+	workers *relay.Group
 
 	asking  atomic.Bool
 	replies chan *syncReply
@@ -59,11 +59,14 @@ func (s *stream) dial(ctx context.Context, token string) (*socket, error) {
 	conn.SetReadLimit(upgrader.MaxReplyBytes)
 
 	k := &socket{conn: conn, token: token, replies: make(chan *syncReply, 1), signal: make(chan struct{}, 1)}
-	k.ctx, k.fail = context.WithCancelCause(ctx)
+	// The workers use the connection of the caller's transport. A panic there ends the socket, and close raises it.
+	workers, working := relay.WithContext(ctx)
+	k.workers = workers
+	k.ctx, k.fail = context.WithCancelCause(working)
 	reading, abort := context.WithCancel(ctx)
 	k.abort = abort
-	k.workers.Go(func() { k.fail(k.read(reading, upgrader.MaxReplyBytes)) })
-	k.workers.Go(k.keepAlive)
+	k.workers.Go(func() error { k.fail(k.read(reading, upgrader.MaxReplyBytes)); return nil })
+	k.workers.Go(func() error { k.keepAlive(); return nil })
 	if s.groups != nil {
 		// The server drops a forbidden group from the URL in silence, but refuses it here.
 		k.send(subscriptionFrame(s.groups))
@@ -197,5 +200,5 @@ func (k *socket) close() {
 	_ = k.conn.Close(code, "") // nothing depends on the farewell
 	impatience.Stop()
 	k.abort()
-	k.workers.Wait()
+	_ = k.workers.Wait() // their errors went to fail
 }

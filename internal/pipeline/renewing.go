@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/surewrite/surewrite/internal/relay"
 )
 
 // earlyRenewalTimeout bounds a renewal that nobody waits for.
@@ -17,6 +19,9 @@ type Source func(ctx context.Context) (key string, expires time.Time, err error)
 // Renewing returns a credential that asks source on first use, after two
 // thirds of a key's life, and when the server calls the key expired. There is
 // one renewal at a time, and callers wait for it only if they have no live key.
+//
+// A panic in source is raised in every caller who waits for that renewal, or,
+// if nobody does, in the next one to need a key.
 func Renewing(source Source) Credential {
 	credential := Credential{header: (&renewer{source: source}).header}
 	_, _ = rand.Read(credential.identity[:]) // never fails
@@ -30,6 +35,7 @@ type renewer struct {
 	authorization    string
 	renewAt, expires time.Time
 	running          *renewal
+	unraised         error // the panic of a renewal that nobody waited for
 }
 
 // renewal is one call of the source, which outlives any one caller's context.
@@ -38,11 +44,16 @@ type renewal struct {
 	cancel        context.CancelFunc
 	waiters       int
 	authorization string
-	err           error
+	err, panicked error
 }
 
 func (r *renewer) header(ctx context.Context, expired string) (string, error) {
 	r.mu.Lock()
+	if unraised := r.unraised; unraised != nil {
+		r.unraised = nil
+		r.mu.Unlock()
+		relay.Raise(unraised)
+	}
 	now := time.Now()
 	if r.authorization == expired || !r.expires.IsZero() && !now.Before(r.expires) {
 		r.authorization = ""
@@ -64,6 +75,7 @@ func (r *renewer) header(ctx context.Context, expired string) (string, error) {
 
 	select {
 	case <-running.done:
+		relay.Raise(running.panicked)
 		return running.authorization, running.err
 	case <-ctx.Done():
 		r.mu.Lock()
@@ -82,7 +94,14 @@ func (r *renewer) start(ctx context.Context, cancel context.CancelFunc) {
 	go func() {
 		defer close(running.done)
 		defer cancel()
-		key, expires, err := r.source(ctx)
+		var (
+			key     string
+			expires time.Time
+		)
+		err := relay.Catch(func() (err error) {
+			key, expires, err = r.source(ctx)
+			return err
+		})
 		if err == nil {
 			running.authorization, err = authorizationFor(key)
 		}
@@ -91,6 +110,12 @@ func (r *renewer) start(ctx context.Context, cancel context.CancelFunc) {
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
+		if relay.IsPanic(err) {
+			running.panicked = err
+			if running.waiters == 0 {
+				r.unraised = err
+			}
+		}
 		if r.running != running {
 			return
 		}

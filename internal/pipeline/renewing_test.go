@@ -51,3 +51,41 @@ func TestRenewing(t *testing.T) {
 		want("", "k5", time.Second)
 	})
 }
+
+func TestRenewingRelaysAPanic(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var broken atomic.Bool
+		own := Renewing(func(context.Context) (string, time.Time, error) {
+			if broken.Load() {
+				panic("source")
+			}
+			return "k", time.Now().Add(time.Hour), nil
+		})
+		minted := Renewing(func(ctx context.Context) (string, time.Time, error) {
+			_, err := own.header(ctx, "")
+			return "m", time.Time{}, err
+		})
+		want := func(what string, credential Credential, panicked any) {
+			defer func() {
+				if got := recover(); got != panicked {
+					t.Errorf("%s: recovered %v, want %v", what, got, panicked)
+				}
+			}()
+			if _, err := credential.header(t.Context(), ""); err != nil {
+				t.Errorf("%s: %v", what, err)
+			}
+		}
+		broken.Store(true)
+		want("a waiting caller", own, "source")
+		want("a mint that needs the source", minted, "source")
+		broken.Store(false)
+		want("once the source works", minted, nil)
+
+		broken.Store(true)
+		time.Sleep(41 * time.Minute)
+		want("the caller who starts an early renewal", own, nil)
+		synctest.Wait()
+		want("the next caller", own, "source")
+		want("the one after", own, nil)
+	})
+}
