@@ -3,12 +3,10 @@ package pipeline
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 )
 
@@ -37,7 +35,7 @@ func (r *run) attempt(ctx context.Context, authorization string, window int) (ve
 		reply.Body = redact(reply.Body, authorization)
 		return r.judgeRefusal(ctx, reply)
 	}
-	return r.judgeSuccess(reply)
+	return r.judgeSuccess(reply, authorization)
 }
 
 // judgeFailure reads an attempt that got no whole answer. GOAWAY and refused
@@ -59,7 +57,7 @@ func (r *run) judgeRefusal(ctx context.Context, reply Reply) Verdict {
 	})
 }
 
-func (r *run) judgeSuccess(reply Reply) Verdict {
+func (r *run) judgeSuccess(reply Reply, authorization string) Verdict {
 	err := r.call.Accept(reply)
 	switch {
 	case err == nil:
@@ -67,17 +65,12 @@ func (r *run) judgeSuccess(reply Reply) Verdict {
 	case errors.Is(err, ErrPending):
 		return Verdict{Err: r.describe(err), Resend: true, Raises: Accepted}
 	}
-	// A replay may arrive whole where this one was cut, but JSON of the wrong
-	// shape or depth would only come again.
 	return Verdict{
-		Err:    r.describe(fmt.Errorf("unreadable reply (HTTP %d): %w", reply.Status, err)),
-		Resend: r.kind != Read && !isTooDeep(err) && !json.Valid(reply.Body),
+		Err:    r.describe(unreadable(reply, authorization, err)),
+		Resend: r.kind != Read && mayArriveWhole(reply.Body),
 		Raises: MayHaveRun,
 	}
 }
-
-// isTooDeep knows encoding/json's refusal by its text, since it has no type of its own.
-func isTooDeep(err error) bool { return strings.Contains(err.Error(), "exceeded max depth") }
 
 func (r *run) describe(err error) error {
 	return fmt.Errorf("%s: %s %s: %w", r.service.Name, r.call.HTTP.Method, r.call.HTTP.URL.EscapedPath(), err)
