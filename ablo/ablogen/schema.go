@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"sort"
 	"unicode/utf8"
 
 	"github.com/surewrite/surewrite/ablo"
@@ -54,8 +56,8 @@ func parseSchema(data []byte) (schema api.Schema, err error) {
 		return schema, errors.New("the file is empty")
 	}
 	err = json.Unmarshal(data, &schema)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return schema, fmt.Errorf("line %d: invalid JSON: %w", lineAt(data, int(syntax.Offset)-1), err)
+	if !json.Valid(data) {
+		return schema, fmt.Errorf("line %d: invalid JSON: %w", lineAt(data, firstBadByte(data)), err)
 	} else if err != nil {
 		return schema, fmt.Errorf("not a schema as -save writes it: %w", err)
 	}
@@ -76,3 +78,14 @@ func saveSchema(path string, schema api.Schema) error {
 func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff")) }
 
 func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
+
+// firstBadByte finds where data stops being the start of a JSON value, or else its last
+// byte. The offset in a syntax error will not do, as each engine of encoding/json has its own.
+func firstBadByte(data []byte) int {
+	return sort.Search(len(data)-1, func(last int) bool {
+		start := data[:last+1]
+		err := json.NewDecoder(bytes.NewReader(start)).Decode(new(json.RawMessage))
+		unfinished := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+		return !unfinished && !json.Valid(start)
+	})
+}

@@ -1,6 +1,7 @@
 // Package codec is the one place where replies are decoded. It gives the values and
 // errors of encoding/json, and uses goccy/go-json for speed wherever the two agree.
-// Under the build tag surewrite_stdjson it uses encoding/json alone.
+// Under the build tag surewrite_stdjson it uses encoding/json alone. So it does with
+// GOEXPERIMENT=jsonv2, since the rules for where the two agree are those of the first engine.
 package codec
 
 import (

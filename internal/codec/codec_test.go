@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"hash/crc32"
 	"reflect"
 	"runtime"
 	"strings"
-	"sync"
 	"testing"
 )
 
@@ -42,42 +40,6 @@ func agree(t *testing.T, target reflect.Type, data []byte) {
 		t.Errorf("%v from %.300q: error %v, want %v", target, data, err, wantErr)
 	} else if !reflect.DeepEqual(got, want) {
 		t.Errorf("%v from %.300q:\n got %+v\nwant %+v", target, data, got, want)
-	}
-}
-
-func TestAgreesWithEncodingJSON(t *testing.T) {
-	for seed, target := range targets() {
-		g := seeded(seed)
-		for i := 0; i < 200 && !t.Failed(); i++ {
-			agree(t, target, g.document(target))
-		}
-	}
-}
-
-func TestAgreesWhereGoccyAloneDoesNot(t *testing.T) {
-	type slices struct {
-		S     []int
-		Inner struct{ S []Left }
-	}
-	for data, target := range map[string]reflect.Type{
-		`1.00000005960464477539062500000001`:                            of[float32](),
-		`{"S":[1],"S":[],"S":[null]}`:                                   of[slices](),
-		`{"x":"\\","S":[1],"y":"\"}","ſ" : [ ],"s":[null]}`:             of[slices](),
-		`{"\u0053":[1],"\u0073":[],"S":[null]}`:                         of[slices](),
-		`{"Inner":{"S":[{"A":1}]},"inner":{"S":[]},"INNER":{"S":[{}]}}`: of[slices](),
-		`{"B":"aGk=","B":null}`:                                         of[struct{ B []byte }](),
-		`["kept"]`:                                                      of[[]keptText](),
-		`{"key":1}`:                                                     of[map[jsonKey]int](),
-		`{"1.5":1}`:                                                     of[map[float64]int](),
-		`{"H":1}`:                                                       of[struct{ *Hiding }](),
-		`[{}]`:                                                          of[[]struct{ *keptJSON }](),
-		`{"A":1}`:                                                       of[withContext](),
-		`{"Bytes":null}`:                                                of[pointer](),
-		`{"N":"+1"}`: of[struct {
-			N int `json:",string"`
-		}](),
-	} {
-		agree(t, target, []byte(data))
 	}
 }
 
@@ -119,22 +81,6 @@ func TestAgreesOnDeepNesting(t *testing.T) {
 	}
 }
 
-func TestAgreesOnConcurrentFirstUseOfBuiltTypes(t *testing.T) {
-	for seed := range 60 {
-		target := seeded(seed).structType(0)
-		var callers sync.WaitGroup
-		for caller := range 8 {
-			callers.Go(func() {
-				g := seeded(seed*8 + caller)
-				for range 10 {
-					agree(t, target, g.document(target))
-				}
-			})
-		}
-		callers.Wait()
-	}
-}
-
 func TestKeepsWhatTheTargetHolds(t *testing.T) {
 	got := Left{A: 1}
 	if err := Unmarshal([]byte(`{"B":2,"Both":"x"}`), &got); err == nil || got != (Left{A: 1, B: 2}) {
@@ -173,21 +119,6 @@ func TestKeptValuesDoNotPinTheirPage(t *testing.T) {
 	}
 	runtime.KeepAlive(kept)
 	runtime.KeepAlive(data)
-}
-
-func FuzzAgreesWithEncodingJSON(f *testing.F) {
-	all := targets()
-	for i, target := range all {
-		f.Add(uint16(i), seeded(i).document(target))
-	}
-	f.Add(uint16(1), pageJSON(2, `[]`))
-	f.Fuzz(func(t *testing.T, which uint16, data []byte) {
-		target := all[int(which)%len(all)]
-		agree(t, target, data)
-		// Read as a seed, the input also reaches well-formed documents that mutation seldom finds.
-		g := seeded(int(crc32.ChecksumIEEE(data) >> 1))
-		agree(t, target, g.document(target))
-	})
 }
 
 func BenchmarkUnmarshal(b *testing.B) {

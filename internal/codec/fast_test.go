@@ -1,9 +1,11 @@
-//go:build !surewrite_stdjson
+//go:build !surewrite_stdjson && !goexperiment.jsonv2
 
 package codec
 
 import (
+	"hash/crc32"
 	"reflect"
+	"sync"
 	"testing"
 
 	"github.com/google/uuid"
@@ -19,4 +21,74 @@ func TestUsualRepliesTakeTheFastPath(t *testing.T) {
 			}
 		}
 	}
+}
+
+// The tests below try odd types. Without the fast path they would compare encoding/json
+// with itself, and under GOEXPERIMENT=jsonv2 it never returns from a slice of funcs.
+
+func TestAgreesWithEncodingJSON(t *testing.T) {
+	for seed, target := range targets() {
+		g := seeded(seed)
+		for i := 0; i < 200 && !t.Failed(); i++ {
+			agree(t, target, g.document(target))
+		}
+	}
+}
+
+func TestAgreesWhereGoccyAloneDoesNot(t *testing.T) {
+	type slices struct {
+		S     []int
+		Inner struct{ S []Left }
+	}
+	for data, target := range map[string]reflect.Type{
+		`1.00000005960464477539062500000001`:                            of[float32](),
+		`{"S":[1],"S":[],"S":[null]}`:                                   of[slices](),
+		`{"x":"\\","S":[1],"y":"\"}","ſ" : [ ],"s":[null]}`:             of[slices](),
+		`{"\u0053":[1],"\u0073":[],"S":[null]}`:                         of[slices](),
+		`{"Inner":{"S":[{"A":1}]},"inner":{"S":[]},"INNER":{"S":[{}]}}`: of[slices](),
+		`{"B":"aGk=","B":null}`:                                         of[struct{ B []byte }](),
+		`["kept"]`:                                                      of[[]keptText](),
+		`{"key":1}`:                                                     of[map[jsonKey]int](),
+		`{"1.5":1}`:                                                     of[map[float64]int](),
+		`{"H":1}`:                                                       of[struct{ *Hiding }](),
+		`[{}]`:                                                          of[[]struct{ *keptJSON }](),
+		`{"A":1}`:                                                       of[withContext](),
+		`{"Bytes":null}`:                                                of[pointer](),
+		`{"N":"+1"}`: of[struct {
+			N int `json:",string"`
+		}](),
+	} {
+		agree(t, target, []byte(data))
+	}
+}
+
+func TestAgreesOnConcurrentFirstUseOfBuiltTypes(t *testing.T) {
+	for seed := range 60 {
+		target := seeded(seed).structType(0)
+		var callers sync.WaitGroup
+		for caller := range 8 {
+			callers.Go(func() {
+				g := seeded(seed*8 + caller)
+				for range 10 {
+					agree(t, target, g.document(target))
+				}
+			})
+		}
+		callers.Wait()
+	}
+}
+
+func FuzzAgreesWithEncodingJSON(f *testing.F) {
+	all := targets()
+	for i, target := range all {
+		f.Add(uint16(i), seeded(i).document(target))
+	}
+	f.Add(uint16(1), pageJSON(2, `[]`))
+	f.Fuzz(func(t *testing.T, which uint16, data []byte) {
+		target := all[int(which)%len(all)]
+		agree(t, target, data)
+		// Read as a seed, the input also reaches well-formed documents that mutation seldom finds.
+		g := seeded(int(crc32.ChecksumIEEE(data) >> 1))
+		agree(t, target, g.document(target))
+	})
 }

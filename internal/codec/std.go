@@ -1,4 +1,4 @@
-//go:build surewrite_stdjson
+//go:build surewrite_stdjson || goexperiment.jsonv2
 
 package codec
 
