@@ -197,7 +197,11 @@ func (k *socket) close() {
 		code = closeSilent
 	}
 	impatience := time.AfterFunc(closeWithin, k.abort)
-	_ = k.conn.Close(code, "") // nothing depends on the farewell
+	if relay.IsPanic(context.Cause(k.ctx)) {
+		_ = k.conn.CloseNow() // a farewell could panic too, and leave the connection open
+	} else {
+		_ = k.conn.Close(code, "") // nothing depends on the farewell
+	}
 	impatience.Stop()
 	k.abort()
 	_ = k.workers.Wait() // their errors went to fail
