@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/codec"
 )
 
@@ -102,7 +103,7 @@ func decodeEvent[T any](change Change) (event Event[T], err error) {
 }
 
 func (c Change) fault(err error) error {
-	return fmt.Errorf("ablo: change %d to %q row %q: %w", c.Position, c.Model, c.RowID, err)
+	return fmt.Errorf("%w (in change %d)", misfit(c.Model, c.RowID, err), c.Position)
 }
 
 func decodeChanged[T any](data json.RawMessage) (*T, error) {
@@ -110,7 +111,7 @@ func decodeChanged[T any](data json.RawMessage) (*T, error) {
 		return nil, nil
 	}
 	row := new(T)
-	return row, codec.Unmarshal(data, row)
+	return row, rowjson.Decode(data, row)
 }
 
 // withID supplies the id, which a partial row may lack. The row's own comes later, and wins.
@@ -133,7 +134,7 @@ func plainData(data json.RawMessage) json.RawMessage {
 	if bytes.HasPrefix(data, []byte(`"`)) && codec.Unmarshal(data, &inner) == nil && json.Valid([]byte(inner)) {
 		data = bytes.TrimSpace([]byte(inner))
 	}
-	if len(data) == 0 || bytes.Equal(data, jsonNull) {
+	if len(data) == 0 || string(data) == "null" {
 		return nil
 	}
 	return data

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+
+	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 )
 
 // Claim is an exclusive hold on one row. It is safe for concurrent use.
@@ -138,7 +140,7 @@ func (c *Claim[T]) Progress(ctx context.Context, details Fields) error {
 	var encoded json.RawMessage
 	if details != nil {
 		var err error
-		if encoded, err = encodeChecked(details, details); err != nil {
+		if encoded, err = rowjson.Encode(details); err != nil {
 			return invalid(err)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -116,7 +117,7 @@ func Description(text string) ClaimOption {
 func Meta(meta Fields) ClaimOption {
 	return func(o *claimOptions) (err error) {
 		if len(meta) > 0 {
-			o.meta, err = encodeChecked(meta, meta)
+			o.meta, err = rowjson.Encode(meta)
 		}
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -22,7 +23,7 @@ import (
 // look at [Claim.Row] to see whether it is done. After an unknown outcome,
 // look at [Claim.Refresh].
 func (c *Claim[T]) Update(ctx context.Context, set Fields, opts ...CallOption) (Receipt, error) {
-	patch, err := c.model.encodePatch(c.lease.rowID, set)
+	patch, err := c.model.shape.Update(c.lease.rowID, set)
 	if err != nil {
 		return Receipt{}, invalid(err)
 	}
@@ -130,7 +131,7 @@ func (c *Claim[T]) update(ctx context.Context, patch json.RawMessage, o *options
 	// The patch tells the whole story unless other fields could move, or the server computes a value from it.
 	complete := len(o.readFields) == 0 && receipt.LastSyncID > 0 && !bytes.Contains(patch, []byte(`{"$`))
 	row := *c.stored.Load()
-	if row.Data = merged(row.Data, patch); complete {
+	if row.Data = rowjson.Patched(row.Data, patch); complete {
 		row.Stamp = receipt.LastSyncID // Guess: a write's position is the row's stamp.
 	}
 	if c.store(row) != nil || !complete {

@@ -1,13 +1,14 @@
 package ablo
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 )
 
 // Clause is one condition of a [Query]. Values are strings, numbers, booleans,
@@ -73,7 +74,7 @@ func compare(field, operator string, value any) Clause {
 
 // orNullTest avoids "= null", which in SQL matches nothing.
 func (c Clause) orNullTest(operator string) Clause {
-	if bytes.Equal(c.operand, jsonNull) {
+	if string(c.operand) == "null" {
 		c.operator = operator
 	}
 	return c
@@ -100,7 +101,7 @@ func among[V any](field, operator string, values []V) Clause {
 }
 
 func encodeScalar(value any) (json.RawMessage, error) {
-	encoded, err := json.Marshal(value)
+	encoded, err := rowjson.Encode(value)
 	switch {
 	case err != nil:
 		return nil, err
@@ -109,7 +110,7 @@ func encodeScalar(value any) (json.RawMessage, error) {
 	case encoded[0] == '{':
 		return nil, fmt.Errorf("a %T cannot be compared: use a string, number or boolean", value)
 	}
-	return encoded, checkValues(encoded, value)
+	return encoded, nil
 }
 
 func encodeClauses(clauses []Clause) (string, error) {

@@ -1,16 +1,13 @@
 package ablo
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"math"
 	"reflect"
 	"strings"
 	"testing"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -79,7 +76,7 @@ func FuzzPage(f *testing.F) {
 	}
 	model := NewModel[struct{ N int }](client, "tasks")
 	f.Fuzz(func(t *testing.T, body []byte) {
-		got, err := model.decodePage(body)
+		got, err := decodePage(body, model.shape.ID)
 		if err != nil {
 			return
 		}
@@ -120,71 +117,6 @@ func FuzzLogPage(f *testing.F) {
 		reached := reader.position
 		if reader.moveTo(page.next); reader.position < reached {
 			t.Errorf("the cursor %q leads back from %d to %d", page.next, reached, reader.position)
-		}
-	})
-}
-
-func FuzzCheckValues(f *testing.F) {
-	f.Add(`{"a":[9007199254740991,{"b\"":"1e99\\"}]}`, "\ufffd")
-	f.Add(`{"a":[-9007199254740992]}`, `\ufffd`)
-	f.Add(`{}`, "\xff")
-	var tooLarge func(any) bool
-	tooLarge = func(v any) (found bool) {
-		switch v := v.(type) {
-		case float64:
-			return math.Abs(v) >= 1<<53
-		case []any:
-			for _, member := range v {
-				found = found || tooLarge(member)
-			}
-		case map[string]any:
-			for _, member := range v {
-				found = found || tooLarge(member)
-			}
-		}
-		return found
-	}
-	f.Fuzz(func(t *testing.T, object, text string) {
-		row, _ := fuzzedObject(t, object)
-		row["text"] = text
-		encoded, _ := json.Marshal(row)
-		if err := checkValues(encoded, row); (err != nil) != (tooLarge(row) || !utf8.ValidString(text)) {
-			t.Errorf("%s: %v", encoded, err)
-		}
-	})
-}
-
-func FuzzNewRow(f *testing.F) {
-	f.Add(`{"z": {"id": "}"}, "\u0069d": "a", "b\"": [1, ","]}`)
-	f.Fuzz(func(t *testing.T, text string) {
-		want, _ := fuzzedObject(t, text)
-		id, data, err := encodeNewRow(json.RawMessage(text))
-		if err != nil {
-			return
-		}
-		wantID, named := want["id"].(string)
-		delete(want, "id")
-		var got map[string]any
-		if err := json.Unmarshal(data, &got); err != nil || named && id != wantID || !reflect.DeepEqual(got, want) {
-			t.Errorf("got %q and %s (%v), want %q and %v", id, data, err, wantID, want)
-		}
-	})
-}
-
-func FuzzKeepUnseen(f *testing.F) {
-	f.Add(`{"a":{"b":1},"l":[{"x":1},2,2],"gone":0}`, `{"a":{"b":2},"l":[2,{"x":3},2,null]}`)
-	f.Add(`{"a":{"b":1},"l":[1,2]}`, `{"a":null,"l":[2]}`)
-	f.Fuzz(func(t *testing.T, from, to string) {
-		stored, before := fuzzedObject(t, from)
-		want, after := fuzzedObject(t, to)
-		if bytes.Contains(before, []byte("unseen")) || bytes.Contains(after, []byte("unseen")) {
-			t.Skip()
-		}
-		stored["unseen"], want["unseen"] = true, true
-		encoded, _ := json.Marshal(stored)
-		var got map[string]any
-		if err := json.Unmarshal(keepUnseen(encoded, before, after), &got); err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("got %v (%v), want %v", got, err, want)
 		}
 	})
 }

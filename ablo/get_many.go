@@ -2,11 +2,13 @@ package ablo
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -20,11 +22,13 @@ const (
 type wantedRow[T any] struct {
 	Row[T]
 	settled, found bool
+	misfit         error
 }
 
 // GetMany reads any number of rows, 50 to a request, or one by one from a
 // server before 0.66.10. Each id appears once, in the order given, in either
 // rows or missing. The rows are not one snapshot: each has its own Stamp.
+// A row that does not fit T is in neither, and the error beside them has its [*RowError].
 func (m *Model[T]) GetMany(ctx context.Context, ids []string, opts ...CallOption) (rows []Row[T], missing []string, err error) {
 	wanted, seen := make([]wantedRow[T], 0, len(ids)), make(map[string]bool, len(ids))
 	for _, id := range ids {
@@ -55,14 +59,18 @@ func (m *Model[T]) GetMany(ctx context.Context, ids []string, opts ...CallOption
 	if err != nil {
 		return nil, nil, err
 	}
+	var misfits []error
 	for _, w := range wanted {
-		if w.found {
+		switch {
+		case w.misfit != nil:
+			misfits = append(misfits, w.misfit)
+		case w.found:
 			rows = append(rows, w.Row)
-		} else {
+		default:
 			missing = append(missing, w.ID)
 		}
 	}
-	return rows, missing, nil
+	return rows, missing, errors.Join(misfits...)
 }
 
 // batchAnswer decodes a row straight into the caller's type.
@@ -80,19 +88,19 @@ func (m *Model[T]) readBatch(ctx context.Context, batch []wantedRow[T], o *optio
 	for _, w := range batch {
 		body.Reads = append(body.Reads, api.BatchedRead{Kind: api.BatchedReadKindRead, Model: m.name, ID: w.ID})
 	}
-	type answers struct {
-		Results []batchAnswer[T] `json:"results"`
-	}
-	reply, _, err := fetch(ctx, m.client, built(api.NewReadModelBatchRequest(m.client.pipe.Server(), body)), o, func(r *answers) bool {
-		return slices.EqualFunc(r.Results, batch, func(a batchAnswer[T], w wantedRow[T]) bool {
-			return a.Result == nil || a.Result.whole() && a.Result.ID == w.ID
-		})
-	})
+	var answers []batchAnswer[T]
+	req := built(api.NewReadModelBatchRequest(m.client.pipe.Server(), body))
+	_, err := m.client.pipe.Send(ctx, pipeline.Call{Request: req, Options: o.Options, Accept: func(reply pipeline.Reply) (err error) {
+		if answers, err = decodeBatch[T](reply.Body, body.Reads); err != nil {
+			answers, err = m.decodeBatchRowByRow(reply.Body, body.Reads, batch)
+		}
+		return err
+	}})
 	if errors.Is(err, ErrNotFound) {
 		m.client.noBatchReads.Store(true)
 		return nil
 	}
-	for i, answer := range reply.Results {
+	for i, answer := range answers {
 		switch w := &batch[i]; {
 		case answer.Result == nil:
 			w.settled = errors.Is(&Error{Code: answer.Error.Code}, ErrNotFound)
@@ -105,11 +113,45 @@ func (m *Model[T]) readBatch(ctx context.Context, batch []wantedRow[T], o *optio
 	return err
 }
 
+func decodeBatch[T any](body []byte, asked []api.BatchedRead) ([]batchAnswer[T], error) {
+	var reply struct {
+		Results []batchAnswer[T] `json:"results"`
+	}
+	if err := rowjson.Decode(body, &reply); err != nil {
+		return nil, err
+	}
+	matches := slices.EqualFunc(reply.Results, asked, func(a batchAnswer[T], read api.BatchedRead) bool {
+		return a.Result == nil || a.Result.whole() && a.Result.ID == read.ID
+	})
+	if !matches {
+		return nil, pipeline.ErrMalformed
+	}
+	return reply.Results, nil
+}
+
+// decodeBatchRowByRow reads a batch that did not decode as a whole, and notes in batch which rows do not fit T.
+func (m *Model[T]) decodeBatchRowByRow(body []byte, asked []api.BatchedRead, batch []wantedRow[T]) ([]batchAnswer[T], error) {
+	raw, err := decodeBatch[json.RawMessage](body, asked)
+	answers := make([]batchAnswer[T], len(raw))
+	for i, answer := range raw {
+		answers[i].BatchedAnswer = answer.BatchedAnswer
+		if answer.Result != nil {
+			answers[i].Result = new(rowReply[T])
+			*answers[i].Result, batch[i].misfit = m.typedReply(*answer.Result, batch[i].ID)
+		}
+	}
+	return answers, err
+}
+
 func (m *Model[T]) readAlone(ctx context.Context, w *wantedRow[T], o *options) error {
 	if w.settled {
 		return nil
 	}
 	row, err := m.get(ctx, w.ID, o)
+	if _, unfit := errors.AsType[*RowError](err); unfit {
+		w.misfit = err
+		return nil
+	}
 	if errors.Is(err, ErrNotFound) {
 		return nil
 	}

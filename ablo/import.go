@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/surewrite/surewrite/internal/pipeline"
 	"github.com/surewrite/surewrite/internal/relay"
@@ -50,7 +51,7 @@ func OnImportProgress(report func(ImportProgress)) ImportOption {
 // key must be allowed to read commit records.
 func (m *Model[T]) Import(ctx context.Context, key string, rows iter.Seq2[T, error], opts ...ImportOption) (ImportReport, error) {
 	im := &importer{client: m.client, model: m.name, key: key, inFlight: defaultImportInFlight}
-	if err := cmp.Or(m.unwritable, m.checkRow("derived"), pipeline.Apply(im, opts)); err != nil {
+	if err := cmp.Or(m.shape.Unwritable(), m.checkRow("derived"), pipeline.Apply(im, opts)); err != nil {
 		return ImportReport{}, invalid(err)
 	}
 	if key == "" || rows == nil {
@@ -68,11 +69,20 @@ func (m *Model[T]) Import(ctx context.Context, key string, rows iter.Seq2[T, err
 		return im.finish()
 	}
 	im.run(ctx, func(yield func(Op, error) bool) {
+		number := 0
 		for row, err := range rows {
+			number++
 			var op Op
 			if err == nil {
 				op = m.CreateOp(row)
 				err = op.err
+			}
+			// A row that is already in is only compared, so a value that would be refused today must not stop the rerun.
+			if op.wire.Data != nil && err != nil && im.wroteEarlier(number) {
+				err = nil
+			}
+			if err != nil && op.err != nil {
+				err = pipeline.Invalid(err)
 			}
 			if !yield(op, err) {
 				return
@@ -137,6 +147,11 @@ func (im *importer) run(ctx context.Context, ops iter.Seq2[Op, error]) {
 	for len(im.flights) > 0 {
 		im.landOldest()
 	}
+}
+
+// wroteEarlier reports whether an earlier run wrote the row with this number.
+func (im *importer) wroteEarlier(row int) bool {
+	return slices.ContainsFunc(im.earlier, func(mark chunkMark) bool { return mark.rows.First <= row && row <= mark.rows.Last })
 }
 
 func (im *importer) compare(chunk importChunk) {

@@ -3,8 +3,8 @@ package ablo
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
-	"slices"
 
 	"github.com/surewrite/surewrite/internal/paging"
 	"github.com/surewrite/surewrite/internal/pipeline"
@@ -22,20 +22,22 @@ type Page[T any] struct {
 }
 
 // List reads one page. With q.Offset or q.Limit it reads as many as those
-// need, and returns their rows as one page with the first one's Stamp.
+// need, and returns their rows as one page with the first one's Stamp. Rows that
+// do not fit T are left out, and the error beside the page has a [*RowError] for each.
 func (m *Model[T]) List(ctx context.Context, q Query, opts ...CallOption) (Page[T], error) {
 	return m.Filter(nil).List(ctx, q, opts...)
 }
 
 // All ranges over every row of q, page after page. Nothing is sent before the
-// loop starts. A failure is yielded once and ends the loop, so a loop that met
-// no error saw the whole list. From the second page on, the next page is read
-// while the loop works.
+// loop starts. A row that does not fit T is yielded as a [*RowError], and the
+// loop may go on. Any other failure is yielded once and ends the loop. From the
+// second page on, the next page is read while the loop works.
 func (m *Model[T]) All(ctx context.Context, q Query, opts ...CallOption) iter.Seq2[Row[T], error] {
 	return m.Filter(nil).All(ctx, q, opts...)
 }
 
 // Pages is [Model.All] a page at a time. Save a page's NextCursor to resume later.
+// A page with rows that do not fit T comes as from [Model.List], and the loop may go on.
 func (m *Model[T]) Pages(ctx context.Context, q Query, opts ...CallOption) iter.Seq2[Page[T], error] {
 	return m.Filter(nil).Pages(ctx, q, opts...)
 }
@@ -53,41 +55,63 @@ type View[T any] struct {
 // List is [Model.List] for the rows in the view.
 func (v View[T]) List(ctx context.Context, q Query, opts ...CallOption) (Page[T], error) {
 	var all Page[T]
+	var misfits []error
 	first := true
-	for page, err := range v.pages(ctx, q, opts, false) {
+	for listed, err := range v.pages(ctx, q, opts, false) {
 		if err != nil {
 			return Page[T]{}, err
 		}
+		done := q.Limit == 0 && (q.Offset == 0 || len(listed.Rows) > 0)
+		page, unfit := listed.fitting()
 		if !first {
 			page.Rows, page.Stamp = append(all.Rows, page.Rows...), all.Stamp
 		}
-		all, first = page, false
-		if q.Limit == 0 && (q.Offset == 0 || len(all.Rows) > 0) {
+		all, misfits, first = page, append(misfits, unfit), false
+		if done {
 			break
 		}
 	}
-	return all, nil
+	return all, errors.Join(misfits...)
 }
 
 // All is [Model.All] for the rows in the view.
 func (v View[T]) All(ctx context.Context, q Query, opts ...CallOption) iter.Seq2[Row[T], error] {
-	return paging.Items(v.Pages(ctx, q, opts...), func(page Page[T]) []Row[T] { return page.Rows })
+	return func(yield func(Row[T], error) bool) {
+		for page, err := range v.pages(ctx, q, opts, true) {
+			if err != nil {
+				yield(Row[T]{}, err)
+				return
+			}
+			for _, row := range page.Rows {
+				if !yield(row, page.misfits[row.ID]) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Pages is [Model.Pages] for the rows in the view.
 func (v View[T]) Pages(ctx context.Context, q Query, opts ...CallOption) iter.Seq2[Page[T], error] {
-	return v.pages(ctx, q, opts, true)
+	return func(yield func(Page[T], error) bool) {
+		for listed, err := range v.pages(ctx, q, opts, true) {
+			page, unfit := listed.fitting()
+			if !yield(page, cmp.Or(err, unfit)) {
+				return
+			}
+		}
+	}
 }
 
-func (v View[T]) pages(ctx context.Context, q Query, opts []CallOption, readAhead bool) iter.Seq2[Page[T], error] {
-	return func(yield func(Page[T], error) bool) {
+func (v View[T]) pages(ctx context.Context, q Query, opts []CallOption, readAhead bool) iter.Seq2[listedPage[T], error] {
+	return func(yield func(listedPage[T], error) bool) {
 		params, err := q.params()
-		err = cmp.Or(err, v.model.spellings.check(q.OrderBy))
+		err = cmp.Or(err, v.model.shape.CheckSpelling(q.OrderBy))
 		for _, clause := range q.Where {
-			err = cmp.Or(err, v.model.spellings.check(clause.field))
+			err = cmp.Or(err, v.model.shape.CheckSpelling(clause.field))
 		}
 		if err != nil {
-			yield(Page[T]{}, invalid(err))
+			yield(listedPage[T]{}, invalid(err))
 			return
 		}
 		var (
@@ -98,7 +122,7 @@ func (v View[T]) pages(ctx context.Context, q Query, opts []CallOption, readAhea
 			keen bool
 		)
 		o.Capture = func(result pipeline.Result) { o.sent = result }
-		paging.PagesAhead(ctx, q.Cursor, func(ctx context.Context, cursor string) func() (Page[T], paging.Link, error) {
+		paging.PagesAhead(ctx, q.Cursor, func(ctx context.Context, cursor string) func() (listedPage[T], paging.Link, error) {
 			size := cmp.Or(q.PageSize, defaultPageSize)
 			if left.limited && v.keep == nil && left.take < size-left.skip {
 				size = left.skip + left.take
@@ -106,7 +130,7 @@ func (v View[T]) pages(ctx context.Context, q Query, opts []CallOption, readAhea
 			params.Cursor, params.Limit = optional(cursor), new(int64(size))
 			page, err := v.model.page(ctx, &params, &o)
 			// The caller's filter and Response are touched only on the loop's goroutine.
-			return func() (Page[T], paging.Link, error) {
+			return func() (listedPage[T], paging.Link, error) {
 				if capture != nil {
 					capture(o.sent)
 				}
@@ -120,15 +144,26 @@ func (v View[T]) pages(ctx context.Context, q Query, opts []CallOption, readAhea
 }
 
 // narrow keeps the rows of page that pass the filter and fall in the window.
-func (v View[T]) narrow(page Page[T], left *window) Page[T] {
-	if v.keep != nil {
-		page.Rows = slices.DeleteFunc(page.Rows, func(row Row[T]) bool { return !v.keep(row.Data) })
+// The filter cannot judge a misfit, so behind one a misfit is reported and not counted.
+func (v View[T]) narrow(page listedPage[T], left *window) listedPage[T] {
+	if v.keep == nil && left.skip == 0 && !left.limited {
+		return page
 	}
-	from, to := left.advance(len(page.Rows))
-	if to < len(page.Rows) {
-		page.NextCursor, page.HasMore = "", false // the server's cursor would skip the rows cut off
+	rows := page.Rows
+	page.Rows = rows[:0]
+	for _, row := range rows {
+		unjudged := v.keep != nil && page.misfits[row.ID] != nil
+		if v.keep != nil && !unjudged && !v.keep(row.Data) {
+			continue
+		}
+		if left.full() {
+			page.NextCursor, page.HasMore = "", false // the server's cursor would skip the rows cut off
+			break
+		}
+		if unjudged || left.admit() {
+			page.Rows = append(page.Rows, row)
+		}
 	}
-	page.Rows = page.Rows[from:to]
 	return page
 }
 
@@ -138,15 +173,14 @@ type window struct {
 	limited    bool
 }
 
-// advance returns which of the next n rows are inside the window.
-func (w *window) advance(n int) (from, to int) {
-	from, to = min(w.skip, n), n
-	w.skip -= from
-	if w.limited {
-		to = from + min(w.take, n-from)
-		w.take -= to - from
+// admit counts the next row, and reports whether it is past the offset.
+func (w *window) admit() bool {
+	if w.skip > 0 {
+		w.skip--
+		return false
 	}
-	return from, to
+	w.take--
+	return true
 }
 
 func (w *window) full() bool { return w.limited && w.take == 0 }

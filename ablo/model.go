@@ -1,13 +1,13 @@
 package ablo
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"reflect"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -29,23 +29,19 @@ type Row[T any] struct {
 type Model[T any] struct {
 	client *Client
 	name   string
-	idOf   func(*T) string
-	// unwritable says why values of T would be stored under the wrong names.
-	unwritable error
-	spellings  spellings
+	shape  *rowjson.Shape[T]
 }
 
 // NewModel returns the model with the given key in the schema, such as "tasks".
 // It does no I/O; a name that cannot work fails each call.
 func NewModel[T any](c *Client, name string) *Model[T] {
-	t := reflect.TypeFor[T]()
-	return &Model[T]{client: c, name: name, idOf: idReader[T](), unwritable: checkTags(t), spellings: spellingsOf(t)}
+	return &Model[T]{client: c, name: name, shape: rowjson.ShapeOf[T]()}
 }
 
 // Name returns the model's key in the schema.
 func (m *Model[T]) Name() string { return m.name }
 
-// Get reads one row. A missing row gives [ErrNotFound].
+// Get reads one row. A missing row gives [ErrNotFound], and one that does not fit T a [*RowError].
 func (m *Model[T]) Get(ctx context.Context, id string, opts ...CallOption) (Row[T], error) {
 	o := collect(opts)
 	return m.get(ctx, id, &o)
@@ -63,17 +59,39 @@ func (r *rowReply[T]) whole() bool { return r.Stamp != nil }
 // get returns a missing row's stamp beside ErrNotFound, where the server gave one.
 func (m *Model[T]) get(ctx context.Context, id string, o *options) (Row[T], error) {
 	req := m.onRow(built(api.NewGetModelRowRequest(m.client.pipe.Server(), m.name, id)), id)
-	reply, result, err := fetch(ctx, m.client, req, o, (*rowReply[T]).whole)
-	if errors.Is(err, pipeline.ErrMalformed) {
-		err = fmt.Errorf(`%w: a row has "data" and "stamp"`, err)
-	}
-	if err != nil {
+	var reply rowReply[T]
+	var unfit error
+	result, err := m.client.pipe.Send(ctx, pipeline.Call{Request: req, Options: o.Options, Accept: func(answer pipeline.Reply) error {
+		if rowjson.Decode(answer.Body, &reply) != nil {
+			var raw rowReply[json.RawMessage]
+			if err := codec.Unmarshal(answer.Body, &raw); err != nil {
+				return err
+			}
+			reply, unfit = m.typedReply(raw, id)
+		}
+		if !reply.whole() {
+			return fmt.Errorf(`%w: a row has "data" and "stamp"`, pipeline.ErrMalformed)
+		}
+		return nil
+	}})
+	if err = cmp.Or(err, unfit); err != nil {
 		return Row[T]{}, err
 	}
 	if reply.Data == nil {
 		return Row[T]{ID: id, Stamp: *reply.Stamp}, rowNotFound(result, m.name, id)
 	}
 	return Row[T]{ID: id, Data: *reply.Data, Stamp: *reply.Stamp}, nil
+}
+
+// typedReply decodes the row of a reply apart from the rest, so that an error is known to be the row's.
+func (m *Model[T]) typedReply(raw rowReply[json.RawMessage], id string) (rowReply[T], error) {
+	reply := rowReply[T]{ModelRead: raw.ModelRead, Stamp: raw.Stamp}
+	if raw.Data == nil {
+		return reply, nil
+	}
+	row, err := m.decodeRow(rawRow{ID: id, Data: *raw.Data})
+	reply.Data = &row.Data
+	return reply, err
 }
 
 // rawRow is a row with every field that the server sent, for work that must keep those T lacks.
@@ -85,8 +103,8 @@ func (m *Model[T]) getRaw(ctx context.Context, id string, o *options) (rawRow, e
 
 func (m *Model[T]) decodeRow(raw rawRow) (Row[T], error) {
 	row := Row[T]{ID: raw.ID, Stamp: raw.Stamp}
-	if err := codec.Unmarshal(raw.Data, &row.Data); err != nil {
-		return Row[T]{}, fmt.Errorf("ablo: %s %q: %w", m.name, raw.ID, err)
+	if err := rowjson.Decode(raw.Data, &row.Data); err != nil {
+		return Row[T]{}, misfit(m.name, raw.ID, err)
 	}
 	return row, nil
 }

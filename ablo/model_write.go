@@ -27,8 +27,8 @@ func derivedRowID(model, key string) string {
 // gives [ErrExists]; servers before 0.57 report success and keep the old row.
 func (m *Model[T]) Create(ctx context.Context, data T, opts ...WriteOption) (Receipt, error) {
 	o := collect(opts)
-	id, encoded, err := encodeNewRow(data)
-	if err = cmp.Or(m.unwritable, err); err != nil {
+	id, encoded, err := m.shape.NewRow(&data)
+	if err != nil {
 		return Receipt{}, invalid(err)
 	}
 	if o.ensureKey(); id == "" {
@@ -43,7 +43,7 @@ func (m *Model[T]) Create(ctx context.Context, data T, opts ...WriteOption) (Rec
 // [Model.Modify]. A missing row gives [ErrNotFound].
 func (m *Model[T]) Update(ctx context.Context, id string, set Fields, opts ...WriteOption) (Receipt, error) {
 	o := collect(opts)
-	patch, err := m.encodePatch(id, set)
+	patch, err := m.shape.Update(id, set)
 	if err != nil {
 		return Receipt{}, invalid(err)
 	}

@@ -13,9 +13,10 @@ import (
 // change may run many times and should do nothing but edit the value. An error
 // from change ends the call and is returned as it is.
 //
-// Fields that T lacks are kept, inside nested values too, and a field set to
-// its zero value is sent even under omitempty. If nothing changed, nothing is
-// written. The row returned is the value as change left it.
+// Members that T lacks are kept at any depth, and stay with their element when
+// change sorts or moves it. An edit that would leave their owner in doubt gives
+// [ErrInvalid]. A field set to its zero value is sent even under omitempty. If
+// nothing changed, nothing is written. The row returned is the value as change left it.
 //
 // With an [IdempotencyKey], a job that is delivered twice applies once: the
 // second call gives [ErrAlreadyApplied], which means "done". No row comes with it.
@@ -51,20 +52,17 @@ func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error,
 
 // edit lets change edit a stored row, and returns the patch that does the same, or nil.
 func (m *Model[T]) edit(stored rawRow, change func(*T) error) (row Row[T], patch json.RawMessage, err error) {
-	if m.unwritable != nil {
-		return row, nil, invalid(m.unwritable)
-	}
 	if row, err = m.decodeRow(stored); err != nil {
 		return row, nil, err
 	}
-	before, err := encodeMembers(&row.Data)
+	edit, err := m.shape.Edit(stored.Data, &row.Data)
 	if err != nil {
 		return row, nil, invalid(err)
 	}
 	if err := change(&row.Data); err != nil {
 		return row, nil, gaveUp{err}
 	}
-	if patch, err = encodeChanges(stored.Data, before, &row.Data); err != nil {
+	if patch, err = edit.Patch(); err != nil {
 		return row, nil, invalid(err)
 	}
 	return row, patch, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 )
 
 // Op is one operation of a commit. Bad input in it is reported by the commit.
@@ -18,17 +19,17 @@ type Op struct {
 // fails the commit with [ErrExists]; servers before 0.57 keep the old row and
 // report success, which [Client.Transact] rules out.
 func (m *Model[T]) CreateOp(data T) Op {
-	id, encoded, err := encodeNewRow(data)
+	id, encoded, err := m.shape.NewRow(&data)
 	return Op{
 		wire: api.CommitOperation{Action: api.CommitActionCreate, Model: m.name, ID: id, Data: encoded},
-		err:  cmp.Or(m.unwritable, err, m.checkRow(cmp.Or(id, "derived"))),
+		err:  cmp.Or(err, m.checkRow(cmp.Or(id, "derived"))),
 	}
 }
 
 // UpdateOp sets some top-level fields of a row.
 func (m *Model[T]) UpdateOp(id string, set Fields) Op {
 	op := m.op(api.CommitActionUpdate, id)
-	patch, err := m.encodePatch(id, set)
+	patch, err := m.shape.Update(id, set)
 	op.wire.Data, op.err = patch, cmp.Or(op.err, err)
 	return op
 }
@@ -49,7 +50,7 @@ func (m *Model[T]) op(action api.CommitAction, id string) Op {
 // Where makes an update depend on the present values of some fields. If one
 // differs, the whole commit is refused with [ErrPrecondition].
 func (op Op) Where(expected Fields) Op {
-	encoded, err := encodeChecked(expected, expected)
+	encoded, err := rowjson.Encode(expected)
 	if op.wire.Action != api.CommitActionUpdate || len(expected) == 0 {
 		err = errors.New("only an update takes Where, and it needs a field")
 	}

@@ -2,10 +2,13 @@ package ablo
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -17,18 +20,53 @@ type pageReply[T any] struct {
 	HasMore *bool `json:"has_more"`
 }
 
-func (m *Model[T]) page(ctx context.Context, params *api.ListModelRowsParams, o *options) (page Page[T], err error) {
+// listedPage is a page whose Rows still hold a place, with an ID and a Stamp, for each row that does not fit T.
+type listedPage[T any] struct {
+	Page[T]
+	misfits map[string]error // by row id
+}
+
+// fitting returns the page without its misfits, and their errors.
+func (p listedPage[T]) fitting() (Page[T], error) {
+	if len(p.misfits) == 0 {
+		return p.Page, nil
+	}
+	var errs []error
+	p.Rows = slices.DeleteFunc(p.Rows, func(row Row[T]) bool {
+		errs = append(errs, p.misfits[row.ID])
+		return p.misfits[row.ID] != nil
+	})
+	return p.Page, errors.Join(errs...)
+}
+
+func (m *Model[T]) page(ctx context.Context, params *api.ListModelRowsParams, o *options) (page listedPage[T], err error) {
 	req := m.onModel(built(api.NewListModelRowsRequest(m.client.pipe.Server(), m.name, params)))
 	_, err = m.client.pipe.Send(ctx, pipeline.Call{Request: req, Options: o.Options, Accept: func(reply pipeline.Reply) (err error) {
-		page, err = m.decodePage(reply.Body)
+		if page.Page, err = decodePage(reply.Body, m.shape.ID); err != nil {
+			page, err = m.decodeRowByRow(reply.Body)
+		}
 		return err
 	}})
 	return page, err
 }
 
-func (m *Model[T]) decodePage(body []byte) (Page[T], error) {
+// decodeRowByRow reads a page that did not decode as a whole, so that one bad row hides no other.
+func (m *Model[T]) decodeRowByRow(body []byte) (listedPage[T], error) {
+	raw, err := decodePage(body, func(*json.RawMessage) string { return "" })
+	page := listedPage[T]{Page[T]{make([]Row[T], len(raw.Rows)), raw.NextCursor, raw.HasMore, raw.Stamp}, map[string]error{}}
+	for i, stored := range raw.Rows {
+		row, unfit := m.decodeRow(stored)
+		if unfit != nil {
+			row, page.misfits[stored.ID] = Row[T]{ID: stored.ID, Stamp: stored.Stamp}, unfit
+		}
+		page.Rows[i] = row
+	}
+	return page, err
+}
+
+func decodePage[T any](body []byte, idOf func(*T) string) (Page[T], error) {
 	var reply pageReply[T]
-	if err := codec.Unmarshal(body, &reply); err != nil {
+	if err := rowjson.Decode(body, &reply); err != nil {
 		return Page[T]{}, err
 	}
 	if reply.Data == nil || reply.HasMore == nil {
@@ -39,7 +77,7 @@ func (m *Model[T]) decodePage(body []byte) (Page[T], error) {
 	}
 	rows, lacksIDs := make([]Row[T], len(reply.Data)), false
 	for i := range rows {
-		rows[i] = Row[T]{ID: m.idOf(&reply.Data[i]), Data: reply.Data[i], Stamp: reply.Stamp}
+		rows[i] = Row[T]{ID: idOf(&reply.Data[i]), Data: reply.Data[i], Stamp: reply.Stamp}
 		lacksIDs = lacksIDs || rows[i].ID == ""
 	}
 	if lacksIDs {

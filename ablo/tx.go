@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -183,9 +184,9 @@ func (tx *Tx) view(key rowKey) rawRow {
 			v.row.Data = nil
 		case op.Action == api.CommitActionCreate:
 			withID, _ := json.Marshal(map[string]string{"id": key.id})
-			v.row.Data = merged(withID, op.Data)
+			v.row.Data = rowjson.Patched(withID, op.Data)
 		case v.row.Data != nil:
-			v.row.Data = merged(v.row.Data, op.Data)
+			v.row.Data = rowjson.Patched(v.row.Data, op.Data)
 		}
 	}
 	v.pending = nil

@@ -1,6 +1,7 @@
 package ablo_test
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/surewrite/surewrite/ablo"
@@ -15,7 +16,7 @@ func TestReceiptThatStatesFailureIsNoSuccess(t *testing.T) {
 
 func TestNumbersThatAbloCannotReadBackAreRefused(t *testing.T) {
 	onWire(t, "too large", nil, func(w *wire) {
-		for _, n := range []any{int64(1 << 53), int64(-1 << 53), 1e20, 1e21, []float64{0, -1e300}} {
+		for _, n := range []any{int64(1 << 53), int64(-1 << 53), uint64(1 << 63), json.Number("1e400"), []json.Number{"0", "-9007199254740993"}} {
 			_, err := w.tasks.Update(w.Context(), "t1", ablo.Fields{"n": n})
 			w.wantMention(err, `field "n"`)
 		}

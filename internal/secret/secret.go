@@ -8,7 +8,8 @@ import (
 	"log/slog"
 )
 
-const mask = "[redacted]"
+// Mask is what a secret shows in place of its text.
+const Mask = "[redacted]"
 
 // String is a credential. It prints, logs and encodes as "[redacted]", and
 // only Reveal gives its text.
@@ -26,13 +27,13 @@ func (s String) Reveal() string {
 }
 
 // Format prints the mask under every verb.
-func (String) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, mask) }
+func (String) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, Mask) }
 
 // LogValue returns the mask.
-func (String) LogValue() slog.Value { return slog.StringValue(mask) }
+func (String) LogValue() slog.Value { return slog.StringValue(Mask) }
 
 // MarshalText returns the mask, so that structured logs of a whole reply are safe too.
-func (String) MarshalText() ([]byte, error) { return []byte(mask), nil }
+func (String) MarshalText() ([]byte, error) { return []byte(Mask), nil }
 
 // UnmarshalJSON reads a string or null. The mask reads as no secret.
 func (s *String) UnmarshalJSON(data []byte) error {
@@ -40,7 +41,7 @@ func (s *String) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &text); err != nil {
 		return err
 	}
-	if s.text = nil; text != "" && text != mask {
+	if s.text = nil; text != "" && text != Mask {
 		s.text = func() string { return text }
 	}
 	return nil

@@ -1,4 +1,4 @@
-package ablo
+package rowjson
 
 import (
 	"encoding/json"
@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 )
+
+type fields = map[string]any
 
 type pointerEncoded struct{}
 
@@ -23,7 +25,7 @@ func splitsLikeAMap[T any](t *testing.T, rows ...T) {
 		_, _ = json.Unmarshal(encoded, &fields), json.Unmarshal(fields["id"], &wantID)
 		delete(fields, "id")
 		want, _ := json.Marshal(fields)
-		if id, data, err := encodeNewRow(row); err != nil || id != wantID || string(data) != string(want) {
+		if id, data, err := ShapeOf[T]().NewRow(&row); err != nil || id != wantID || string(data) != string(want) {
 			t.Errorf("%s: got %q and %s (%v), want %q and %s", encoded, id, data, err, wantID, want)
 		}
 	}
@@ -40,15 +42,15 @@ func TestNewRowIsPartedFromItsID(t *testing.T) {
 		Inner *flat           `json:"inner"`
 	}
 	splitsLikeAMap(t, flat{}, flat{ID: "é<", Text: `a&"},\`, At: time.Unix(9, 0), Raw: []byte(`[1, "\ufffd"]`), Inner: &flat{ID: "x"}})
-	splitsLikeAMap(t, Fields{}, Fields{"id": "a"}, Fields{"id": nil}, Fields{"b": nil, "id": "a", "c": flat{}})
+	splitsLikeAMap(t, fields{}, fields{"id": "a"}, fields{"id": nil}, fields{"b": nil, "id": "a", "c": flat{}})
 	splitsLikeAMap(t, pointerEncoded{})
 	splitsLikeAMap(t, struct{ flat }{})
 	splitsLikeAMap(t, json.RawMessage(`{"z": {"id": "inner"}, "\u0069d": "a"}`))
 }
 
 func TestNewRowThatCannotBeStoredIsRefused(t *testing.T) {
-	for _, row := range []Fields{nil, {"\xff": 1}, {"id": "\xff"}, {"id": 1}, {"n": math.NaN()}, {"n": 1e18}, {"raw": json.RawMessage("\"\xff\"")}} {
-		if _, data, err := encodeNewRow(row); err == nil {
+	for _, row := range []fields{nil, {"\xff": 1}, {"id": "\xff"}, {"id": 1}, {"n": math.NaN()}, {"n": int64(1e18)}, {"raw": json.RawMessage("\"\xff\"")}} {
+		if _, data, err := ShapeOf[fields]().NewRow(&row); err == nil {
 			t.Errorf("%#v was encoded as %s", row, data)
 		}
 	}

@@ -1,0 +1,120 @@
+package rowjson
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+var errIDChanged = errors.New("a row's id cannot be changed")
+
+// Edit is a decoded row that the caller is changing.
+type Edit[T any] struct {
+	row    *T
+	stored json.RawMessage
+	before *node
+}
+
+// Edit notes the state of row, which was decoded from stored and is about to be changed.
+func (s *Shape[T]) Edit(stored json.RawMessage, row *T) (*Edit[T], error) {
+	if s.unwritable != nil {
+		return nil, s.unwritable
+	}
+	encoded, err := encodeObject(row)
+	if err != nil {
+		return nil, err
+	}
+	before := parse(encoded)
+	describer{separateStrings: true}.describe(before, reflect.ValueOf(row), false)
+	return &Edit[T]{row, stored, before}, nil
+}
+
+// Patch returns the top-level fields that have changed, or nil if none has. Call it once.
+func (e *Edit[T]) Patch() (json.RawMessage, error) {
+	encoded, err := encodeObject(e.row)
+	if err != nil {
+		return nil, err
+	}
+	values := &valueCheck{source: e.row}
+	if err := values.texts(encoded); err != nil {
+		return nil, err
+	}
+	before, after := e.before, parse(encoded)
+	describer{}.describe(after, reflect.ValueOf(e.row), false)
+	link(before, parse(e.stored))
+
+	known := remember(before)
+	pair(before, after)
+	if err := known.pairRecords(after); err != nil {
+		return nil, err
+	}
+	if err := known.follow(after); err != nil || after.intact {
+		return nil, err
+	}
+	if err := checkOrphans(before, after); err != nil {
+		return nil, err
+	}
+	changes, err := changedMembers(before, after, values)
+	if err != nil || len(changes) == 0 {
+		return nil, err
+	}
+	return joinSorted(changes, len(encoded)), checkChangedNames(changes, before.stored)
+}
+
+func changedMembers(before, after *node, values *valueCheck) (changes []member, err error) {
+	for _, now := range after.children {
+		was := before.member(now.name)
+		if now.isStill(was) || was == nil && now.omitted {
+			continue
+		}
+		r := renderer{values: values}
+		if err := r.value(now); err != nil {
+			return nil, err
+		}
+		// Equal elements that changed places leave the stored bytes as they were.
+		if was == nil || was.stored == nil || !bytes.Equal(r.out, was.stored.raw) {
+			changes = append(changes, member{now.quotedName, r.out})
+		}
+	}
+	for _, was := range before.children {
+		if after.member(was.name) == nil {
+			changes = append(changes, member{was.quotedName, null})
+		}
+	}
+	return changes, nil
+}
+
+// checkChangedNames catches a tag in the wrong case, which decodes well and then writes another field.
+func checkChangedNames(changes []member, stored *node) error {
+	var folded map[string]*node
+	for _, change := range changes {
+		name := unquote(change.name)
+		if name == "id" {
+			return errIDChanged
+		}
+		if stored.member(name) != nil {
+			continue
+		}
+		if folded == nil {
+			folded = stored.foldedMembers()
+		}
+		if other := folded[foldCase(name)]; other != nil && strings.EqualFold(name, other.name) {
+			return fmt.Errorf("the row spells field %q as %q", name, other.name)
+		}
+	}
+	return nil
+}
+
+// joinSorted writes an object with its members in order of name, so that moving a struct's fields changes no request.
+func joinSorted(members []member, size int) json.RawMessage {
+	slices.SortStableFunc(members, func(a, b member) int { return bytes.Compare(a.name, b.name) })
+	object := append(make([]byte, 0, size), '{')
+	for _, m := range members {
+		object = appendMember(object, m.name, m.value)
+	}
+	return append(object, '}')
+}

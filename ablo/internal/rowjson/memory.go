@@ -1,0 +1,82 @@
+package rowjson
+
+import "slices"
+
+// memory finds the node before the edit that pointed to an address. The node is nil if several did.
+type memory map[address]*node
+
+func remember(before *node) memory {
+	m := memory{}
+	for n := range before.all() {
+		if n.address == (address{}) {
+			continue
+		}
+		if _, shared := m[n.address]; shared {
+			m[n.address] = nil
+		} else {
+			m[n.address] = n
+		}
+	}
+	return m
+}
+
+// sources returns the records before the edit that a record after it shares memory with.
+func (m memory) sources(record *node) (sources []*node) {
+	add := func(source *node) {
+		// The row itself has no parent. It is its own origin, and nothing else's.
+		if source.isObject() && source.parent != nil && source.goType == record.goType && !slices.Contains(sources, source) {
+			sources = append(sources, source)
+		}
+	}
+	add(m[record.address])
+	for _, child := range record.children {
+		sharing := []*node{m[child.address]}
+		if child.isRecord() && !child.byPointer { // a struct in a struct is copied with it
+			sharing = m.sources(child)
+		}
+		for _, old := range sharing {
+			if old != nil && old.name == child.name {
+				add(old.parent)
+			}
+		}
+	}
+	return sources
+}
+
+// pairRecords gives an origin to each record that shares memory with one from before the edit.
+func (m memory) pairRecords(after *node) error {
+	var records []*node
+	sources, taken := map[*node][]*node{}, map[*node]bool{}
+	for n := range after.all() {
+		if n == after || !n.isRecord() {
+			continue
+		}
+		if found := m.sources(n); len(found) > 0 {
+			records = append(records, n)
+			sources[n] = found
+			taken[found[0]] = taken[found[0]] || len(found) == 1
+		}
+	}
+
+	// A record that was given a field of another has two sources, and the other accounts for one of them.
+	chosen, heirs := map[*node]*node{}, map[*node]int{}
+	for _, n := range records {
+		left := sources[n]
+		if len(left) > 1 {
+			left = slices.DeleteFunc(slices.Clone(left), func(source *node) bool { return taken[source] })
+		}
+		if len(left) == 1 {
+			chosen[n] = left[0]
+			heirs[left[0]]++
+		}
+	}
+
+	for _, n := range records {
+		if origin := chosen[n]; origin != nil && heirs[origin] == 1 {
+			pair(origin, n)
+		} else if i := slices.IndexFunc(sources[n], func(source *node) bool { return source.holdsUnseen }); i >= 0 {
+			return cannotFollow(sources[n][i], "the edit copied it, or mixed it with another")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+package rowjson
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/surewrite/surewrite/internal/codec"
+)
+
+// Shape holds what is known of the rows of type T. It is safe for concurrent use.
+type Shape[T any] struct {
+	goType     reflect.Type
+	unwritable error
+	tagged     map[string]reflect.Type // the fields that a tag names
+	idOf       func(*T) string
+}
+
+// ShapeOf inspects T.
+func ShapeOf[T any]() *Shape[T] {
+	t := pointee(reflect.TypeFor[T]())
+	s := &Shape[T]{goType: t, tagged: map[string]reflect.Type{}, idOf: idReader[T]()}
+	for _, f := range fieldsOf(t) {
+		if f.tagged {
+			s.tagged[f.name] = f.goType
+		} else if s.unwritable == nil && !hasOwnEncoding(t) {
+			// Ablo's names are camelCase, and the mistake hides because decoding ignores case.
+			s.unwritable = fmt.Errorf("field %s of %v needs a json tag with its name in the schema", f.name, t)
+		}
+	}
+	return s
+}
+
+// Unwritable says why values of T would be stored under the wrong names, or is nil.
+func (s *Shape[T]) Unwritable() error { return s.unwritable }
+
+// ID returns the id in a decoded row, or "" if T does not keep it.
+func (s *Shape[T]) ID(row *T) string { return s.idOf(row) }
+
+func idReader[T any]() func(*T) string {
+	t, anyMap := reflect.TypeFor[T](), reflect.TypeFor[*map[string]any]()
+	f, _ := fieldNamed(t, "id")
+	switch {
+	case hasOwnDecoding(t):
+	case f.name == "id" && f.goType == reflect.TypeFor[string]():
+		return func(row *T) string {
+			if value, reachable := f.in(reflect.ValueOf(row).Elem()); reachable {
+				return value.String()
+			}
+			return ""
+		}
+	case reflect.PointerTo(t).ConvertibleTo(anyMap):
+		return func(row *T) string {
+			fields, _ := reflect.TypeAssert[*map[string]any](reflect.ValueOf(row).Convert(anyMap))
+			id, _ := (*fields)["id"].(string)
+			return id
+		}
+	}
+	return func(*T) string { return "" }
+}
+
+// CheckSpelling catches a name in the wrong case, such as a Go field's, which would mean another field.
+func (s *Shape[T]) CheckSpelling(name string) error {
+	if s.tagged[name] != nil {
+		return nil
+	}
+	if f, found := fieldNamed(s.goType, name); found && f.tagged {
+		return fmt.Errorf("field %q is spelled %q in the struct's json tags", name, f.name)
+	}
+	return nil
+}
+
+// NewRow parts a row into its id, which may be empty, and the rest. If the row
+// encodes but holds a value that Ablo would alter, both come beside the error.
+//
+// An import's stored digests are of these bytes, so they must never change.
+func (s *Shape[T]) NewRow(row *T) (id string, data json.RawMessage, err error) {
+	if s.unwritable != nil {
+		return "", nil, s.unwritable
+	}
+	encoded, err := encodeObject(row)
+	if err != nil {
+		return "", nil, err
+	}
+	members := make([]member, 0, 16)
+	for m := range membersOf(encoded) {
+		if !m.isID() {
+			members = append(members, m)
+		} else if m.value[0] == '"' {
+			id = unquote(m.value)
+		} else if !bytes.Equal(m.value, null) {
+			return "", nil, fmt.Errorf("the row id must be a string, not %.40s", m.value)
+		}
+	}
+	check := valueCheck{source: row}
+	return id, joinSorted(members, len(encoded)), check.all(encoded)
+}
+
+func (m member) isID() bool {
+	return string(m.name) == `"id"` || bytes.IndexByte(m.name, '\\') >= 0 && unquote(m.name) == "id"
+}
+
+// Update encodes the fields that an update of the row with this id sets.
+func (s *Shape[T]) Update(id string, set map[string]any) (json.RawMessage, error) {
+	if len(set) == 0 {
+		return nil, errors.New("the update sets no field")
+	}
+	if given, ok := set["id"]; ok && fmt.Sprint(given) != id {
+		return nil, errIDChanged
+	}
+	readable := true
+	for name, value := range set {
+		if err := s.CheckSpelling(name); err != nil {
+			return nil, err
+		}
+		readable = readable && s.surelyReads(name, value)
+	}
+	patch, err := Encode(set)
+	if err == nil && !readable {
+		err = s.checkReadable(patch)
+	}
+	return patch, err
+}
+
+// surelyReads spares the common update a trial decode.
+func (s *Shape[T]) surelyReads(name string, value any) bool {
+	target := s.tagged[name]
+	if s.goType.Kind() == reflect.Map {
+		target = s.goType.Elem()
+	}
+	if value == nil || target == nil {
+		return value == nil || s.unwritable == nil && s.goType.Kind() == reflect.Struct
+	}
+	f, _ := fieldNamed(s.goType, name)
+	given := reflect.TypeOf(value)
+	return !f.quoted && (given.AssignableTo(target) || given == pointee(target))
+}
+
+// checkReadable refuses a patch after which the row would no longer decode into T.
+func (s *Shape[T]) checkReadable(patch json.RawMessage) error {
+	plain := []byte{'{'}
+	for m := range membersOf(patch) {
+		if !IsOperation(m.value) {
+			plain = appendMember(plain, m.name, m.value)
+		}
+	}
+	var row T
+	// A type that decodes itself may refuse any part of a row, so only a fault in one field counts.
+	if misfit, ok := errors.AsType[*FieldError](Decode(append(plain, '}'), &row)); ok {
+		return &FieldError{misfit.Field, fmt.Errorf("%v could not read the value back: %w", s.goType, misfit.Err)}
+	}
+	return nil
+}
+
+// IsOperation reports whether a field's value in a patch is an edit from which the server computes the value.
+func IsOperation(value json.RawMessage) bool {
+	return bytes.HasPrefix(value, []byte(`{"$text":`)) || bytes.HasPrefix(value, []byte(`{"$increment":`))
+}
+
+// Patched applies a patch to a row. Both are JSON objects.
+func Patched(row, patch json.RawMessage) json.RawMessage {
+	var fields, changes map[string]json.RawMessage
+	_ = codec.Unmarshal(row, &fields)
+	_ = codec.Unmarshal(patch, &changes)
+	for name, value := range changes {
+		fields[name] = value
+	}
+	encoded, _ := json.Marshal(fields) // every part is valid JSON
+	return encoded
+}
