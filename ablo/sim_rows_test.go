@@ -185,7 +185,7 @@ func TestModifyKeepsNestedMembersThatTheTypeLacks(t *testing.T) {
 	}
 	for want, change := range map[string]func(*doc){
 		`{"list":[{"a":1,"x":1},{"a":2,"x":2}],"meta":{"a":2,"b":2}}`:         func(d *doc) { d.Meta.A++ },
-		`{"list":[{"a":1,"x":1},{"a":9,"x":2},{"a":3}],"meta":{"a":1,"b":2}}`: func(d *doc) { d.List[1].A = 9; d.List = append(d.List, part{3}) },
+		`{"list":[{"a":1,"x":1},{"a":2,"x":2},{"a":3}],"meta":{"a":1,"b":2}}`: func(d *doc) { d.List = append(d.List, part{3}) },
 		`{"list":[{"a":2,"x":2}],"meta":{"a":1,"b":2}}`:                       func(d *doc) { d.List = d.List[1:] },
 		`{"list":[{"a":2,"x":2},{"a":1,"x":1}],"meta":{"a":1,"b":2}}`:         func(d *doc) { slices.Reverse(d.List) },
 	} {

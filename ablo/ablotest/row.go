@@ -1,9 +1,9 @@
 package ablotest
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -80,13 +80,15 @@ func (r *row) MarshalJSON() ([]byte, error) {
 	return append(out, '}'), nil
 }
 
-// checkReadable refuses a row with an integer that JavaScript cannot hold.
+// checkReadable refuses a row with an integer that only a wide integer column could hold.
+// A field of type number is a double, and any double reads back.
 func (r *row) checkReadable() *refusal {
-	const maxSafe = "9007199254740991"
 	for _, c := range r.cells {
 		digits := strings.TrimPrefix(c.raw, "-")
-		tooBig := cmp.Or(cmp.Compare(len(digits), len(maxSafe)), strings.Compare(digits, maxSafe)) > 0
-		if tooBig && strings.Trim(digits, "0123456789") == "" {
+		if len(digits) < len("9007199254740992") || strings.Trim(digits, "0123456789") != "" {
+			continue
+		}
+		if double, _ := strconv.ParseFloat(digits, 64); strconv.FormatFloat(double, 'f', -1, 64) != digits {
 			return invalid("column_value_out_of_range", c.name, "Field %q of row %q is beyond 2^53-1.", c.name, r.id)
 		}
 	}

@@ -153,7 +153,7 @@ func TestRefusals(t *testing.T) {
 	w.patch(strings.Repeat("k", 256), `{}`).has(400, "code=idempotency_key_too_long")
 	w.patch("", `{"data":{"count":9007199254740991}}`).has(200)
 	w.get(task).has(200)
-	w.patch("", `{"data":{"count":9007199254740992}}`).has(200)
+	w.patch("", `{"data":{"count":9007199254740993}}`).has(200)
 	w.get(task).has(400, "code=column_value_out_of_range")
 }
 
