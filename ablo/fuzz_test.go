@@ -12,15 +12,14 @@ import (
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-// fuzzedObject returns text decoded and as encoding/json writes it, and skips what is no object.
-func fuzzedObject(t *testing.T, text string) (map[string]any, json.RawMessage) {
+// fuzzedObject returns text decoded, and skips what is no object.
+func fuzzedObject(t *testing.T, text string) map[string]any {
 	t.Helper()
 	var object map[string]any
 	if json.Unmarshal([]byte(text), &object) != nil || object == nil {
 		t.Skip()
 	}
-	encoded, _ := json.Marshal(object)
-	return object, encoded
+	return object
 }
 
 func FuzzErrorEnvelope(f *testing.F) {
@@ -125,7 +124,7 @@ func FuzzMerge(f *testing.F) {
 	f.Add(`{"a":{"b":1},"c":2}`, ` { "a":{"d":1},"c":null}`, "r\"1", true)
 	f.Add(`{}`, `{ }`, "r", false)
 	f.Fuzz(func(t *testing.T, old, data, id string, inString bool) {
-		row, _ := fuzzedObject(t, old)
+		row := fuzzedObject(t, old)
 		event := Event[map[string]any]{Change: Change{Op: ChangeUpdate, RowID: id, Data: []byte(data)}}
 		if inString {
 			event.Data, _ = json.Marshal(data)
@@ -135,7 +134,7 @@ func FuzzMerge(f *testing.F) {
 		if err != nil && !reflect.DeepEqual(row, want) {
 			t.Errorf("%v, yet the row became %v", err, row)
 		}
-		patch, _ := fuzzedObject(t, data)
+		patch := fuzzedObject(t, data)
 		want["id"] = string([]rune(id))
 		if maps.Copy(want, patch); err != nil || !reflect.DeepEqual(row, want) {
 			t.Errorf("got %v (%v), want %v", row, err, want)

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"log"
 	"net/http"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
