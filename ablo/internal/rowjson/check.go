@@ -18,6 +18,7 @@ const maxSafeInteger = 1<<53 - 1
 
 var (
 	errInvalidText = errors.New("the text is not valid UTF-8")
+	errOddZone     = errors.New("the time's zone has an offset with seconds, which JSON would drop: store its UTC()")
 	errSecret      = errors.New(`a Secret would be stored as "` + secret.Mask + `": pass its Reveal() to store the text`)
 )
 
@@ -50,12 +51,15 @@ func (c *valueCheck) texts(encoded []byte) error {
 	})
 }
 
-// scalar refuses a Secret's mask and a number that would be rounded.
+// scalar refuses a Secret's mask, and a number or a time that would be rounded.
 func (c *valueCheck) scalar(encoded []byte) error {
 	switch first := encoded[0]; {
 	case first == '"':
 		if string(encoded) == `"`+secret.Mask+`"` && c.findings().secret {
 			return errSecret
+		}
+		if mayHaveOddZone(encoded) && c.findings().oddZone {
+			return errOddZone
 		}
 	case first == '-' || first >= '0' && first <= '9':
 		return c.number(encoded)

@@ -2,6 +2,7 @@ package rowjson
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 )
@@ -22,6 +23,21 @@ func parseDate(text string) (time.Time, bool) {
 	return time.Time{}, false
 }
 
+// hasOddZone finds the local mean times that zones kept until 1972. RFC 3339 has no room for their seconds.
+func hasOddZone(t time.Time) bool {
+	_, offset := t.Zone()
+	return offset%60 != 0
+}
+
+// mayHaveOddZone picks out a time whose offset is not one in use today, or that is too old to be sure.
+func mayHaveOddZone(quoted []byte) bool {
+	end := len(quoted) - 1
+	if end < len(`"2006-01-02T15:04:05+07:00`) || quoted[11] != 'T' || quoted[end-3] != ':' {
+		return false
+	}
+	return string(quoted[1:5]) < "1973" || !slices.Contains([]string{"00", "30", "45"}, string(quoted[end-2:end]))
+}
+
 func sameInstant(a, b string) bool {
 	dateA, okA := parseDate(a)
 	dateB, okB := parseDate(b)
@@ -36,10 +52,7 @@ func respellDates(data []byte, t reflect.Type) (respelled []byte, changed bool) 
 		if !ok {
 			return
 		}
-		// RFC 3339 has no room for the seconds in a zone's offset.
-		if _, offset := date.Zone(); offset%60 == 0 && offset != 0 {
-			date = date.In(time.FixedZone("", offset))
-		} else {
+		if hasOddZone(date) {
 			date = date.UTC()
 		}
 		respelled = append(respelled, data[copied:n.offset]...)
@@ -59,7 +72,7 @@ func eachDate(n *node, t reflect.Type, visit func(*node)) {
 	if t != timeType && hasOwnDecoding(t) && decodesAs(n.raw, t) {
 		return
 	}
-	if n.isString() && (t == timeType || embedsTime(t)) {
+	if n.isString() && (t == timeType || wrapsTime(t)) {
 		visit(n)
 	}
 	for _, child := range n.children {
@@ -69,6 +82,15 @@ func eachDate(n *node, t reflect.Type, visit func(*node)) {
 	}
 }
 
-func embedsTime(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && t.NumField() == 1 && t.Field(0).Anonymous && pointee(t.Field(0).Type) == timeType
+// wrapsTime reports whether t is a struct around a time, such as an optional value, that reads from a string.
+func wrapsTime(t reflect.Type) bool {
+	if t.Kind() != reflect.Struct || !hasOwnDecoding(t) {
+		return false
+	}
+	for f := range t.Fields() {
+		if pointee(f.Type) == timeType {
+			return true
+		}
+	}
+	return false
 }

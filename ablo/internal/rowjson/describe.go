@@ -1,6 +1,7 @@
 package rowjson
 
 import (
+	"bytes"
 	"encoding"
 	"fmt"
 	"reflect"
@@ -23,31 +24,28 @@ type address struct {
 type describer struct {
 	// separateStrings gives each string memory of its own, since decoders let equal strings share theirs.
 	separateStrings bool
+	// intoInterfaces looks for structs in them. A decoder puts none there, but an edit may.
+	intoInterfaces bool
 }
 
 func (d describer) describe(n *node, v reflect.Value, custom bool) {
-	if v.Kind() == reflect.Pointer && !v.IsNil() {
-		n.byPointer = true
-		if v.Type().Elem().Size() > 0 { // all empty values have one address
-			n.address = address{v.UnsafePointer(), v.Type()}
+	for (v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface && d.intoInterfaces) && !v.IsNil() {
+		if v.Kind() == reflect.Pointer && !n.byPointer && v.Type().Elem().Size() > 0 { // all empty values have one address
+			n.byPointer, n.address = true, address{v.UnsafePointer(), v.Type()}
 		}
-	}
-	for v.Kind() == reflect.Pointer && !v.IsNil() {
 		v = v.Elem()
 	}
 	facts := factsOf(v.Type())
-	n.goType, n.custom = v.Type(), custom || facts.decodesItself
-	if !n.byPointer {
+	n.goType, n.custom = v.Type(), custom || facts.decodesItself || facts.encodesItself
+	if !n.byPointer || v.Kind() == reflect.String {
 		n.address = d.addressOf(v)
 	}
-	if v.Type() == secretType && v.CanInterface() {
-		n.secret = v.Interface().(secret.String).Reveal()
-	}
 	switch {
+	case v.Type() == secretType && v.CanInterface():
+		n.secret = v.Interface().(secret.String).Reveal()
+	case facts.encodesItself && v.Kind() == reflect.Struct:
+		d.describeOwnEncoding(n, v)
 	case facts.encodesItself || v.Kind() == reflect.Interface:
-		for inner := range n.all() {
-			inner.goType, inner.custom = v.Type(), n.custom || facts.encodesItself
-		}
 	case n.isList():
 		for i, child := range n.children {
 			d.describe(child, v.Index(i), n.custom)
@@ -60,7 +58,28 @@ func (d describer) describe(n *node, v reflect.Value, custom bool) {
 	// What reflection did not reach is known by its JSON alone.
 	for _, child := range n.children {
 		if child.goType == nil {
-			d.describe(child, reflect.ValueOf(new(any)).Elem(), true)
+			for inner := range child.all() {
+				inner.goType, inner.custom = n.goType, n.custom
+			}
+		}
+	}
+}
+
+// describeOwnEncoding goes into the fields that a struct's MarshalJSON passes on
+// unchanged, whether as its members or, as an optional value does, as the whole.
+func (d describer) describeOwnEncoding(n *node, v reflect.Value) {
+	for _, f := range fieldsOf(v.Type()) {
+		value, reachable := f.in(v)
+		if !reachable {
+			continue
+		}
+		encoded, _ := f.encode(value) // a field that does not encode matches nothing
+		if bytes.Equal(encoded, n.raw) {
+			d.describe(n, value, true)
+			return
+		}
+		if member := n.member(f.name); member != nil && bytes.Equal(encoded, member.raw) {
+			d.describe(member, value, true)
 		}
 	}
 }

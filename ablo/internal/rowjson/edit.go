@@ -44,8 +44,8 @@ func (e *Edit[T]) Patch() (json.RawMessage, error) {
 		return nil, err
 	}
 	before, after := e.before, parse(encoded)
-	describer{}.describe(after, reflect.ValueOf(e.row), false)
 	link(before, parse(e.stored))
+	describer{intoInterfaces: before.holdsUnseen}.describe(after, reflect.ValueOf(e.row), false)
 
 	known := remember(before)
 	pair(before, after)

@@ -21,7 +21,17 @@ func remember(before *node) memory {
 }
 
 // sources returns the records before the edit that a record after it shares memory with.
-func (m memory) sources(record *node) (sources []*node) {
+// Slices, maps and pointers in it count only where there is no text to go by,
+// since decoding into a value fills them anew without moving them.
+func (m memory) sources(record *node) []*node {
+	if byText := m.sharing(record, (*node).isString); len(byText) > 0 {
+		return byText
+	}
+	return slices.DeleteFunc(m.sharing(record, func(*node) bool { return true }), hasText)
+}
+
+// sharing returns the records that had record's own pointer, or the memory of one of the members that count.
+func (m memory) sharing(record *node, counts func(member *node) bool) (sources []*node) {
 	add := func(source *node) {
 		// The row itself has no parent. It is its own origin, and nothing else's.
 		if source.isObject() && source.parent != nil && source.goType == record.goType && !slices.Contains(sources, source) {
@@ -29,13 +39,15 @@ func (m memory) sources(record *node) (sources []*node) {
 		}
 	}
 	add(m[record.address])
-	for _, child := range record.children {
-		sharing := []*node{m[child.address]}
-		if child.isRecord() && !child.byPointer { // a struct in a struct is copied with it
-			sharing = m.sources(child)
+	for _, member := range record.children {
+		var olds []*node
+		if member.isRecord() && !member.byPointer { // a struct in a struct is copied with it
+			olds = m.sharing(member, counts)
+		} else if counts(member) {
+			olds = []*node{m[member.address]}
 		}
-		for _, old := range sharing {
-			if old != nil && old.name == child.name {
+		for _, old := range olds {
+			if old != nil && old.name == member.name {
 				add(old.parent)
 			}
 		}

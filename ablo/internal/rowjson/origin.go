@@ -31,6 +31,9 @@ func (m memory) follow(n *node) error {
 			return err
 		}
 	}
+	if err := checkSiblings(n); err != nil {
+		return err
+	}
 	n.intact = n.origin != nil && n.equals(n.origin) &&
 		slices.EqualFunc(n.origin.children, n.children, func(before, after *node) bool { return after.isStill(before) })
 	return nil
@@ -52,7 +55,7 @@ func pairMember(before, after *node) error {
 		if !after.byPointer || after.equals(before) {
 			pair(before, after)
 		}
-	case !after.byPointer && before.holdsUnseen && (after.origin == nil || before.heir == nil):
+	case !after.byPointer && before.holdsUnseen && (after.origin == nil || before.heir == nil || !after.equals(after.origin)):
 		// A struct that is assigned whole looks just like one that is assigned field by field.
 		return cannotFollow(before, "the edit copied values between it and another")
 	}

@@ -147,8 +147,7 @@ func keyOf(member *node) (key, bool) {
 
 func isID(member *node) bool { return strings.EqualFold(member.name, "id") }
 
-// pair follows an edited record by a key that it alone has kept: its id or,
-// if it has none and stayed in place, another member.
+// pair follows an edited record by a key that it alone has kept.
 func (keys *keyIndex) pair(after *node) {
 	if after.byPointer {
 		return // an edit would have kept the pointer
@@ -160,14 +159,24 @@ func (keys *keyIndex) pair(after *node) {
 		if !ok || before == nil || before.heir != nil || keys.after[k] != after {
 			continue
 		}
-		// Text names a thing and numbers measure it, so an equal number does not outweigh other text.
-		convincing := member.isString() || len(textsIn(before)) == 0
-		if isID(member) || !hasID && before.index == after.index && convincing {
+		if isID(member) || !hasID && identifies(member, before) {
 			pair(before, after)
 			return
 		}
 	}
 }
+
+// identifies reports whether a member that a record has kept outweighs what it has lost.
+// Text names a thing, while a number only measures it.
+func identifies(kept, before *node) bool {
+	if kept.isString() {
+		lostText := func(member *node) bool { return member.isString() && member.address != (address{}) }
+		return !slices.ContainsFunc(before.children, lostText)
+	}
+	return !hasText(before) && before.index == kept.parent.index
+}
+
+func hasText(record *node) bool { return len(textsIn(record)) > 0 }
 
 // textsIn returns the strings in a record and in the records that it holds, dates aside.
 func textsIn(record *node) (texts []string) {

@@ -5,13 +5,14 @@ import (
 	"encoding/json"
 	"reflect"
 	"strconv"
+	"time"
 	"unicode/utf8"
 )
 
 // findings are the parts of a Go value that its JSON does not show for what they are.
 type findings struct {
-	invalidText, secret bool
-	wideIntegers        map[string]bool // in decimal
+	invalidText, secret, oddZone bool
+	wideIntegers                 map[string]bool // in decimal
 
 	visited map[address]bool
 }
@@ -25,7 +26,11 @@ func search(source any) *findings {
 // visit looks at what encoding/json would write. Inside a value that encodes
 // itself, which is what custom says, any field may reach the JSON.
 func (f *findings) visit(v reflect.Value, custom bool) {
-	if !v.IsValid() || v.Type() == timeType {
+	if !v.IsValid() {
+		return
+	}
+	if v.Type() == timeType {
+		f.oddZone = f.oddZone || v.CanInterface() && hasOddZone(v.Interface().(time.Time))
 		return
 	}
 	if v.Type() == secretType {

@@ -93,7 +93,10 @@ func (n *node) isScalar() bool { return !n.isObject() && !n.isList() }
 // isRecord reports whether n is an object that can have unseen members. A Go map sees all of its own.
 func (n *node) isRecord() bool { return n.isObject() && !n.isGoMap() }
 
-func (n *node) isGoMap() bool { return n.goType.Kind() == reflect.Map && !hasOwnEncoding(n.goType) }
+func (n *node) isGoMap() bool {
+	kind := n.goType.Kind()
+	return (kind == reflect.Map || kind == reflect.Interface) && !hasOwnEncoding(n.goType)
+}
 
 func (n *node) equals(other *node) bool {
 	return bytes.Equal(n.raw, other.raw) && n.secret == other.secret
