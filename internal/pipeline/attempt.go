@@ -41,7 +41,7 @@ func (r *run) attempt(ctx context.Context, authorization string, window int) (ve
 // judgeFailure reads an attempt that got no whole answer. GOAWAY and refused
 // streams leave doubt too, since a proxy may have passed the request on.
 func (r *run) judgeFailure(err error) Verdict {
-	verdict := Verdict{Err: r.describe(err), Resend: !isPermanent(err), Raises: MayHaveRun}
+	verdict := Verdict{Err: r.describe(err), Resend: !IsPermanent(err), Raises: MayHaveRun}
 	if neverSent(err) {
 		verdict.Raises = NoDoubt
 	}

@@ -71,8 +71,8 @@ func neverSent(err error) bool {
 	return ok && (op.Op == "dial" || op.Op == "proxyconnect") || isUntrustedServer(err)
 }
 
-// isPermanent reports whether another attempt would fail in the same way.
-func isPermanent(err error) bool {
+// IsPermanent reports whether another attempt would fail on its way in the same way.
+func IsPermanent(err error) bool {
 	return errors.Is(err, ErrReplyTooLarge) || isUntrustedServer(err)
 }
 
