@@ -19,9 +19,9 @@ var (
 	// The error is an [*UnknownOutcomeError] and matches no other sentinel here.
 	ErrOutcomeUnknown = pipeline.ErrOutcomeUnknown
 	// ErrAlreadyApplied means that the work under this idempotency key is done.
-	ErrAlreadyApplied = pipeline.NewSentinel("already applied under this idempotency key")
+	ErrAlreadyApplied = pipeline.NewOutcomeSentinel("already applied under this idempotency key")
 	// ErrPartlyApplied means that some operations of a commit landed and others did not.
-	ErrPartlyApplied = pipeline.NewSentinel("the commit was applied in part")
+	ErrPartlyApplied = pipeline.NewOutcomeSentinel("the commit was applied in part")
 	// ErrInvalid means that the SDK refused the input, and sent nothing.
 	ErrInvalid = pipeline.ErrInvalid
 	// ErrKeyReused means that another request was applied under this idempotency key.

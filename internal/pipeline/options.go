@@ -29,13 +29,35 @@ type Options struct {
 // Refuse records a bad option, unless err is nil.
 func (o *Options) Refuse(err error) { o.Err = cmp.Or(o.Err, err) }
 
+// SetKey sets the caller's idempotency key. A resumed call keeps the key that it had.
+func (o *Options) SetKey(key string) {
+	if o.Resumes == nil {
+		o.Key = key
+	} else if key != o.Key {
+		o.Refuse(fmt.Errorf("the call resumes one under idempotency key %q and is also given the key %q: pass Resume alone", o.Key, key))
+	}
+}
+
 // Resume makes the call a repeat of the one that ended in earlier.
 func (o *Options) Resume(earlier *UnknownOutcomeError) {
 	if earlier == nil {
 		o.Refuse(errors.New("the outcome to resume is nil"))
 		return
 	}
+	given := o.Key
 	o.Key, o.Resumes = earlier.IdempotencyKey, earlier
+	if given != "" {
+		o.SetKey(given)
+	}
+}
+
+// Invalid refuses the call's input. That says nothing of a call that this one resumes, whose outcome stays unknown.
+func (o *Options) Invalid(service *Service, err error) error {
+	err = fmt.Errorf("%s: %w", service.Name, Invalid(err))
+	if o.Resumes != nil {
+		return o.Resumes.because(err)
+	}
+	return err
 }
 
 // SetRequestID refuses an id that cannot be a header value.
@@ -50,9 +72,12 @@ func (o *Options) ForSideCall() Options {
 	return Options{Err: o.Err, RequestID: o.RequestID, Capture: o.Capture}
 }
 
-// Apply runs options over their target, up to the first that fails.
+// Apply runs options over their target, up to the first that fails. A nil option does nothing.
 func Apply[T any, O ~func(*T) error](target *T, opts []O) error {
 	for _, opt := range opts {
+		if opt == nil {
+			continue
+		}
 		if err := opt(target); err != nil {
 			return err
 		}

@@ -7,17 +7,32 @@ import (
 )
 
 // sentinel marks the errors that tell a caller what became of a write.
-type sentinel struct{ text string }
+type sentinel struct {
+	text string
+	// statesOutcome is set if it says more than "this call applied nothing".
+	statesOutcome bool
+}
 
 func (s *sentinel) Error() string { return s.text }
 
 // NewSentinel returns an error for errors.Is that an unknown outcome never matches.
-func NewSentinel(text string) error { return &sentinel{text} }
+func NewSentinel(text string) error { return &sentinel{text: text} }
+
+// NewOutcomeSentinel is NewSentinel for an error that tells of the fate of a
+// write or of its key. [Foreign] hides it.
+func NewOutcomeSentinel(text string) error {
+	s := &sentinel{text: text, statesOutcome: true}
+	outcomeSentinels = append(outcomeSentinels, s)
+	return s
+}
+
+// outcomeSentinels is complete once every package has been initialized.
+var outcomeSentinels []error
 
 // The sentinels that both APIs export.
 var (
-	ErrOutcomeUnknown = NewSentinel("outcome unknown")
-	ErrKeyReused      = NewSentinel("the idempotency key belongs to another request")
+	ErrOutcomeUnknown = NewOutcomeSentinel("outcome unknown")
+	ErrKeyReused      = NewOutcomeSentinel("the idempotency key belongs to another request")
 	ErrNotFound       = NewSentinel("not found")
 	ErrRateLimited    = NewSentinel("rate limited")
 	ErrReplyTooLarge  = NewSentinel("the reply is too large")
@@ -35,9 +50,10 @@ type UnknownOutcomeError struct {
 	// Err is the last cause.
 	Err error
 
-	runs   int         // how often the write may have run
-	pin    *Credential // the one API key under which a repeat is known to be safe
-	advice string      // how to go on, where the route has its own way
+	runs      int         // how often the write may have run
+	pin       *Credential // the one API key under which a repeat is known to be safe
+	pinDigest string      // stands for pin in JSON
+	advice    string      // how to go on, where the route has its own way
 }
 
 // Advise replaces what e's text says about how to go on.

@@ -1,7 +1,10 @@
 package pipeline
 
 import (
+	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"net/http"
 )
 
@@ -9,8 +12,11 @@ import (
 // out again as another caller would be applied twice, so where a renewed key
 // may be another caller's, such a write stays on the key that first carried it.
 
-const endedPinAdvice = "the API key that carried the write has ended: repeat the call under its idempotency key " +
-	"if the credential source keeps one participant, and otherwise check first whether it was applied"
+const (
+	otherKeyAdvice = "repeat the call under its idempotency key if the credential source keeps one participant, " +
+		"and otherwise check first whether it was applied"
+	endedPinAdvice = "the API key that carried the write has ended: " + otherKeyAdvice
+)
 
 // OfAnyCaller returns c with the warning that its keys may belong to different callers.
 func (c Credential) OfAnyCaller() Credential {
@@ -38,6 +44,24 @@ func (r *run) resumePin() error {
 		return earlier.because(errors.New("nothing was sent, because only a client with the first call's credential source can resume it"))
 	}
 	return nil
+}
+
+// digest identifies a fixed credential's key without revealing it.
+func (c Credential) digest() string {
+	authorization, _ := c.header(context.Background(), "") // a fixed key needs no I/O
+	return digestOf(authorization)
+}
+
+func digestOf(authorization string) string {
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(authorization)))
+}
+
+// checkStoredPin holds a call that resumes a stored outcome, which has only the digest of its API key, to that key.
+func (r *run) checkStoredPin(authorization string) error {
+	if earlier := r.call.Resumes; earlier == nil || earlier.pinDigest == "" || earlier.pinDigest == digestOf(authorization) {
+		return nil
+	}
+	return errors.New("nothing was sent, because this client has another API key than the one that carried the write: " + otherKeyAdvice)
 }
 
 // pinEnded reports whether the server has stopped taking the pinned key.

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -16,6 +17,11 @@ func (r *run) resume() error {
 	}
 	if err := CheckResumable(earlier); err != nil {
 		return err
+	}
+	if r.kind == Keyed {
+		if err := r.service.CheckKey(earlier.IdempotencyKey); err != nil {
+			return r.call.Invalid(r.service, fmt.Errorf("the outcome to resume is not of this call: %w", err))
+		}
 	}
 	if err := r.resumePin(); err != nil {
 		return err
@@ -33,7 +39,10 @@ func (r *run) unknown(cause error) *UnknownOutcomeError {
 		return &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: cause, advice: endedPinAdvice}
 	}
 	unknown := r.service.resumable(r.result.Key, r.firstSent, r.call.Resumes, cause)
-	unknown.runs, unknown.pin = r.result.Runs, r.pin
+	unknown.runs = r.result.Runs
+	if r.pin != nil {
+		unknown.pin, unknown.pinDigest = r.pin, r.pin.digest()
+	}
 	return unknown
 }
 

@@ -74,15 +74,3 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	}
 	return ContextError(ctx)
 }
-
-// ContextError is nil while ctx lives, and then matches both its error and its cause.
-func ContextError(ctx context.Context) error {
-	err := ctx.Err()
-	if err == nil {
-		return nil
-	}
-	if cause := context.Cause(ctx); cause != err { //nolint:errorlint // identity: was a cause given?
-		return fmt.Errorf("%w: %w", err, cause)
-	}
-	return err
-}

@@ -30,10 +30,7 @@ type run struct {
 // [*UnknownOutcomeError]; any other error means that it was not.
 func (p *Pipeline) Send(ctx context.Context, call Call) (result Result, err error) {
 	if err = cmp.Or(call.Request.Err, call.Options.Err); err != nil {
-		err = fmt.Errorf("%s: %w", p.service.Name, Invalid(err))
-		if call.Resumes != nil {
-			err = call.Resumes.because(err)
-		}
+		err = call.Invalid(p.service, err)
 	} else {
 		result, err = p.send(ctx, call)
 	}
@@ -78,6 +75,9 @@ func (r *run) attempts(ctx context.Context) error {
 		}
 		authorization, err := r.config.Credential.header(ctx, expired)
 		if err != nil {
+			return r.interrupted(err)
+		}
+		if err := r.checkStoredPin(authorization); err != nil {
 			return r.interrupted(err)
 		}
 		if r.last.Expired && authorization == expired {
