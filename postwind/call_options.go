@@ -1,8 +1,10 @@
 package postwind
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -16,7 +18,9 @@ type CallOption = WriteOption
 func collect(opts []WriteOption) *pipeline.Options {
 	o := new(pipeline.Options)
 	for _, opt := range opts {
-		opt(o)
+		if opt != nil {
+			opt(o)
+		}
 	}
 	return o
 }
@@ -28,7 +32,7 @@ func collect(opts []WriteOption) *pipeline.Options {
 //
 // After a 500, Postwind runs a repeat again although the resource may exist,
 // and a new call cannot know of that 500. For work that may be delivered twice,
-// use [Reconcile] with [BusinessKey].
+// use [Reconcile] with [BusinessKey]. [Campaigns.Launch] looks by itself.
 func IdempotencyKey(key string) WriteOption {
 	return func(o *pipeline.Options) {
 		o.Key = key
@@ -51,6 +55,18 @@ func Resume(earlier *UnknownOutcomeError) WriteOption {
 // unknown, so use it with [Reconcile].
 func NoResend() WriteOption { return func(o *pipeline.Options) { o.NoResend = true } }
 
+// LaunchSettleTime sets how long a campaign must stay a draft, after a launch
+// that may have run, before it is launched again. The default is 30 seconds. It
+// must exceed the time that your server can take to show a launch.
+func LaunchSettleTime(d time.Duration) WriteOption {
+	return func(o *pipeline.Options) {
+		o.SettleTime = d
+		if d <= 0 {
+			o.Refuse(fmt.Errorf("LaunchSettleTime needs a time above zero, not %v", d))
+		}
+	}
+}
+
 // Response describes a call's last answer. See [Capture].
 type Response struct {
 	Status, Attempts          int
@@ -66,9 +82,12 @@ type Response struct {
 	MayBeDuplicate bool
 }
 
-// Capture stores how the call went in dst, even if it fails.
+// Capture stores how the call went in dst, even if it fails. A nil dst stores nothing.
 func Capture(dst *Response) CallOption {
 	return func(o *pipeline.Options) {
+		if dst == nil {
+			return
+		}
 		o.Capture = func(r pipeline.Result) {
 			replayed, runs := isReplay(r.Header), r.Runs
 			if replayed {

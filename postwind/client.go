@@ -22,9 +22,9 @@ var service = pipeline.Service{
 // Client talks to Postwind under one API key. It is safe for concurrent use
 // and has nothing to close.
 type Client struct {
-	// Lists creates mailing lists.
+	// Lists creates mailing lists and looks them up.
 	Lists Lists
-	// Campaigns launches campaigns.
+	// Campaigns launches campaigns and looks them up.
 	Campaigns Campaigns
 	// Domains verifies sending domains.
 	Domains Domains

@@ -57,13 +57,13 @@ func ExampleClient_Do() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	resp, err := generated.LaunchCampaign(context.Background(), "acme", "spring", nil)
+	resp, err := generated.VerifyDomain(context.Background(), "acme", "d1", nil)
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer resp.Body.Close()
-	fmt.Println(resp.StatusCode, "replayed:", resp.Header.Get("Idempotent-Replayed"), "launches:", sim.Launches("acme", "spring"))
-	// Output: 200 replayed: true launches: 1
+	fmt.Println(resp.StatusCode, "replayed:", resp.Header.Get("Idempotent-Replayed"), "runs:", sim.Verifications("acme", "d1"))
+	// Output: 200 replayed: true runs: 1
 }
 
 // A job is delivered twice, and its first run meets a 504 that had created the list.
@@ -77,12 +77,12 @@ func ExampleReconcile() {
 		return client.Lists.Create(ctx, "acme", postwind.NewList{Name: name}, postwind.IdempotencyKey(key), postwind.NoResend())
 	}
 	find := func(ctx context.Context) (postwind.List, bool, error) {
-		var lists struct{ Data []postwind.List } // the simulator's shape; if your server pages, read every page
-		err := client.Call(ctx, http.MethodGet, "/projects/acme/lists", nil, &lists)
-		if i := slices.IndexFunc(lists.Data, func(l postwind.List) bool { return l.Name == name }); i >= 0 {
-			return lists.Data[i], true, err
+		for list, err := range client.Lists.All(ctx, "acme") {
+			if err != nil || list.Name == name {
+				return list, err == nil, err
+			}
 		}
-		return postwind.List{}, false, err
+		return postwind.List{}, false, nil
 	}
 	for delivery := range 2 {
 		list, err := postwind.Reconcile(context.Background(), create, find,

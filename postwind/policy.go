@@ -36,7 +36,8 @@ func (policy) Judge(_ context.Context, refusal pipeline.Refusal) pipeline.Verdic
 		verdict.Resend, verdict.Raises = e.Code != "", pipeline.KeyBusy
 		verdict.Err = fmt.Errorf("%w (if this lasts, an earlier 504 has left the key stuck: use Reconcile)", e)
 	case e.Code == CodeStorageTimeout:
-		return stop(e, "this key is stuck for 24 hours: look first, and go on under a new one, as Reconcile does")
+		verdict = stop(e, "this key is stuck for 24 hours: look first, and go on under a new one, as Reconcile does")
+		verdict.KeyStuck = true
 	case e.Status == http.StatusInternalServerError, e.Status >= 500 && e.Code != "":
 		return stop(e, "the write may exist, and a repeat under this key would run it again")
 	}

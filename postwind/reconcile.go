@@ -78,9 +78,12 @@ func Reconcile[T any](ctx context.Context,
 	opts ...ReconcileOption,
 ) (T, error) {
 	var none T
-	r := reconciling{settle: 30 * time.Second, maxActs: 5}
+	r := reconciling{settle: pipeline.DefaultSettleTime, maxActs: 5}
 	if err := pipeline.Apply(&r, opts); err != nil {
 		return none, invalid(err)
+	}
+	if act == nil || look == nil {
+		return none, invalid(errors.New("both act and look are needed by Reconcile"))
 	}
 	var doubt *UnknownOutcomeError
 	patience := r.settle
@@ -92,7 +95,7 @@ func Reconcile[T any](ctx context.Context,
 	}
 	for acts := 0; ; acts, patience = acts+1, r.settle {
 		if doubt != nil {
-			result, found, err := lookFor(ctx, look, patience)
+			result, found, err := pipeline.LookFor(ctx, look, patience)
 			switch {
 			case err != nil:
 				doubt.Err = fmt.Errorf("%w; the look-up failed: %w", doubt.Err, err)
@@ -123,7 +126,7 @@ func Reconcile[T any](ctx context.Context,
 // afterRefusal looks once more, since an earlier act that showed late may be why this one was refused.
 func afterRefusal[T any](ctx context.Context, look func(context.Context) (T, bool, error), doubt *UnknownOutcomeError, refusal error) (T, error) {
 	var none T
-	switch result, found, err := lookFor(ctx, look, 0); {
+	switch result, found, err := pipeline.LookFor(ctx, look, 0); {
 	case err != nil:
 		doubt.Err = fmt.Errorf("%w; the look-up failed: %w", refusal, err)
 		return none, doubt
@@ -149,18 +152,4 @@ func (r reconciling) key(acts int) string {
 		return r.businessKey
 	}
 	return Key(r.businessKey, "reconcile", strconv.Itoa(acts))
-}
-
-// lookFor looks until it finds. Its last look begins after patience has run out.
-func lookFor[T any](ctx context.Context, look func(context.Context) (T, bool, error), patience time.Duration) (result T, found bool, err error) {
-	waits := pipeline.Backoff{Min: 200 * time.Millisecond, Max: 5 * time.Second}
-	for end := time.Now().Add(patience); ; {
-		last := !time.Now().Before(end)
-		if result, found, err = look(ctx); found || last || err != nil {
-			return result, found, err
-		}
-		if err = pipeline.Sleep(ctx, min(waits.Next(), time.Until(end))); err != nil {
-			return result, false, err
-		}
-	}
 }

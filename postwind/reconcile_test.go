@@ -22,11 +22,10 @@ func createList(client *postwind.Client, project string, opts ...postwind.WriteO
 
 func findList(client *postwind.Client, project string) func(context.Context) (postwind.List, bool, error) {
 	return func(ctx context.Context) (postwind.List, bool, error) {
-		var page struct{ Data []postwind.List }
-		if err := client.Call(ctx, "GET", postwind.Path("projects", project, "lists"), nil, &page); err != nil || len(page.Data) == 0 {
-			return postwind.List{}, false, err
+		for list, err := range client.Lists.All(ctx, project) {
+			return list, err == nil, err
 		}
-		return page.Data[0], true, nil
+		return postwind.List{}, false, nil
 	}
 }
 

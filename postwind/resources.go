@@ -10,38 +10,8 @@ import (
 	"github.com/surewrite/surewrite/postwind/api"
 )
 
-type (
-	// NewList is what a list is made from: its Name.
-	NewList = api.NewList
-	// List is a mailing list: ID and Name. The shape is inferred.
-	List = api.List
-	// Campaign is a launched campaign: ID and Status. The shape is inferred, so both may be empty.
-	Campaign = api.Campaign
-	// Domain is a sending domain: ID and Status. The shape is inferred, so both may be empty.
-	Domain = api.Domain
-)
-
-// Lists creates mailing lists.
-type Lists struct{ pipe *pipeline.Pipeline }
-
-// Create adds a list to a project.
-func (s Lists) Create(ctx context.Context, projectID string, list NewList, opts ...WriteOption) (List, error) {
-	o := collect(opts)
-	o.Refuse(checkName(list.Name))
-	req := pipeline.Built(api.NewCreateListRequest(s.pipe.Server(), projectID, nil, list)).Checking("project id", projectID)
-	created, _, err := pipeline.Fetch(ctx, s.pipe, req, o, func(l *List) bool { return l.ID != "" })
-	return created, err
-}
-
-// Campaigns launches campaigns.
-type Campaigns struct{ pipe *pipeline.Pipeline }
-
-// Launch starts sending a campaign. The route is inferred:
-// POST /api/v1/projects/{projectID}/campaigns/{id}/launch.
-func (s Campaigns) Launch(ctx context.Context, projectID, id string, opts ...WriteOption) (Campaign, error) {
-	req := pipeline.Built(api.NewLaunchCampaignRequest(s.pipe.Server(), projectID, id, nil))
-	return act[Campaign](ctx, s.pipe, req.Checking("project id", projectID).Checking("campaign id", id), collect(opts))
-}
+// Domain is a sending domain: ID and Status. The shape is inferred, so both may be empty.
+type Domain = api.Domain
 
 // Domains verifies sending domains.
 type Domains struct{ pipe *pipeline.Pipeline }

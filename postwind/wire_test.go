@@ -161,7 +161,7 @@ func TestOnlyPostsCarryAKey(t *testing.T) {
 	_, launchErr := client.Campaigns.Launch(t.Context(), "p", "c", key)
 	_, verifyErr := client.Domains.Verify(t.Context(), "p", "d", key)
 	err := errors.Join(launchErr, verifyErr, client.APIKeys.Revoke(t.Context(), "p", "a", key), client.Call(t.Context(), "patch", "/x?y=1", 1, nil, key))
-	const want = "[{POST /api/v1/projects/p/campaigns/c/launch k} {POST /api/v1/projects/p/domains/d/verify k} " +
+	const want = "[{GET /api/v1/projects/p/campaigns/c } {POST /api/v1/projects/p/campaigns/c/launch k} {POST /api/v1/projects/p/domains/d/verify k} " +
 		"{DELETE /api/v1/projects/p/api-keys/a } {PATCH /api/v1/x?y=11 }]"
 	if err != nil || fmt.Sprint(*sent) != want {
 		t.Errorf("got %v, sent %v", err, *sent)

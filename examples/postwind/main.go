@@ -10,7 +10,6 @@ import (
 	"log"
 	"net/http"
 	"os"
-	"time"
 
 	"github.com/surewrite/surewrite/postwind"
 	"github.com/surewrite/surewrite/postwind/postwindtest"
@@ -46,9 +45,12 @@ func run(ctx context.Context, sim *postwindtest.Server, out io.Writer) error {
 	}
 	report.Printf("Created %q in %d attempts (replayed: %t).", list.Name, response.Attempts, response.Replayed)
 
-	if err := launchOnce(ctx, client, report); err != nil {
+	// The launch meets a 504, looks at the campaign, and finds that it ran.
+	launched, err := client.Campaigns.Launch(ctx, project, campaign, postwind.IdempotencyKey(postwind.Key("launch", campaign)))
+	if err != nil {
 		return err
 	}
+	report.Printf("The campaign's status is %q.", launched.Status)
 
 	lists, launches := len(sim.Lists(project)), sim.Launches(project, campaign)
 	if lists != 1 || launches != 1 {
@@ -56,25 +58,4 @@ func run(ctx context.Context, sim *postwindtest.Server, out io.Writer) error {
 	}
 	report.Print("The server has one list and one launch.")
 	return nil
-}
-
-// launchOnce looks at the campaign after an unknown outcome, and launches again only if it is still a draft.
-func launchOnce(ctx context.Context, client *postwind.Client, report *log.Logger) error {
-	launch := func(ctx context.Context, key string) (postwind.Campaign, error) {
-		launched, err := client.Campaigns.Launch(ctx, project, campaign, postwind.IdempotencyKey(key), postwind.NoResend())
-		if err != nil {
-			report.Printf("Launch: %v", err)
-		}
-		return launched, err
-	}
-	look := func(ctx context.Context) (seen postwind.Campaign, found bool, err error) {
-		if err := client.Call(ctx, http.MethodGet, postwind.Path("projects", project, "campaigns", campaign), nil, &seen); err != nil {
-			return seen, false, err
-		}
-		report.Printf("Looked: the campaign's status is %q.", seen.Status)
-		return seen, seen.Status != "draft", nil
-	}
-	// The simulator shows writes at once. A real server needs a longer settling time.
-	_, err := postwind.Reconcile(ctx, launch, look, postwind.SettleTime(time.Second))
-	return err
 }

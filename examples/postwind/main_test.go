@@ -13,10 +13,14 @@ import (
 func TestRunMeetsItsFaults(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
-		if err := run(t.Context(), faultyServer(), &out); err != nil {
+		sim := faultyServer()
+		if err := run(t.Context(), sim, &out); err != nil {
 			t.Fatal(err)
 		}
-		for _, want := range []string{"3 attempts (replayed: true)", "HTTP 504", `status is "launched"`} {
+		if requests := sim.Requests(); requests[len(requests)-1].Method != http.MethodGet {
+			t.Errorf("no look settled the launch: %v", requests)
+		}
+		for _, want := range []string{"3 attempts (replayed: true)", `status is "launched"`} {
 			if !strings.Contains(out.String(), want) {
 				t.Errorf("the output lacks %q:\n%s", want, &out)
 			}

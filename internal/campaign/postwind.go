@@ -47,11 +47,19 @@ func (w *worker) callRoute(path string) {
 	}, o.lists)
 }
 
+// launch allows no duplicate at all, flagged or not.
 func (w *worker) launch(path string) {
 	o := w.begin(path)
+	launches := func() int { return w.postwind.Launches(o.name, "c1") }
+	raw := o.luck.percent(25)
 	w.post(o, func(ctx context.Context, opts ...postwind.WriteOption) error {
+		opts = append(opts, postwind.LaunchSettleTime(w.ticks(settleTime)))
+		if raw {
+			return w.process.mail.Call(ctx, http.MethodPost, postwind.Path("projects", o.name, "campaigns", "c1", "launch"), nil, nil, opts...)
+		}
 		return errorOf(w.process.mail.Campaigns.Launch(ctx, o.name, "c1", opts...))
-	}, func() int { return w.postwind.Launches(o.name, "c1") })
+	}, launches)
+	o.audit = func() { o.compare(launches(), false) }
 }
 
 func (w *worker) verify(path string) {
@@ -105,14 +113,10 @@ func (w *worker) reconcile(path string) {
 				return p.mail.Lists.Create(ctx, o.name, postwind.NewList{Name: "News"}, postwind.IdempotencyKey(key), postwind.NoResend())
 			},
 			func(ctx context.Context) (postwind.List, bool, error) {
-				var page struct {
-					Data []postwind.List `json:"data"`
+				for list, err := range p.mail.Lists.All(ctx, o.name) {
+					return list, err == nil, err
 				}
-				err := p.mail.Call(ctx, http.MethodGet, postwind.Path("projects", o.name, "lists"), nil, &page)
-				if err != nil || len(page.Data) == 0 {
-					return postwind.List{}, false, err
-				}
-				return page.Data[0], true, nil
+				return postwind.List{}, false, nil
 			},
 			append(opts, postwind.SettleTime(w.ticks(settleTime)))...))
 	}

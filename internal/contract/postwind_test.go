@@ -25,6 +25,10 @@ func TestPostwind(t *testing.T) {
 		mustBe(t, errOf(client.Domains.Verify(ctx, "p", "d", job)), postwind.ErrKeyReused)
 		must(t, errOf(client.Domains.Verify(ctx, "p", "d")))
 		must(t, errOf(client.Campaigns.Launch(ctx, "p", "c")))
+		must(t, errOf(client.Campaigns.Get(ctx, "p", "c")))
+		for _, err := range client.Lists.All(ctx, "p") {
+			must(t, err)
+		}
 		mustBe(t, client.APIKeys.Revoke(ctx, "p", "missing"), postwind.ErrNotFound)
 		if errOf(client.Lists.Create(ctx, "p", postwind.NewList{})) == nil {
 			t.Error("a list with no name was accepted")
@@ -34,13 +38,14 @@ func TestPostwind(t *testing.T) {
 		sim.Inject(postwindtest.Fault{LoseReply: true, Times: 1})
 		must(t, errOf(client.APIKeys.Create(ctx, "p", postwind.NewAPIKey{Name: "ci"})))
 
-		sim.Inject(postwindtest.Fault{Status: http.StatusGatewayTimeout, Code: postwind.CodeStorageTimeout, Times: 1})
+		sim.Inject(postwindtest.Fault{Route: "POST", Status: http.StatusGatewayTimeout, Code: postwind.CodeStorageTimeout, Times: 1})
 		for range 2 { // the repeat finds the key stuck
-			mustBe(t, errOf(client.Campaigns.Launch(ctx, "p", "c", postwind.IdempotencyKey("stuck"))), postwind.ErrOutcomeUnknown)
+			mustBe(t, errOf(client.Campaigns.Launch(ctx, "p", "draft", postwind.IdempotencyKey("stuck"), postwind.NoResend())), postwind.ErrOutcomeUnknown)
 		}
 	})
 	checkAgainstOurs(t, doc, wire.exchanges, []string{
 		"createList 201", "createList 422", "verifyDomain 200", "verifyDomain 422", "launchCampaign 200",
 		"launchCampaign 504", "launchCampaign 409", "createAPIKey 201", "revokeAPIKey 204", "revokeAPIKey 404",
+		"getCampaign 200", "listLists 200",
 	})
 }

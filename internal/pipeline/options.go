@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Options are the caller's choices for one call that both APIs offer.
@@ -22,6 +23,8 @@ type Options struct {
 	Urgent bool
 	// NoResend never repeats an attempt that may have run.
 	NoResend bool
+	// SettleTime replaces DefaultSettleTime for a write that a [Look] guards.
+	SettleTime time.Duration
 	// Capture, if not nil, is told how the call went.
 	Capture func(Result)
 }

@@ -72,4 +72,6 @@ type Verdict struct {
 	Settles Doubt
 	// KeySpent says that repeating the call under its key is no way to go on.
 	KeySpent bool
+	// KeyStuck says that the server will run nothing more under the key.
+	KeyStuck bool
 }

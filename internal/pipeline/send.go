@@ -22,6 +22,7 @@ type run struct {
 	confirmBy time.Time
 	firstSent time.Time
 	pin       *Credential // the one API key that may still carry the call
+	look      Look        // guards each repeat of the write, if its route has one
 	confirmed bool        // the one extra attempt of Verdict.Confirms is spent
 }
 
@@ -60,7 +61,7 @@ func (p *Pipeline) send(ctx context.Context, call Call) (Result, error) {
 	if err := r.resume(); err != nil {
 		return r.result, err
 	}
-	err := r.attempts(ctx)
+	err := r.carryOut(ctx)
 	if err != nil && r.doubt != NoDoubt {
 		err = r.unknown(err)
 	}
@@ -167,6 +168,7 @@ func (r *run) nextWait() (time.Duration, bool) {
 	r.failures++
 	switch {
 	case !r.last.Resend,
+		r.look != nil && r.last.Raises != NoDoubt, // a look comes first
 		r.doubt > EarlierCall && (r.kind == Once || r.call.NoResend),
 		r.failures >= r.config.retry.MaxAttempts,
 		r.last.RetryAfter > r.config.retry.MaxWait:

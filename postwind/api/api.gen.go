@@ -25,7 +25,7 @@ type APIKey struct {
 	Name string        `json:"name,omitempty,omitzero"`
 }
 
-// Campaign is a campaign after its launch. Its shape is inferred.
+// Campaign is a campaign. Its shape is inferred.
 type Campaign struct {
 	ID     string `json:"id,omitempty,omitzero"`
 	Status string `json:"status,omitempty,omitzero"`
@@ -271,6 +271,33 @@ func NewRevokeAPIKeyRequest(server string, projectID ProjectID, id ID) (*http.Re
 	return req, nil
 }
 
+// GetCampaign Reads a campaign. The route is inferred.
+//
+// Corresponds with GET /v1/projects/{project_id}/campaigns/{id} (the `GetCampaign` operationId).
+func (c *Client) GetCampaign(ctx context.Context, projectID ProjectID, id ID, editors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetCampaignRequest(c.Server, projectID, id)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(ctx, req, editors)
+}
+
+// NewGetCampaignRequest builds the request for GetCampaign.
+func NewGetCampaignRequest(server string, projectID ProjectID, id ID) (*http.Request, error) {
+	plain0, escaped0 := projectID, url.PathEscape(projectID)
+	plain1, escaped1 := id, url.PathEscape(id)
+	path := "/v1/projects/" + plain0 + "/campaigns/" + plain1
+	escaped := path
+	if plain0 != escaped0 || plain1 != escaped1 {
+		escaped = "/v1/projects/" + escaped0 + "/campaigns/" + escaped1
+	}
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
+	if err != nil {
+		return nil, err
+	}
+	return req, nil
+}
+
 // LaunchCampaign Starts sending a campaign. The route is inferred.
 //
 // Corresponds with POST /v1/projects/{project_id}/campaigns/{id}/launch (the `LaunchCampaign` operationId).
@@ -327,6 +354,32 @@ func NewVerifyDomainRequest(server string, projectID ProjectID, id ID, params *V
 	}
 	if params != nil && params.IdempotencyKey != nil {
 		req.Header.Set("Idempotency-Key", *params.IdempotencyKey)
+	}
+	return req, nil
+}
+
+// ListLists Reads a project's mailing lists. The route is inferred.
+//
+// Corresponds with GET /v1/projects/{project_id}/lists (the `ListLists` operationId).
+func (c *Client) ListLists(ctx context.Context, projectID ProjectID, editors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListListsRequest(c.Server, projectID)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(ctx, req, editors)
+}
+
+// NewListListsRequest builds the request for ListLists.
+func NewListListsRequest(server string, projectID ProjectID) (*http.Request, error) {
+	plain0, escaped0 := projectID, url.PathEscape(projectID)
+	path := "/v1/projects/" + plain0 + "/lists"
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/projects/" + escaped0 + "/lists"
+	}
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
+	if err != nil {
+		return nil, err
 	}
 	return req, nil
 }

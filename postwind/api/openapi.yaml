@@ -9,6 +9,18 @@ servers: [{url: "https://postwind.example/api", description: Replace the origin 
 security: [{apiKey: []}]
 paths:
   /v1/projects/{project_id}/lists:
+    get:
+      operationId: listLists
+      x-inferred: true
+      summary: Reads a project's mailing lists. The route is inferred.
+      parameters: [{$ref: "#/components/parameters/ProjectID"}]
+      responses:
+        "200":
+          description: The lists.
+          content:
+            application/json:
+              schema: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/List"}}}}
+        default: {$ref: "#/components/responses/Failure"}
     post:
       operationId: createList
       summary: Adds a mailing list to a project.
@@ -16,6 +28,15 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/NewList"}}}}
       responses:
         "201": {description: The new list., content: {application/json: {schema: {$ref: "#/components/schemas/List"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/projects/{project_id}/campaigns/{id}:
+    get:
+      operationId: getCampaign
+      x-inferred: true
+      summary: Reads a campaign. The route is inferred.
+      parameters: [{$ref: "#/components/parameters/ProjectID"}, {$ref: "#/components/parameters/ID"}]
+      responses:
+        "200": {description: The campaign., content: {application/json: {schema: {$ref: "#/components/schemas/Campaign"}}}}
         default: {$ref: "#/components/responses/Failure"}
   /v1/projects/{project_id}/campaigns/{id}/launch:
     post:
@@ -79,7 +100,7 @@ components:
       required: [id, name]
       properties: {id: {type: string}, name: {type: string}}
     Campaign:
-      description: is a campaign after its launch. Its shape is inferred.
+      description: is a campaign. Its shape is inferred.
       x-inferred: true
       type: object
       properties: {id: {type: string}, status: {type: string}}

@@ -1,0 +1,130 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+const (
+	// DefaultSettleTime is how long a write in doubt is given to show.
+	// Guess: one that has not shown by then never will.
+	DefaultSettleTime = 30 * time.Second
+	// glanceTime bounds a look that must not hold the call up.
+	glanceTime = 5 * time.Second
+	// maxWatchedRuns bounds the attempts that may have run, since each costs a settling time.
+	maxWatchedRuns = 5
+)
+
+// Look says whether a write's effect is there, with the answer that shows it.
+// An error means that it saw nothing certain.
+type Look func(context.Context) (seen Reply, found bool, err error)
+
+// Watcher is a [Policy] with keyed writes that their key alone cannot keep from running twice.
+type Watcher interface {
+	// LookAt returns the look that guards req, or nil if it needs none.
+	LookAt(via *Pipeline, req *http.Request) Look
+}
+
+// LookFor looks until it finds or fails. Its last look begins after patience has run out.
+func LookFor[T any](ctx context.Context, look func(context.Context) (T, bool, error), patience time.Duration) (result T, found bool, err error) {
+	waits := Backoff{Min: 200 * time.Millisecond, Max: 5 * time.Second}
+	for end := time.Now().Add(patience); ; {
+		last := !time.Now().Before(end)
+		result, found, err = look(ctx)
+		if found || last || err != nil {
+			return result, found, err
+		}
+		if err := Sleep(ctx, min(waits.Next(), time.Until(end))); err != nil {
+			return result, false, err
+		}
+	}
+}
+
+// carryOut makes the call's attempts, guarded by a look if its route has one.
+func (r *run) carryOut(ctx context.Context) error {
+	if watcher, ok := r.service.Policy.(Watcher); ok && r.kind == Keyed {
+		r.look = watcher.LookAt(r.Pipeline, r.call.HTTP)
+	}
+	if r.look == nil {
+		return r.attempts(ctx)
+	}
+	key := r.result.Key
+	err := r.watchedAttempts(ctx)
+	// A resumed call looks first, so no failure makes it unsafe. It goes by the key that the caller knows.
+	r.result.Key, r.last.KeySpent = key, false
+	return err
+}
+
+// watchedAttempts repeats a write that may have run only after its effect has
+// stayed away for the whole settling time. One look would not do: the write may
+// still be at work, and fail after its effect, which frees its key.
+func (r *run) watchedAttempts(ctx context.Context) error {
+	if r.call.Resumes == nil && r.call.Key != "" { // an earlier delivery may have run
+		if seen, found := r.glance(ctx); found {
+			return r.acceptSeen(seen)
+		}
+	}
+	failure := errors.New("an earlier call may have run")
+	for runs := 1; ; runs++ {
+		settled := r.doubt != NoDoubt
+		if settled {
+			seen, found, err := LookFor(ctx, r.look, cmp.Or(r.call.SettleTime, DefaultSettleTime))
+			if err != nil {
+				return fmt.Errorf("%w; not sent again, since the look showed nothing certain: %w", failure, err)
+			}
+			if found {
+				return r.acceptSeen(seen)
+			}
+			r.result.Runs = 0
+		}
+		if r.last.KeyStuck {
+			// Derived, so that deliveries of one job meet under the same key again.
+			r.result.Key = Key(r.result.Key, "again")
+		}
+		r.last = Verdict{}
+		failure = r.attempts(ctx)
+		if failure == nil || r.doubt == NoDoubt {
+			return failure
+		}
+		// A key that is busy after the settling time is stuck or very slow, and nothing tells which.
+		stillBusy := settled && r.last.Raises == KeyBusy
+		if stillBusy || runs == maxWatchedRuns || !r.mayRunAgain() {
+			if seen, found := r.glance(ctx); found {
+				return r.acceptSeen(seen)
+			}
+			return failure
+		}
+	}
+}
+
+// mayRunAgain reports whether the last attempt left a doubt that a look and a resend can settle.
+func (r *run) mayRunAgain() bool {
+	return r.last.Raises != NoDoubt && (r.last.Resend || r.last.KeySpent) && !r.call.NoResend &&
+		r.failures < r.config.retry.MaxAttempts && r.last.RetryAfter <= r.config.retry.MaxWait
+}
+
+// glance looks once, and leaves at least half of the caller's time for what follows.
+func (r *run) glance(ctx context.Context) (seen Reply, found bool) {
+	limit := glanceTime
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = min(limit, time.Until(deadline)/2)
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	seen, found, err := r.look(ctx)
+	return seen, found && err == nil
+}
+
+// acceptSeen ends the call with the look's answer in place of the write's.
+func (r *run) acceptSeen(seen Reply) error {
+	r.result.Status, r.result.Header = seen.Status, seen.Header
+	if err := r.call.Accept(seen); err != nil {
+		r.doubt = max(r.doubt, MayHaveRun)
+		return r.describe(fmt.Errorf("a look found the write, but its answer does not decode: %w", err))
+	}
+	return nil
+}
