@@ -35,7 +35,7 @@ func collect(opts []WriteOption) *pipeline.Options {
 // use [Reconcile] with [BusinessKey]. [Campaigns.Launch] looks by itself.
 func IdempotencyKey(key string) WriteOption {
 	return func(o *pipeline.Options) {
-		o.Key = key
+		o.SetKey(key)
 		o.Refuse(service.CheckKey(key))
 	}
 }

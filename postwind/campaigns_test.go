@@ -104,6 +104,25 @@ func TestLaunchGoesOnInALaterCall(t *testing.T) {
 	}
 }
 
+func TestLaunchInsideReconcileRunsOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := postwindtest.New()
+		sim.Inject(lostLaunchReply, failsAfterwards)
+		client := sim.Client()
+		_, err := postwind.Reconcile(t.Context(),
+			func(ctx context.Context, key string) (postwind.Campaign, error) {
+				return client.Campaigns.Launch(ctx, "p", "c", postwind.IdempotencyKey(key))
+			},
+			func(ctx context.Context) (postwind.Campaign, bool, error) {
+				campaign, err := client.Campaigns.Get(ctx, "p", "c")
+				return campaign, campaign.Status != "draft", err
+			})
+		if err != nil || sim.Launches("p", "c") != 1 {
+			t.Errorf("got %v and %d launches", err, sim.Launches("p", "c"))
+		}
+	})
+}
+
 func TestCampaignsGet(t *testing.T) {
 	client, sent := scripted(t, says(200, `{"id":"c","status":"paused"}`), says(200, `{}`))
 	campaign, err := client.Campaigns.Get(t.Context(), "p", "c/1")

@@ -72,7 +72,8 @@ func (r *run) watchedAttempts(ctx context.Context) error {
 	for runs := 1; ; runs++ {
 		settled := r.doubt != NoDoubt
 		if settled {
-			seen, found, err := LookFor(ctx, r.look, cmp.Or(r.call.SettleTime, DefaultSettleTime))
+			patience := max(cmp.Or(r.call.SettleTime, DefaultSettleTime), r.last.RetryAfter)
+			seen, found, err := LookFor(ctx, r.look, patience)
 			if err != nil {
 				return fmt.Errorf("%w; not sent again, since the look showed nothing certain: %w", failure, err)
 			}
