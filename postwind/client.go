@@ -2,6 +2,7 @@ package postwind
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -70,7 +71,11 @@ func (c *Client) Doer(opts ...WriteOption) Doer { return Doer{c.pipe, opts} }
 
 // Do sends req as [Client.Do] does.
 func (d Doer) Do(req *http.Request) (*http.Response, error) {
-	resp, err := d.pipe.Do(req, collect(d.opts), nil)
+	o := collect(d.opts)
+	resp, err := d.pipe.Do(req, o, nil)
+	if o.Resumes != nil && errors.Is(err, ErrInvalid) {
+		return nil, o.Invalid(&service, errors.Unwrap(err)) // the earlier call is still in doubt
+	}
 	if err != nil || !isReplay(resp.Header) {
 		return resp, err
 	}
