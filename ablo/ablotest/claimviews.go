@@ -47,7 +47,7 @@ func (s *Server) showClaim(c *claim) shownClaim {
 	return shownClaim{
 		claimState: s.showState(c), Actor: c.owner.ID, ParticipantKind: c.owner.Kind, CapabilityID: c.owner.capabilityID,
 		Description: c.description, Meta: c.meta,
-		Target: claimTarget{Model: c.line.table.name, ID: c.line.id, Fields: c.fields},
+		Target: claimTarget{Model: c.line.table.name, ID: c.line.id, Fields: c.fields, Meta: c.meta},
 	}
 }
 

@@ -37,25 +37,3 @@ func (s *Server) SkewClock(d time.Duration) {
 	defer s.mu.Unlock()
 	s.clock.skew = d
 }
-
-// date dates a reply that no handler did, such as an injected proxy page.
-func (s *Server) date(h http.Header) {
-	if h.Get("Date") == "" {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		h.Set("Date", s.clock.date())
-	}
-}
-
-type datingWriter struct {
-	http.ResponseWriter
-	server *Server
-}
-
-func (w datingWriter) WriteHeader(status int) {
-	w.server.date(w.Header())
-	w.ResponseWriter.WriteHeader(status)
-}
-
-// Unwrap lets [http.ResponseController] flush and hijack.
-func (w datingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

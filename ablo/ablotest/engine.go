@@ -80,6 +80,9 @@ func (s *Server) apply(c *commit, visibleAt time.Time) *refusal {
 		if refused := s.resolve(c.caller, &c.operations[i]); refused != nil {
 			return refused
 		}
+		if refused := c.operations[i].checkValues(); refused != nil {
+			return refused
+		}
 	}
 	if refused := s.checkClaims(c); refused != nil {
 		return refused

@@ -1,9 +1,7 @@
 package ablotest
 
 import (
-	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/surewrite/surewrite/internal/fault"
 )
@@ -40,16 +38,9 @@ type Fault = fault.Fault
 type Request = fault.Request
 
 // Inject adds faults to the network in front of the server. The first that
-// strikes a request decides its fate. Inject panics on a fault that cannot work.
-func (s *Server) Inject(faults ...Fault) {
-	for _, f := range faults {
-		// A fault that can never strike would let a test pass unearned.
-		if _, path, _ := strings.Cut(f.Route, "/"); path != "" && !strings.HasPrefix(path, "api/") && !strings.HasPrefix(path, "{") {
-			panic(fmt.Sprintf(`ablotest: the fault's Route %q matches nothing: paths start with /api/, as in "PATCH /api/v1/models/"`, f.Route))
-		}
-	}
-	s.network.Inject(faults...)
-}
+// strikes a request decides its fate. Inject panics on a fault that cannot work,
+// such as one whose Route matches nothing that the server answers.
+func (s *Server) Inject(faults ...Fault) { s.network.Inject(faults...) }
 
 // ClearFaults removes every injected fault.
 func (s *Server) ClearFaults() { s.network.ClearFaults() }

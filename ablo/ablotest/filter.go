@@ -34,6 +34,9 @@ func parseFilter(t *table, query url.Values) ([]clause, *refusal) {
 		if refused != nil {
 			return nil, refused
 		}
+		if refused := t.checkClause(parsed); refused != nil {
+			return nil, refused
+		}
 		clauses = append(clauses, parsed)
 	}
 	for name := range query {

@@ -16,7 +16,8 @@ var seeder = &participant{actor: actor{Kind: "system", ID: "ablotest"}}
 // without an "id" is given one; a row whose id exists replaces it. Seeding is
 // not metered, and makes earlier reads of those rows stale.
 //
-// Seed panics on a row that the server would refuse.
+// Seed panics on a model or field that the schema lacks. It does not check types,
+// enums or required fields, so a fixture can be partial or hold old data.
 func (s *Server) Seed(model string, rows ...any) {
 	for _, r := range rows {
 		decoded, err := decodeSeed(r)

@@ -30,8 +30,19 @@ func (s *Server) router() http.Handler {
 	for pattern, handle := range routes {
 		mux.Handle(pattern, s.serve(handle))
 	}
+	mux.HandleFunc(healthRoute, s.serveHealth)
 	mux.Handle("/", s.serve(noRoute))
 	return mux
+}
+
+// healthRoute takes no key. Guess: its body is not published.
+const healthRoute = "GET /api/health"
+
+func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	s.label(w.Header(), r.Header.Get("X-Request-Id"))
+	s.mu.Unlock()
+	writeJSON(w, http.StatusOK, object{"status": "ok"})
 }
 
 func noRoute(_ *Server, c *call) (any, *refusal) {
@@ -100,11 +111,7 @@ func (s *Server) label(h http.Header, requestID string) {
 	h.Set("X-Request-Id", requestID)
 	h.Set("Date", s.clock.date())
 	h.Set("Ablo-Protocol-Version", "1")
-	if s.legacy() {
-		h.Set("Ablo-Version", "2026-08-15")
-	} else {
-		h.Set("Ablo-Version", "2026-09-20")
-	}
+	h.Set("Ablo-Version", s.version())
 }
 
 // await releases s.mu until done closes or timeout fires, and

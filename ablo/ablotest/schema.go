@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 )
@@ -20,7 +22,8 @@ type Model struct {
 	Relations map[string]Relation `json:"relations,omitempty"`
 }
 
-// Field describes a field of a [Model]. Writes are checked against Merge, and not against the rest.
+// Field describes a field of a [Model]. Writes and clauses are checked against its
+// type and its enum. Unless it is Optional, a create must give it, and it is never null.
 type Field struct {
 	// Type is "string", "number", "boolean", "date", "enum" or "json". If it is
 	// empty it follows from Enum, from Merge, or else from the values written.
@@ -29,6 +32,8 @@ type Field struct {
 	Indexed  bool     `json:"isIndexed"`
 	Column   string   `json:"column,omitempty"`
 	Enum     []string `json:"enumValues,omitempty"`
+	// NumberEnum lists the members of an enum that are numbers.
+	NumberEnum []float64 `json:"-"`
 	// Merge is "text" for a field that takes $text edits, or "counter" for one
 	// that takes $increment. [V055] ignores it.
 	Merge string `json:"merge,omitempty"`
@@ -43,22 +48,35 @@ type Relation struct {
 
 // WithSchema declares models in full; once one is declared, other models are
 // refused. Every route knows a model by its key and by its typename.
+// [ReadSchema] gives the models of a saved schema.
 // It panics on a model without a key, or on an unknown type or merge kind.
 func WithSchema(models ...Model) Option {
+	if err := checkModels(models); err != nil {
+		panic("ablotest: WithSchema: " + err.Error())
+	}
 	models = slices.Clone(models)
 	for i, m := range models {
+		models[i].Fields, models[i].Relations = maps.Clone(m.Fields), maps.Clone(m.Relations)
+	}
+	return func(c *config) { c.models = append(c.models, models...) }
+}
+
+func checkModels(models []Model) error {
+	for _, m := range models {
 		if m.Key == "" {
-			panic("ablotest: WithSchema: a model has no Key")
+			return errors.New("a model has no Key")
 		}
 		for name, f := range m.Fields {
 			if !slices.Contains([]string{"", "string", "number", "boolean", "date", "enum", "json"}, f.Type) ||
 				(f.Merge != "" && mergeKinds[f.Merge].marker == "") {
-				panic(fmt.Sprintf("ablotest: WithSchema: field %q of %s has an unknown Type %q or Merge %q", name, m.Key, f.Type, f.Merge))
+				return fmt.Errorf("field %q of %s has an unknown Type %q or Merge %q", name, m.Key, f.Type, f.Merge)
+			}
+			if slices.ContainsFunc(f.NumberEnum, func(n float64) bool { return math.IsNaN(n) || math.IsInf(n, 0) }) {
+				return fmt.Errorf("field %q of %s has an enum member that is not finite", name, m.Key)
 			}
 		}
-		models[i].Fields, models[i].Relations = maps.Clone(m.Fields), maps.Clone(m.Relations)
 	}
-	return func(c *config) { c.models = append(c.models, models...) }
+	return nil
 }
 
 // noteType widens a column's type to hold a value.
@@ -89,10 +107,7 @@ func (s *Server) describe(t *table) Model {
 		if !declared && (t.closed || name == "id") {
 			continue
 		}
-		if len(f.Enum) > 0 {
-			f.Type = cmp.Or(f.Type, "enum")
-		}
-		f.Type, f.Optional = cmp.Or(f.Type, mergeKinds[f.Merge].fieldType, c.seenType, "json"), f.Optional || !declared
+		f.Type, f.Optional = cmp.Or(f.declaredType(), c.seenType, "json"), f.Optional || !declared
 		if s.legacy() {
 			f.Merge = ""
 		}
@@ -108,7 +123,7 @@ type shownModel struct {
 }
 
 func contentHash[T Model | []shownModel](content T) string {
-	encoded, _ := json.Marshal(content) // it holds only text and booleans
+	encoded, _ := json.Marshal(content) // it holds only text, booleans and finite numbers
 	return fmt.Sprintf("%.8x", sha256.Sum256(encoded))
 }
 

@@ -24,9 +24,11 @@ package ablotest
 
 import (
 	"encoding/binary"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -87,19 +89,21 @@ func New(opts ...Option) *Server {
 		s.admit(key)
 	}
 	s.network = fault.NewNetwork(s.router(), s.config.seed, s.refuseByFault)
+	s.network.Serves(healthRoute)
+	s.network.Serves(slices.Collect(maps.Keys(routes))...)
 	return s
 }
 
 // ServeHTTP answers one request, subject to the injected faults.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	s.network.ServeHTTP(datingWriter{w, s}, r)
+	s.network.ServeHTTP(fillingWriter{w, s}, r)
 }
 
 // RoundTrip answers one request without a socket, subject to the injected faults.
 func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	resp, err := s.network.RoundTrip(r)
 	if err == nil {
-		s.date(resp.Header)
+		s.fillHeader(resp.Header)
 	}
 	return resp, err
 }

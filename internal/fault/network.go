@@ -23,6 +23,7 @@ type Network struct {
 
 	mu     sync.Mutex
 	random *rand.Rand
+	served []string // ServeMux patterns
 	faults []*armed
 	log    requestLog
 }
@@ -40,6 +41,9 @@ func (n *Network) Inject(faults ...Fault) {
 	added := make([]*armed, len(faults))
 	for i := range faults {
 		a, err := arm(&faults[i])
+		if err == nil && !n.reaches(faults[i].Route) {
+			err = fmt.Errorf("its Route %q matches nothing that is served; give the whole path, from /api/, and end a prefix with a slash", faults[i].Route)
+		}
 		if err != nil {
 			panic(fmt.Sprintf("cannot inject fault %d of %d: %v", i+1, len(faults), err))
 		}

@@ -26,7 +26,8 @@ type Request = fault.Request
 
 // Inject adds faults, which are tried in order. A request meets at most one on
 // the way and one inside the server, so the answer of a 500 can be lost.
-// Inject panics on a fault that cannot work.
+// Inject panics on a fault that cannot work, such as one whose Route matches
+// nothing that the server answers, so call [Server.Handle] first.
 func (s *Server) Inject(faults ...Fault) { s.network.Inject(faults...) }
 
 // ClearFaults removes every injected fault. Stuck keys stay stuck.

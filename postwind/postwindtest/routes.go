@@ -19,7 +19,9 @@ func (s *Server) routes() *http.ServeMux {
 		"POST /api-keys":              named(s.createAPIKey),
 		"DELETE /api-keys/{id}":       s.revokeAPIKey,
 	} {
-		mux.Handle(strings.Replace(route, " ", " /api/v1/projects/{project}", 1), s.endpoint(operation))
+		pattern := strings.Replace(route, " ", " /api/v1/projects/{project}", 1)
+		mux.Handle(pattern, s.endpoint(operation))
+		s.network.Serves(pattern)
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		refuse(http.StatusNotFound, "not_found", "There is no such route.").write(w)

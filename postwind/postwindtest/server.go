@@ -82,9 +82,9 @@ func New(opts ...Option) *Server {
 	for _, key := range s.config.keys {
 		s.callers[key] = new(caller)
 	}
-	s.builtIn = s.routes()
 	s.network = fault.NewNetwork(http.HandlerFunc(s.serve), s.config.seed, refuseByFault)
 	s.network.Reserve(isServerFailure)
+	s.builtIn = s.routes()
 	return s
 }
 
@@ -98,7 +98,10 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) { return s.n
 // /api/v1, the idempotency rules. pattern is an [http.ServeMux] pattern with the
 // whole path, such as "POST /api/v1/projects/{project}/contacts", and wins over
 // the built-in routes. Handle panics where [http.ServeMux.Handle] does.
-func (s *Server) Handle(pattern string, h http.Handler) { s.custom.Handle(pattern, s.endpoint(h)) }
+func (s *Server) Handle(pattern string, h http.Handler) {
+	s.custom.Handle(pattern, s.endpoint(h))
+	s.network.Serves(pattern)
+}
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if refused := s.admit(r); refused != nil {
