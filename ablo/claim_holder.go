@@ -17,15 +17,38 @@ const (
 	defaultPollBudget = 10
 )
 
-// holder is what the clients of one key share in order to hold claims.
+// keyClaims is what all clients of one key share, so that their claims exclude each other.
+type keyClaims struct {
+	lines lines
+	polls *rate.Limiter
+	self  keyIdentity
+}
+
+// holder holds the claims of one key that go through one HTTP client. It has
+// participants of its own, so that none is minted or renewed through another.
 type holder struct {
-	lines      lines
-	polls      *rate.Limiter
+	*keyClaims
 	identities identities
 }
 
-func newHolder(pipe *pipeline.Pipeline) *holder {
-	return &holder{identities: identities{pipe: pipe, own: identity{unsure: map[rowKey]time.Time{}}}, polls: rate.NewLimiter(pollPace(defaultPollBudget))}
+// holders finds the holder of each client in a family.
+type holders struct {
+	byKey        pipeline.PerKey[keyClaims]
+	byHTTPClient pipeline.PerKey[holder]
+}
+
+func (hs *holders) of(pipe *pipeline.Pipeline) *holder {
+	shared := hs.byKey.For(pipe, newKeyClaims)
+	return hs.byHTTPClient.ForHTTPClient(pipe, func() *holder {
+		return &holder{keyClaims: shared, identities: identities{pipe: pipe, keyIdentity: &shared.self}}
+	})
+}
+
+func newKeyClaims() *keyClaims {
+	return &keyClaims{
+		polls: rate.NewLimiter(pollPace(defaultPollBudget)),
+		self:  keyIdentity{own: identity{unsure: map[rowKey]time.Time{}}},
+	}
 }
 
 // pollPace spends a budget of requests a second. The burst makes the first

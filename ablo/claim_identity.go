@@ -35,9 +35,13 @@ type preferredIdentity struct{ holder *holder }
 // displace its next claim there. That claim is made as another participant.
 type identities struct {
 	pipe *pipeline.Pipeline // mints them
+	all  []*identity
+	*keyIdentity
+}
 
-	mu  sync.Mutex
-	all []*identity
+// keyIdentity is shared by all identities of one key, which its lock guards too.
+type keyIdentity struct {
+	mu sync.Mutex
 	// own is an exclusive key's participant, which no other can stand in for.
 	own identity
 }

@@ -49,7 +49,7 @@ type Client struct {
 // NewClient returns a client. It does no I/O. Without [WithAPIKey] it reads
 // ABLO_API_KEY, and without [WithBaseURL] it uses ABLO_API_URL or the hosted API.
 func NewClient(opts ...Option) (*Client, error) {
-	return newClient(settings{holders: new(pipeline.PerKey[holder])}, opts)
+	return newClient(settings{holders: new(holders)}, opts)
 }
 
 // With returns a client with some options changed, such as another tenant's
@@ -69,7 +69,7 @@ func newClient(s settings, opts []Option) (*Client, error) {
 	}
 	s.Config = pipe.Config()
 	c := &Client{settings: s, pipe: pipe}
-	c.holder = sync.OnceValue(func() *holder { return s.holders.For(pipe, func() *holder { return newHolder(pipe) }) })
+	c.holder = sync.OnceValue(func() *holder { return s.holders.of(pipe) })
 	c.Branches, c.Claims, c.Commits = Branches{c}, Claims{c}, Commits{c}
 	c.Credentials, c.Log, c.Webhooks = Credentials{c}, Log{c}, Webhooks{c}
 	return c, nil

@@ -13,7 +13,7 @@ type Option func(*settings) error
 type settings struct {
 	pipeline.Config
 	exclusiveKey bool
-	holders      *pipeline.PerKey[holder] // shared by a client and all derived from it
+	holders      *holders // shared by a client and all derived from it
 }
 
 // RetryPolicy bounds the attempts of one call. A zero field means its default.

@@ -23,14 +23,19 @@ func (r *run) attempt(ctx context.Context, authorization string, window int) (ve
 	var reply Reply
 	defer func() { r.pacer.done(window, reply, verdict, r.config.retry.MaxWait) }()
 
-	reply, err := r.exchange(ctx, authorization, buffer)
+	var left *departure
+	if r.kind != Read {
+		left = new(departure)
+	}
+	reply, err := r.exchange(ctx, authorization, buffer, left)
+	reply.Header = redactHeader(reply.Header, authorization)
 	if reply.Status != 0 {
 		r.result.Status, r.result.Header = reply.Status, reply.Header
 	}
 	switch {
 	// A 500 is judged even if its body was cut: the status alone may forbid a repeat.
 	case err != nil && reply.Status != http.StatusInternalServerError:
-		return r.judgeFailure(err)
+		return r.judgeFailure(err, authorization, reply.Status == 0 && left.neverLeft(err))
 	case reply.Status/100 != 2:
 		reply.Body = redact(reply.Body, authorization)
 		return r.judgeRefusal(ctx, reply)
@@ -40,9 +45,9 @@ func (r *run) attempt(ctx context.Context, authorization string, window int) (ve
 
 // judgeFailure reads an attempt that got no whole answer. GOAWAY and refused
 // streams leave doubt too, since a proxy may have passed the request on.
-func (r *run) judgeFailure(err error) Verdict {
-	verdict := Verdict{Err: r.describe(err), Resend: !IsPermanent(err), Raises: MayHaveRun}
-	if neverSent(err) {
+func (r *run) judgeFailure(err error, authorization string, neverLeft bool) Verdict {
+	verdict := Verdict{Err: r.describe(redactError(err, authorization)), Resend: !IsPermanent(err), Raises: MayHaveRun}
+	if neverLeft {
 		verdict.Raises = NoDoubt
 	}
 	return verdict
@@ -58,7 +63,7 @@ func (r *run) judgeRefusal(ctx context.Context, reply Reply) Verdict {
 }
 
 func (r *run) judgeSuccess(reply Reply, authorization string) Verdict {
-	err := r.call.Accept(reply)
+	err := redactError(r.call.Accept(reply), authorization)
 	switch {
 	case err == nil:
 		return Verdict{}
@@ -76,16 +81,26 @@ func (r *run) describe(err error) error {
 	return fmt.Errorf("%s: %s %s: %w", r.service.Name, r.call.HTTP.Method, r.call.HTTP.URL.EscapedPath(), err)
 }
 
-// exchange sends the request and reads its answer into buffer.
-func (r *run) exchange(ctx context.Context, authorization string, buffer *bytes.Buffer) (Reply, error) {
+// exchange sends the request and reads its answer into buffer. left is nil for a read.
+func (r *run) exchange(ctx context.Context, authorization string, buffer *bytes.Buffer, left *departure) (Reply, error) {
 	if r.result.SentAt = time.Now(); r.firstSent.IsZero() {
 		r.firstSent = r.result.SentAt
 	}
 	ctx, cancel := context.WithDeadline(ctx, r.result.SentAt.Add(r.config.retry.AttemptTimeout))
 	defer cancel()
 
-	resp, err := roundTrip(r.config.client, r.request(ctx, authorization))
+	if left != nil {
+		ctx = left.follow(ctx, cancel, len(r.call.Body) == 0)
+	}
+	req := r.request(ctx, authorization)
+	if left != nil {
+		left.header = req.Header
+	}
+	resp, err := roundTrip(r.config.client, req)
 	if err != nil {
+		if left != nil && left.stopped.Load() {
+			err = errConnectionLost
+		}
 		return Reply{}, err
 	}
 	defer func() { _ = resp.Body.Close() }()
@@ -115,10 +130,13 @@ func (r *run) request(ctx context.Context, authorization string) *http.Request {
 	// If it can rebuild the body, net/http resends in silence: on HTTP/1.1 a
 	// keyed request whose reused connection drops, and on HTTP/2 any request
 	// after GOAWAY, a refused stream or a protocol error. That would hide
-	// doubt, so every write gets a body that it cannot rebuild, even an empty one.
+	// doubt, so no body can be rebuilt. For a write without one, see departure.
 	req.Body, req.GetBody, req.ContentLength = nil, nil, int64(len(r.call.Body))
-	if r.kind != Read || len(r.call.Body) > 0 {
+	switch {
+	case len(r.call.Body) > 0:
 		req.Body = io.NopCloser(bytes.NewReader(r.call.Body))
+	case r.kind != Read:
+		req.Body = http.NoBody // a mock may read it
 	}
 	return req
 }

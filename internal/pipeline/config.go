@@ -61,16 +61,21 @@ func (c *Config) SetBaseURL(raw string) error {
 	case strings.ContainsAny(raw, "?#"):
 		return errors.New("the base URL must not have a query or a fragment")
 	}
+	// net/http keeps only this spelling away from a proxy, which would read the key.
+	if name := base.Hostname(); strings.EqualFold(name, "localhost") {
+		base.Host = "localhost" + strings.TrimPrefix(base.Host, name)
+	}
 	c.base = base
 	return nil
 }
 
-// SetHTTPClient sends through a copy of client that follows no redirect.
+// SetHTTPClient sends through client as it is at each attempt, so that a mock
+// installed later is obeyed. No redirect is followed.
 func (c *Config) SetHTTPClient(client *http.Client) error {
 	if client == nil {
 		return errors.New("the HTTP client is nil")
 	}
-	c.client = withoutRedirects(*client)
+	c.client = client
 	return nil
 }
 

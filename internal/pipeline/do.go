@@ -54,7 +54,9 @@ func (p *Pipeline) adopt(req *http.Request, o *Options, keyIn func([]byte) strin
 			return call, fmt.Errorf("read the request body: %w", err)
 		}
 	}
-	call.HTTP = &http.Request{Method: cmp.Or(req.Method, http.MethodGet), URL: req.URL, Header: http.Header{}}
+	target := *req.URL
+	target.Host = p.config.base.Host // another spelling of loopback would go to a proxy
+	call.HTTP = &http.Request{Method: cmp.Or(req.Method, http.MethodGet), URL: &target, Header: http.Header{}}
 	for name, values := range req.Header {
 		for _, value := range values {
 			call.HTTP.Header.Add(name, value) // canonical names, so that no spelling of the key slips past

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"crypto/sha256"
+	"net/http"
 	"runtime"
 	"sync"
 	"weak"
@@ -18,16 +19,27 @@ type PerKey[V any] struct {
 type caller struct {
 	server   string
 	identity [sha256.Size]byte
+	client   *http.Client // nil unless values are kept apart by it
 }
 
-func (p *Pipeline) caller() caller { return caller{p.server, p.config.Credential.identity} }
+func (p *Pipeline) caller() caller {
+	return caller{server: p.server, identity: p.config.Credential.identity}
+}
 
 // SameCaller reports whether two pipelines present one credential to one server.
 func (p *Pipeline) SameCaller(other *Pipeline) bool { return p.caller() == other.caller() }
 
 // For returns the value for p's caller, made by create if there is none.
-func (k *PerKey[V]) For(p *Pipeline, create func() *V) *V {
+func (k *PerKey[V]) For(p *Pipeline, create func() *V) *V { return k.find(p.caller(), create) }
+
+// ForHTTPClient is For with a value of its own for each HTTP client that the caller sends through.
+func (k *PerKey[V]) ForHTTPClient(p *Pipeline, create func() *V) *V {
 	who := p.caller()
+	who.client = p.config.client
+	return k.find(who, create)
+}
+
+func (k *PerKey[V]) find(who caller, create func() *V) *V {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if value := k.values[who].Value(); value != nil {

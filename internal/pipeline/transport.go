@@ -1,9 +1,7 @@
 package pipeline
 
 import (
-	"crypto/tls"
 	"errors"
-	"net"
 	"net/http"
 	"net/url"
 	"sync"
@@ -11,7 +9,7 @@ import (
 )
 
 // defaultClient is shared by every client that was given none.
-var defaultClient = withoutRedirects(http.Client{Transport: pooledTransport{}})
+var defaultClient = &http.Client{Transport: pooledTransport{}}
 
 // standardTransport is nil if the program replaced it before this package loaded.
 var standardTransport, _ = http.DefaultTransport.(*http.Transport)
@@ -47,7 +45,7 @@ func withoutRedirects(client http.Client) *http.Client {
 func roundTrip(client *http.Client, req *http.Request) (*http.Response, error) {
 	if client.Jar != nil || client.Timeout != 0 || client.Transport == nil {
 		req.Header = req.Header.Clone() // Do writes the cookies into it
-		resp, err := client.Do(req)
+		resp, err := withoutRedirects(*client).Do(req)
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err // its text holds the query, which holds users' data
 		}
@@ -63,21 +61,4 @@ func roundTrip(client *http.Client, req *http.Request) (*http.Response, error) {
 		resp.Body = http.NoBody
 	}
 	return resp, nil
-}
-
-// neverSent reports whether err arose before a connection was ready for the request.
-func neverSent(err error) bool {
-	op, ok := errors.AsType[*net.OpError](err)
-	return ok && (op.Op == "dial" || op.Op == "proxyconnect") || isUntrustedServer(err)
-}
-
-// IsPermanent reports whether another attempt would fail on its way in the same way.
-func IsPermanent(err error) bool {
-	return errors.Is(err, ErrReplyTooLarge) || isUntrustedServer(err)
-}
-
-func isUntrustedServer(err error) bool {
-	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
-	record, _ := errors.AsType[tls.RecordHeaderError](err)
-	return badCertificate || errors.Is(err, http.ErrSchemeMismatch) || string(record.RecordHeader[:]) == "HTTP/"
 }

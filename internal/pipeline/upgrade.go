@@ -12,5 +12,5 @@ type Upgrader struct {
 
 // Upgrader returns the settings in force.
 func (p *Pipeline) Upgrader() Upgrader {
-	return Upgrader{p.config.client, http.Header{"User-Agent": {userAgent}}, p.config.maxReplyBytes}
+	return Upgrader{withoutRedirects(*p.config.client), http.Header{"User-Agent": {userAgent}}, p.config.maxReplyBytes}
 }
