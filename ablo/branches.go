@@ -1,6 +1,7 @@
 package ablo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,6 +62,7 @@ type Branches struct{ client *Client }
 // provisioning: see [Branches.WaitReady].
 func (s Branches) Create(ctx context.Context, branch NewBranch, opts ...WriteOption) (Branch, error) {
 	o := collect(opts)
+	branch.ExpiresAt = branch.ExpiresAt.UTC() // Ablo refuses any other offset
 	o.Refuse(checkNewBranch(branch))
 	if o.readAt != nil || len(o.reads)+len(o.track) > 0 {
 		o.Refuse(errors.New("creating a branch takes no guard"))
@@ -75,10 +77,15 @@ func checkNewBranch(b NewBranch) error {
 	if n := utf8.RuneCountInString(b.Name); n > maxBranchNameLength {
 		return fmt.Errorf("a branch's name has at most %d characters, not %d", maxBranchNameLength, n)
 	}
-	if !utf8.ValidString(b.Name) {
-		return errors.New("the branch's name is not valid UTF-8")
+	if year := b.ExpiresAt.Year(); year < 0 || year > 9999 {
+		return fmt.Errorf("the branch's ExpiresAt is in the year %d, which is not 0 to 9999", year)
 	}
-	return nil
+	return cmp.Or(
+		checkText("branch's Name", b.Name), checkText("branch's ParentBranchID", b.ParentBranchID),
+		checkChoice("branch's Kind", b.Kind, "dev, preview, test or long_lived"),
+		checkChoice("branch's Origin", b.Origin, "empty, source_snapshot or coordinated_fork"),
+		checkChoice("branch's Storage", b.Storage, "customer or hosted"),
+	)
 }
 
 // Get returns a branch by its id, which is not its slug.

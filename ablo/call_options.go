@@ -121,6 +121,9 @@ func checkStamp(stamp int64) error {
 	if stamp < 0 {
 		return fmt.Errorf("the stamp %d is negative", stamp)
 	}
+	if stamp >= 1<<53 {
+		return fmt.Errorf("the stamp %d is above 2^53-1, the last position that a log can have", stamp)
+	}
 	return nil
 }
 

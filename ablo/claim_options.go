@@ -109,7 +109,7 @@ func OnlyFields(names ...string) ClaimOption {
 func Description(text string) ClaimOption {
 	return func(o *claimOptions) error {
 		o.description = text
-		return nil
+		return checkText("claim's description", text)
 	}
 }
 

@@ -30,6 +30,7 @@ type ClaimQuery struct {
 // List returns the live claims that the key may see. An empty list does not prove a row free.
 func (s Claims) List(ctx context.Context, q ClaimQuery, opts ...CallOption) ([]ClaimInfo, error) {
 	o := collect(opts)
+	o.Refuse(checkChoice("query's ActorKind", api.ParticipantKind(q.ActorKind), "user, agent or system"))
 	req := built(api.NewListClaimsRequest(s.client.pipe.Server(), &api.ListClaimsParams{
 		Model: optional(q.Model), ID: optional(q.RowID), Field: optional(q.Field),
 		ActorID: optional(q.ActorID), ActorKind: optional(api.ParticipantKind(q.ActorKind)),
@@ -65,6 +66,7 @@ func (s Claims) Reorder(ctx context.Context, model, rowID string, first []ClaimI
 	o := collect(opts)
 	var body api.ReorderRequest
 	for _, waiter := range first {
+		o.Refuse(checkText("waiter's ID or Actor", waiter.ID, waiter.Actor))
 		body.Order = append(body.Order, api.Waiter{ClaimID: waiter.ID, HeldBy: waiter.Actor})
 	}
 	req := built(api.NewReorderModelClaimQueueRequest(s.client.pipe.Server(), model, rowID, body))

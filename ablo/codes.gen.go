@@ -373,10 +373,14 @@ const (
 	CodeSourceEventInvalid = "source_event_invalid"
 	// CodeSourceTenancyNotEnforced has status 400 and is not retryable.
 	CodeSourceTenancyNotEnforced = "source_tenancy_not_enforced"
+	// CodeSourceAPIKeyMissing has status 401 and is not retryable.
+	CodeSourceAPIKeyMissing = "source_api_key_missing"
 	// CodeSourceAPIKeyUnresolved has status 401 and is not retryable.
 	CodeSourceAPIKeyUnresolved = "source_api_key_unresolved"
 	// CodeSourceConnectorUnauthenticated has status 401 and is not retryable.
 	CodeSourceConnectorUnauthenticated = "source_connector_unauthenticated"
+	// CodeSourceIDMissing has status 401 and is not retryable.
+	CodeSourceIDMissing = "source_id_missing"
 	// CodeSourceSignatureInvalid has status 401 and is not retryable.
 	CodeSourceSignatureInvalid = "source_signature_invalid"
 	// CodeSourceSignatureMissing has status 401 and is not retryable.
@@ -529,6 +533,8 @@ const (
 
 	// Belonging to Ablo's TypeScript client and CLI.
 
+	// CodeAbloContextMissingProvider is published without a status.
+	CodeAbloContextMissingProvider = "ablo_context_missing_provider"
 	// CodeAPIUnreachable is published without a status.
 	CodeAPIUnreachable = "api_unreachable"
 	// CodeBaseURLMissing is published without a status.
@@ -611,6 +617,8 @@ const (
 	CodeNoAbloProvider = "no_ablo_provider"
 	// CodeNoSyncGroupProvider is published without a status.
 	CodeNoSyncGroupProvider = "no_sync_group_provider"
+	// CodeObservationBufferOverflow is published without a status.
+	CodeObservationBufferOverflow = "observation_buffer_overflow"
 	// CodeOperationalWarning is published without a status.
 	CodeOperationalWarning = "operational_warning"
 	// CodePoolModelClassNotRegistered is published without a status.
@@ -621,6 +629,8 @@ const (
 	CodePoolSubscribeUnregistered = "pool_subscribe_unregistered"
 	// CodeQueryReturnsUnknownModel is published without a status.
 	CodeQueryReturnsUnknownModel = "query_returns_unknown_model"
+	// CodeReadEvidenceClientMismatch is published without a status.
+	CodeReadEvidenceClientMismatch = "read_evidence_client_mismatch"
 	// CodeRegistryInvalidConstructor is published without a status.
 	CodeRegistryInvalidConstructor = "registry_invalid_constructor"
 	// CodeRegistryNotInitialized is published without a status.
@@ -995,9 +1005,13 @@ func lookupCode(code string) (info codeInfo, known bool) {
 		return codeInfo{status: 400, retryable: false}, true
 	case CodeSourceTenancyNotEnforced:
 		return codeInfo{status: 400, retryable: false}, true
+	case CodeSourceAPIKeyMissing:
+		return codeInfo{status: 401, retryable: false}, true
 	case CodeSourceAPIKeyUnresolved:
 		return codeInfo{status: 401, retryable: false}, true
 	case CodeSourceConnectorUnauthenticated:
+		return codeInfo{status: 401, retryable: false}, true
+	case CodeSourceIDMissing:
 		return codeInfo{status: 401, retryable: false}, true
 	case CodeSourceSignatureInvalid:
 		return codeInfo{status: 401, retryable: false}, true
@@ -1135,6 +1149,8 @@ func lookupCode(code string) (info codeInfo, known bool) {
 		return codeInfo{status: 502, retryable: true}, true
 	case CodeMalformedResponse:
 		return codeInfo{status: 502, retryable: false}, true
+	case CodeAbloContextMissingProvider:
+		return codeInfo{status: 0, retryable: false}, true
 	case CodeAPIUnreachable:
 		return codeInfo{status: 0, retryable: false}, true
 	case CodeBaseURLMissing:
@@ -1217,6 +1233,8 @@ func lookupCode(code string) (info codeInfo, known bool) {
 		return codeInfo{status: 0, retryable: false}, true
 	case CodeNoSyncGroupProvider:
 		return codeInfo{status: 0, retryable: false}, true
+	case CodeObservationBufferOverflow:
+		return codeInfo{status: 0, retryable: false}, true
 	case CodeOperationalWarning:
 		return codeInfo{status: 0, retryable: false}, true
 	case CodePoolModelClassNotRegistered:
@@ -1226,6 +1244,8 @@ func lookupCode(code string) (info codeInfo, known bool) {
 	case CodePoolSubscribeUnregistered:
 		return codeInfo{status: 0, retryable: false}, true
 	case CodeQueryReturnsUnknownModel:
+		return codeInfo{status: 0, retryable: false}, true
+	case CodeReadEvidenceClientMismatch:
 		return codeInfo{status: 0, retryable: false}, true
 	case CodeRegistryInvalidConstructor:
 		return codeInfo{status: 0, retryable: false}, true

@@ -38,6 +38,8 @@ func TestLaterAndUnknownCodes(t *testing.T) {
 		"apikey_rotation_expired":           {401, false},
 		"subscription_delivery_unavailable": {503, true},
 		"source_signature_invalid":          {401, false},
+		"source_api_key_missing":            {401, false},
+		"source_id_missing":                 {401, false},
 		"no_such_code":                      {},
 		"":                                  {},
 	} {

@@ -53,6 +53,7 @@ func (s Commits) Get(ctx context.Context, key string, opts ...CallOption) (Commi
 // All ranges over the records of q.
 func (s Commits) All(ctx context.Context, q CommitQuery, opts ...CallOption) iter.Seq2[CommitRecord, error] {
 	o := collect(opts)
+	o.Refuse(checkChoice("query's Status", q.Status, "queued, confirmed or rejected"))
 	pages := paging.Pages(ctx, "", func(ctx context.Context, cursor string) ([]CommitRecord, paging.Link, error) {
 		req := built(api.NewListCommitsRequest(s.client.pipe.Server(), &api.ListCommitsParams{
 			Limit: new(int64(defaultPageSize)), Cursor: optional(cursor), ActorID: optional(q.ActorID), Status: optional(q.Status),

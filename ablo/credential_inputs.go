@@ -2,14 +2,14 @@ package ablo
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 )
 
 const defaultCapabilityLife = 15 * time.Minute
@@ -55,9 +55,10 @@ func (c NewCapability) wire() (api.CapabilityRequest, error) {
 	case c.System && c.OnBehalfOf != "":
 		err = errors.New("only an agent acts on behalf of a user")
 	case len(c.UserMeta) > 0:
-		body.UserMeta, err = json.Marshal(c.UserMeta)
+		body.UserMeta, err = rowjson.Encode(c.UserMeta)
 	}
-	return body, cmp.Or(err, checkGrants(c.Operations))
+	return body, cmp.Or(err, checkGrants(c.Operations), checkKeyGroups(c.SyncGroups),
+		checkText("ParticipantID, OnBehalfOf, Label or OrganizationID", c.ParticipantID, c.OnBehalfOf, c.Label, c.OrganizationID))
 }
 
 // NewEphemeralKey describes a key for one end user. It needs a UserID and
@@ -83,7 +84,7 @@ type NewEphemeralKey struct {
 func (k NewEphemeralKey) wire() (api.EphemeralKeyRequest, error) {
 	ttl, err := keySeconds("TTL", k.TTL)
 	body := api.EphemeralKeyRequest{
-		User: api.User{ID: k.UserID, TeamIDs: k.TeamIDs}, Operations: k.Operations, ControlPlaneOnly: k.ControlPlaneOnly,
+		User: api.User{ID: k.UserID, TeamIDs: k.TeamIDs}, Operations: omitEmpty(k.Operations), ControlPlaneOnly: k.ControlPlaneOnly,
 		SyncGroups: k.SyncGroups, TTLSeconds: ttl, Label: k.Label, OrganizationID: k.OrganizationID,
 		SchemaProjectID: k.SchemaProjectID, SchemaOwnerOrgID: k.SchemaOwnerOrgID,
 	}
@@ -102,13 +103,36 @@ func (k NewEphemeralKey) wire() (api.EphemeralKeyRequest, error) {
 	case (k.SchemaProjectID == "") != (k.SchemaOwnerOrgID == ""):
 		err = errors.New("SchemaProjectID and SchemaOwnerOrgID go together")
 	}
-	return body, cmp.Or(err, checkGrants(k.Operations))
+	return body, cmp.Or(err, checkGrants(k.Operations), checkKeyGroups(k.SyncGroups), checkText("id in TeamIDs", k.TeamIDs...),
+		checkText("UserID, Label or OrganizationID", k.UserID, k.Label, k.OrganizationID),
+		checkText("SchemaProjectID or SchemaOwnerOrgID", k.SchemaProjectID, k.SchemaOwnerOrgID))
 }
+
+// omitEmpty turns an empty list into nil, which is left out of a request.
+func omitEmpty(list []string) []string {
+	if len(list) == 0 {
+		return nil
+	}
+	return list
+}
+
+// grantPattern spells out the spaces that \s covers in Ablo's JavaScript and not in Go.
+var grantPattern = regexp.MustCompile(`^[^.\s\v\pZ\x{FEFF}]+\.(read|create|update|delete)$`)
 
 func checkGrants(grants []string) error {
 	for _, grant := range grants {
-		if model, verb, _ := strings.Cut(grant, "."); model == "" || verb == "" {
-			return fmt.Errorf(`the operation %q is not a model, a dot and a verb, such as "task.read"`, grant)
+		if !grantPattern.MatchString(grant) {
+			return fmt.Errorf(`the operation %q is not a model, a dot and a verb (read, create, update or delete), such as "task.read"`, grant)
+		}
+	}
+	return checkText("name of an operation", grants...)
+}
+
+// checkKeyGroups also allows "default", which a key may have and a premise may not.
+func checkKeyGroups(groups []string) error {
+	for _, group := range groups {
+		if err := checkGroup(group); err != nil && group != "default" {
+			return err
 		}
 	}
 	return nil
@@ -118,7 +142,8 @@ func checkGrants(grants []string) error {
 type Rotation struct {
 	// Grace is how long the old key keeps working. Zero means the server's 24 hours.
 	Grace time.Duration
-	// NoGrace ends the old key at once.
+	// NoGrace ends the old key after one second, the least that Ablo allows.
+	// To end it sooner, follow with [Credentials.Revoke].
 	NoGrace bool
 	// TTL is the new key's life. Zero leaves it to the server.
 	TTL time.Duration
@@ -127,10 +152,10 @@ type Rotation struct {
 func (r Rotation) wire() (api.RotateRequest, error) {
 	ttl, ttlErr := keySeconds("TTL", r.TTL)
 	grace, err := keySeconds("grace period", r.Grace)
-	body := api.RotateRequest{TTLSeconds: ttl}
-	if r.NoGrace || grace > 0 {
-		body.GraceSeconds = &grace
+	if r.NoGrace {
+		grace = 1
 	}
+	body := api.RotateRequest{TTLSeconds: ttl, GraceSeconds: optional(grace)}
 	if r.NoGrace && r.Grace != 0 {
 		err = errors.New("a rotation takes Grace or NoGrace, not both")
 	}

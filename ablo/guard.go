@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // StaleMode says what happens to a write whose guard is stale.
@@ -52,8 +51,9 @@ func (m *Model[T]) Premise(id string, fields ...string) Premise {
 }
 
 // Group names every row of a sync group, such as "org:acme", for [Reads] or [Track].
+// The name is a lower-case kind, a colon and an id; "default" is no premise.
 func Group(name string) Premise {
-	return Premise{guard: api.ReadGuard{Group: name}, err: pipeline.CheckSegment("group name", name)}
+	return Premise{guard: api.ReadGuard{Group: name}, err: checkGroup(name)}
 }
 
 // At gives the Stamp at which the premise was read.

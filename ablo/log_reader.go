@@ -32,6 +32,7 @@ type logReader struct {
 func (l Log) reader(start Start, filter LogFilter, opts []CallOption) *logReader {
 	r := &logReader{client: l.client, options: collect(opts), pageSize: defaultPageSize}
 	r.options.Refuse(start.err)
+	r.options.Refuse(checkChoice("filter's Op", filter.Op, "a kind of change, such as ChangeCreate"))
 	r.filter = api.ListLogEntriesParams{Model: optional(strings.ToLower(filter.Model)), Op: optional(filter.Op)}
 	if !filter.Since.IsZero() {
 		r.filter.Since = new(filter.Since.UTC().Format(time.RFC3339Nano))

@@ -8,7 +8,6 @@ import (
 	"iter"
 	"net/url"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/paging"
@@ -48,9 +47,7 @@ type Webhooks struct{ client *Client }
 func (s Webhooks) Create(ctx context.Context, endpoint NewWebhookEndpoint, opts ...CallOption) (WebhookEndpoint, error) {
 	o := collect(opts)
 	endpoint.URL = strings.TrimSpace(endpoint.URL)
-	if len(endpoint.Models) == 0 {
-		endpoint.Models = nil // an empty list might subscribe to nothing
-	}
+	endpoint.Models = omitEmpty(endpoint.Models) // an empty list might subscribe to nothing
 	o.Refuse(checkNewEndpoint(endpoint))
 	req := built(api.NewCreateWebhookEndpointRequest(s.client.pipe.Server(), endpoint))
 	return issue(ctx, s.client, req, &o, lostEndpointAdvice, endpointSecret)
@@ -63,8 +60,8 @@ func checkNewEndpoint(e NewWebhookEndpoint) error {
 	if u, err := url.Parse(e.URL); err != nil || u.Scheme != "https" || u.Hostname() == "" {
 		return errors.New("a webhook endpoint needs a valid URL that starts with https:// and a host")
 	}
-	if !utf8.ValidString(e.URL) || !utf8.ValidString(e.Description) {
-		return errors.New("the webhook endpoint's URL or description is not valid UTF-8")
+	if err := checkText("webhook endpoint's URL or description", e.URL, e.Description); err != nil {
+		return err
 	}
 	for _, model := range e.Models {
 		if strings.Contains(model, ".") {

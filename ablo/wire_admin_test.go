@@ -35,7 +35,7 @@ func TestMintsAreSentOnce(t *testing.T) {
 		`capabilities {"onBehalfOf":{"user":{"id":"u"}},"operations":["t.read"],"participantKind":"agent","ttlSeconds":900}`: ablo.NewCapability{Operations: []string{"t.read"}, OnBehalfOf: "u"},
 		`ephemeral_keys {"controlPlaneOnly":true,"ttlSeconds":1,"user":{"id":"u"}}`:                                          ablo.NewEphemeralKey{UserID: "u", ControlPlaneOnly: true, Operations: []string{}, TTL: 1900 * time.Millisecond},
 		`capabilities/a%2Fb/rotate {}`:                 ablo.Rotation{},
-		`capabilities/a%2Fb/rotate {"graceSeconds":0}`: ablo.Rotation{NoGrace: true},
+		`capabilities/a%2Fb/rotate {"graceSeconds":1}`: ablo.Rotation{NoGrace: true},
 		`branches/b/credentials {"ttl_hours":2}`:       2 * time.Hour,
 	} {
 		for _, loss := range []httpmock.Responder{httpmock.NewErrorResponder(io.EOF), wireReply(502, ""), wireReply(201, "{}")} {

@@ -1747,11 +1747,9 @@ type TextHistory struct {
 
 // TrackGuard watches a row (model and id) or a sync group across later commits. Servers from 0.58 lack it.
 type TrackGuard struct {
-	Group string `json:"group,omitempty,omitzero"`
-	ID    string `json:"id,omitempty,omitzero"`
-	Model string `json:"model,omitempty,omitzero"`
-
-	// OnStale says what becomes of a write whose guard is out of date.
+	Group   string  `json:"group,omitempty,omitzero"`
+	ID      string  `json:"id,omitempty,omitzero"`
+	Model   string  `json:"model,omitempty,omitzero"`
 	OnStale OnStale `json:"onStale,omitempty,omitzero"`
 	ReadAt  *int64  `json:"readAt,omitempty"`
 }
@@ -1841,7 +1839,7 @@ type Failure = ErrorEnvelope
 // ListBranchesParams defines parameters for ListBranches.
 type ListBranchesParams struct {
 	// Limit The most items a page may hold.
-	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+	Limit *int64 `form:"limit,omitempty" json:"limit,omitempty"`
 
 	// Cursor The cursor that came with the page before.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`

@@ -6,7 +6,8 @@ info:
     An unofficial description of the 32 operations in Ablo 0.55.0, widened to fit the replies of later servers (0.67),
     of the three that those servers add, and of the six that Ablo's document leaves out: five for webhook endpoints, and a key's identity.
     It is shaped for Go: every object has a name, variants are merged into one object with optional members,
-    and log positions are 64-bit integers.
+    and log positions are 64-bit integers. It carries the patterns and bounds of Ablo's document;
+    a reply's member that serves in several places has the widest of them.
 servers:
   - url: https://api.abloatai.com/api
 security:
@@ -181,7 +182,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/Limit"}
         - {$ref: "#/components/parameters/Cursor"}
-        - {name: actorId, in: query, schema: {type: string}, x-go-type-skip-optional-pointer: false, description: Only commits of this participant.}
+        - {name: actorId, in: query, schema: {type: string, minLength: 1}, x-go-type-skip-optional-pointer: false, description: Only commits of this participant.}
         - {name: status, in: query, schema: {$ref: "#/components/schemas/CommitStatus"}, x-go-type-skip-optional-pointer: false, description: Only commits in this state.}
       responses:
         "200": {description: The page., content: {application/json: {schema: {$ref: "#/components/schemas/CommitPage"}}}}
@@ -278,7 +279,7 @@ paths:
       operationId: listBranches
       summary: Read one page of the project's branches.
       parameters:
-        - {$ref: "#/components/parameters/Limit"}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100}, x-go-type-skip-optional-pointer: false, description: The most items a page may hold.}
         - {$ref: "#/components/parameters/Cursor"}
         - {$ref: "#/components/parameters/StartingAfter"}
       responses:
@@ -379,8 +380,8 @@ components:
     ID: {name: id, in: path, required: true, schema: {type: string}, description: The id of the resource.}
     Field: {name: field, in: path, required: true, schema: {type: string}, description: The name of the field.}
     ClaimID: {name: claimId, in: path, required: true, schema: {type: string}, description: The id of the claim.}
-    Limit: {name: limit, in: query, schema: {type: integer}, x-go-type-skip-optional-pointer: false, description: The most items a page may hold.}
-    Cursor: {name: cursor, in: query, schema: {type: string}, x-go-type-skip-optional-pointer: false, description: The cursor that came with the page before.}
+    Limit: {name: limit, in: query, schema: {type: integer, minimum: 1}, x-go-type-skip-optional-pointer: false, description: The most items a page may hold.}
+    Cursor: {name: cursor, in: query, schema: {type: string, minLength: 1}, x-go-type-skip-optional-pointer: false, description: The cursor that came with the page before.}
     StartingAfter:
       {name: starting_after, in: query, deprecated: true, x-deprecated-reason: Use Cursor., schema: {type: string}, x-go-type-skip-optional-pointer: false, description: An older way to page.}
     IdempotencyKey:
@@ -407,13 +408,13 @@ components:
       type: object
       required: [organizationId, projectId, branchId, syncGroups, operations, participantKind, participantId, deliveryPartition]
       properties:
-        organizationId: {type: string}
-        projectId: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
-        branchId: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
+        organizationId: {type: string, minLength: 1}
+        projectId: {type: [string, "null"], minLength: 1, x-go-type-skip-optional-pointer: true}
+        branchId: {type: [string, "null"], minLength: 1, x-go-type-skip-optional-pointer: true}
         syncGroups: {type: array, items: {type: string}}
-        operations: {type: array, items: {type: string}}
+        operations: {type: array, items: {type: string, pattern: '^[^.\s]+\.(read|create|update|delete)$'}}
         participantKind: {$ref: "#/components/schemas/ParticipantKind"}
-        participantId: {type: string}
+        participantId: {type: string, minLength: 1}
         deliveryPartition: {anyOf: [{$ref: "#/components/schemas/DeliveryPartition"}, {type: "null"}], x-go-type: DeliveryPartition, x-go-type-skip-optional-pointer: false}
     Identity:
       description: is who a key acts as, and which changes a socket may get with it. Its shape is not published.
@@ -435,8 +436,8 @@ components:
       type: object
       required: [index, count]
       properties:
-        index: {type: integer}
-        count: {type: integer}
+        index: {type: integer, minimum: 0, maximum: 9007199254740991}
+        count: {type: integer, minimum: 2, maximum: 9007199254740991}
 
     # Errors
     ErrorEnvelope:
@@ -538,8 +539,8 @@ components:
       type: object
       required: [id, stamp]
       properties:
-        id: {type: string}
-        stamp: {type: integer}
+        id: {type: string, minLength: 1}
+        stamp: {type: integer, minimum: 0, maximum: 9007199254740991}
     ReadBatchRequest:
       description: is up to 50 reads, which do not share a snapshot.
       type: object
@@ -628,7 +629,7 @@ components:
         data: {type: object, x-go-type: json.RawMessage}
         claim: {type: string}
         fenceToken: {type: integer, x-go-type-skip-optional-pointer: false}
-        readAt: {type: integer, x-go-type-skip-optional-pointer: false}
+        readAt: {type: integer, minimum: 0, maximum: 9007199254740991, x-go-type-skip-optional-pointer: false}
         onStale: {$ref: "#/components/schemas/OnStale"}
         reads: {type: array, maxItems: 500, items: {$ref: "#/components/schemas/ReadGuard"}}
         track: {type: array, maxItems: 500, items: {$ref: "#/components/schemas/TrackGuard"}}
@@ -644,9 +645,9 @@ components:
       properties:
         model: {type: string}
         id: {type: string}
-        group: {type: string}
+        group: {type: string, pattern: '^[a-z][a-z0-9_]*:[\s\S]{1,}$'}
         fields: {type: array, items: {type: string}}
-        readAt: {type: integer}
+        readAt: {type: integer, minimum: 0, maximum: 9007199254740991}
         onStale: {$ref: "#/components/schemas/OnStale"}
     TrackGuard:
       description: watches a row (model and id) or a sync group across later commits. Servers from 0.58 lack it.
@@ -654,9 +655,9 @@ components:
       properties:
         model: {type: string}
         id: {type: string}
-        group: {type: string}
-        readAt: {type: integer, x-go-type-skip-optional-pointer: false}
-        onStale: {$ref: "#/components/schemas/OnStale"}
+        group: {type: string, pattern: '^[a-z][a-z0-9_]*:[\s\S]{1,}$'}
+        readAt: {type: integer, minimum: 0, maximum: 9007199254740991, x-go-type-skip-optional-pointer: false}
+        onStale: {type: string, pattern: ^(reject|notify)$, x-go-type: OnStale}
 
     # Commits
     CommitRequest:
@@ -680,10 +681,10 @@ components:
         id: {type: string}
         data: {type: object, x-go-type: json.RawMessage}
         where: {type: object, x-go-type: json.RawMessage}
-        transactionId: {type: string}
-        claimId: {type: string}
+        transactionId: {type: string, maxLength: 255}
+        claimId: {type: string, minLength: 1}
         fenceToken: {type: integer, x-go-type-skip-optional-pointer: false}
-        readAt: {type: integer, x-go-type-skip-optional-pointer: false}
+        readAt: {type: integer, minimum: 0, maximum: 9007199254740991, x-go-type-skip-optional-pointer: false}
         onStale: {$ref: "#/components/schemas/OnStale"}
     CommitStatus:
       description: is how far a commit got. A queued one is stored but not yet readable. Only records are ever rejected.
@@ -695,20 +696,20 @@ components:
       required: [object, status, statusAt, createdAt, success, clientTxId, serverTxId, lastSyncId, ops, authority]
       properties:
         object: {type: string, pattern: ^commit_receipt$}
-        id: {type: string}
+        id: {type: string, minLength: 1}
         status: {$ref: "#/components/schemas/CommitStatus"}
         statusAt: {type: string, format: date-time}
         createdAt: {type: string, format: date-time}
         success: {type: boolean}
-        clientTxId: {type: string}
-        serverTxId: {type: string}
-        lastSyncId: {type: integer}
-        correlationId: {type: string}
-        ops: {type: integer}
+        clientTxId: {type: string, minLength: 1}
+        serverTxId: {type: string, minLength: 1}
+        lastSyncId: {type: integer, minimum: 0, maximum: 9007199254740991}
+        correlationId: {type: string, minLength: 1, maxLength: 255}
+        ops: {type: integer, minimum: 0, maximum: 9007199254740991}
         authority: {$ref: "#/components/schemas/Authority"}
-        missingIds: {type: array, items: {type: string}, x-go-name: MissingIDs}
+        missingIds: {type: array, items: {type: string, minLength: 1}, x-go-name: MissingIDs}
         notifications: {type: array, items: {$ref: "#/components/schemas/StaleNotification"}}
-        operationResults: {type: array, items: {$ref: "#/components/schemas/OperationResult"}}
+        operationResults: {type: array, minItems: 1, items: {$ref: "#/components/schemas/OperationResult"}}
     OperationOutcome:
       description: is what an operation did to its row.
       type: string
@@ -718,7 +719,7 @@ components:
       type: object
       required: [transactionId, outcome, row]
       properties:
-        transactionId: {type: string}
+        transactionId: {type: string, minLength: 1}
         outcome: {$ref: "#/components/schemas/OperationOutcome"}
         row: {type: object, x-go-type: json.RawMessage}
     GuardScope:
@@ -733,11 +734,11 @@ components:
         object: {type: string, pattern: ^stale_notification$}
         scope: {$ref: "#/components/schemas/GuardScope"}
         target: {$ref: "#/components/schemas/Target"}
-        readAt: {type: integer}
-        observedSyncId: {type: integer}
+        readAt: {type: integer, minimum: 0, maximum: 9007199254740991}
+        observedSyncId: {type: integer, minimum: 0, maximum: 9007199254740991}
         writtenBy: {$ref: "#/components/schemas/Participant"}
         currentValues: {type: object, x-go-type: json.RawMessage}
-        group: {type: string}
+        group: {type: string, pattern: '^[a-z][a-z0-9_]*:[\s\S]{1,}$'}
         propagation: {$ref: "#/components/schemas/Propagation", x-go-type-skip-optional-pointer: false}
         changed: {$ref: "#/components/schemas/ChangedRows", x-go-type-skip-optional-pointer: false}
     Target:
@@ -766,7 +767,7 @@ components:
       type: object
       required: [count, sample, truncated]
       properties:
-        count: {type: integer}
+        count: {type: integer, minimum: 0, maximum: 9007199254740991}
         sample: {type: array, items: {$ref: "#/components/schemas/Target"}}
         truncated: {type: boolean}
     CommitPage:
@@ -775,24 +776,24 @@ components:
       required: [data, nextCursor]
       properties:
         data: {type: array, items: {$ref: "#/components/schemas/CommitRecord"}}
-        nextCursor: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
+        nextCursor: {type: [string, "null"], minLength: 1, x-go-type-skip-optional-pointer: true}
     CommitRecord:
       description: is what the server keeps of a commit. Its guards are in reads from 0.58, and in readSet before.
       type: object
       required: [id, status, statusAt, createdAt, actor, authority, attempts, claims, operations, receipt]
       properties:
-        id: {type: string}
+        id: {type: string, minLength: 1}
         status: {$ref: "#/components/schemas/CommitStatus"}
         statusAt: {type: string, format: date-time}
         createdAt: {type: string, format: date-time}
-        lastSyncId: {type: integer}
-        correlationId: {type: string}
+        lastSyncId: {type: integer, minimum: 0, maximum: 9007199254740991}
+        correlationId: {type: string, minLength: 1, maxLength: 255}
         actor: {$ref: "#/components/schemas/Participant"}
         authority: {$ref: "#/components/schemas/Authority"}
-        attempts: {type: array, items: {$ref: "#/components/schemas/CommitAttempt"}}
+        attempts: {type: array, minItems: 1, items: {$ref: "#/components/schemas/CommitAttempt"}}
         claims: {type: array, items: {$ref: "#/components/schemas/RecordedClaim"}}
         reads: {type: array, items: {$ref: "#/components/schemas/ReadGuard"}}
-        readSet: {type: array, items: {$ref: "#/components/schemas/RecordedRead"}}
+        readSet: {type: array, maxItems: 500, items: {$ref: "#/components/schemas/RecordedRead"}}
         operations: {type: array, items: {$ref: "#/components/schemas/RecordedOperation"}}
         receipt: {$ref: "#/components/schemas/RecordedReceipt"}
     AttemptTransport:
@@ -808,7 +809,7 @@ components:
       type: object
       required: [id, observedAt, transport, kind]
       properties:
-        id: {type: string}
+        id: {type: string, minLength: 1}
         observedAt: {type: string, format: date-time}
         transport: {$ref: "#/components/schemas/AttemptTransport"}
         kind: {$ref: "#/components/schemas/AttemptKind"}
@@ -821,15 +822,15 @@ components:
         model: {type: string}
         id: {type: string}
         fields: {type: array, items: {type: string}}
-        group: {type: string}
+        group: {type: string, pattern: '^[a-z][a-z0-9_]*:[\s\S]{1,}$'}
     RecordedClaim:
       description: is a claim that a commit was made under.
       type: object
       required: [id, target, fenceToken]
       properties:
-        id: {type: string}
+        id: {type: string, minLength: 1}
         target: {$ref: "#/components/schemas/RecordedTarget"}
-        fenceToken: {type: integer}
+        fenceToken: {type: integer, minimum: 0, maximum: 9007199254740991}
     GuardLifetime:
       description: tells a read guard from a track.
       type: string
@@ -840,7 +841,7 @@ components:
       required: [target, watermark, lifetime, onStale]
       properties:
         target: {$ref: "#/components/schemas/RecordedTarget"}
-        watermark: {type: integer}
+        watermark: {type: integer, minimum: 0, maximum: 9007199254740991}
         lifetime: {$ref: "#/components/schemas/GuardLifetime"}
         onStale: {$ref: "#/components/schemas/OnStale"}
     RecordedOperation:
@@ -853,9 +854,9 @@ components:
         id: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
         data: {$ref: "#/components/schemas/Redaction"}
         transactionId: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
-        claimId: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
+        claimId: {type: [string, "null"], minLength: 1, x-go-type-skip-optional-pointer: true}
         fenceToken: {type: [integer, "null"], x-go-type-skip-optional-pointer: false}
-        readAt: {type: [integer, "null"], x-go-type-skip-optional-pointer: false}
+        readAt: {type: [integer, "null"], minimum: 0, maximum: 9007199254740991, x-go-type-skip-optional-pointer: false}
         onStale: {type: [string, "null"], x-go-type: OnStale, x-go-type-skip-optional-pointer: true}
     Redaction:
       description: stands where a record dropped the written values.
@@ -868,10 +869,10 @@ components:
       type: object
       required: [clientTxId, serverTxId]
       properties:
-        clientTxId: {type: string}
+        clientTxId: {type: string, minLength: 1}
         serverTxId: {type: string}
-        ops: {type: integer}
-        missingIds: {type: array, items: {type: string}, x-go-name: MissingIDs}
+        ops: {type: integer, minimum: 0, maximum: 9007199254740991}
+        missingIds: {type: array, items: {type: string, minLength: 1}, x-go-name: MissingIDs}
         notifications: {type: array, items: {$ref: "#/components/schemas/StaleNotification"}}
         error: {$ref: "#/components/schemas/RecordedError", x-go-type-skip-optional-pointer: false}
     RecordedError:
@@ -879,7 +880,7 @@ components:
       type: object
       required: [code, message]
       properties:
-        code: {type: string}
+        code: {type: string, minLength: 1}
         message: {type: string}
         field: {type: string}
         request_id: {type: string}
@@ -905,9 +906,9 @@ components:
         capabilityId: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
         description: {type: string}
         status: {$ref: "#/components/schemas/ClaimStatus"}
-        position: {type: integer, x-go-type-skip-optional-pointer: false}
-        expiresAt: {type: integer}
-        fenceToken: {type: integer, x-go-type-skip-optional-pointer: false}
+        position: {type: integer, minimum: 0, maximum: 9007199254740991, x-go-type-skip-optional-pointer: false}
+        expiresAt: {type: integer, minimum: -9007199254740991, maximum: 9007199254740991}
+        fenceToken: {type: integer, minimum: -9007199254740991, maximum: 9007199254740991, x-go-type-skip-optional-pointer: false}
         target: {$ref: "#/components/schemas/Target"}
         field: {type: string}
         meta: {type: object, x-go-type: json.RawMessage}
@@ -929,7 +930,7 @@ components:
         description: {type: string}
         reason: {type: string}
         meta: {type: object, x-go-type: json.RawMessage}
-        ttl: {type: string, pattern: '^[0-9]+(\.[0-9]+)?(ms|s|m|h)$', description: "is one number and one unit, such as 1500ms."}
+        ttl: {type: string, pattern: '^(\d+(?:\.\d+)?)(ms|s|m|h)$', description: "is one number and one unit, such as 1500ms."}
         queue: {type: boolean}
         snapshot: {type: boolean}
     ClaimAcquire:
@@ -940,11 +941,11 @@ components:
         object: {type: string, pattern: ^claim$}
         id: {type: string}
         status: {$ref: "#/components/schemas/ClaimStatus"}
-        expiresAt: {type: integer}
-        fenceToken: {type: integer, x-go-type-skip-optional-pointer: false}
+        expiresAt: {type: integer, minimum: -9007199254740991, maximum: 9007199254740991}
+        fenceToken: {type: integer, minimum: -9007199254740991, maximum: 9007199254740991, x-go-type-skip-optional-pointer: false}
         claim: {$ref: "#/components/schemas/Claim", x-go-type-skip-optional-pointer: false}
         snapshot: {$ref: "#/components/schemas/ClaimSnapshot", x-go-type-skip-optional-pointer: false}
-        position: {type: integer, x-go-type-skip-optional-pointer: false}
+        position: {type: integer, minimum: 0, maximum: 9007199254740991, x-go-type-skip-optional-pointer: false}
         heldBy: {type: string}
         heldByKind: {$ref: "#/components/schemas/ParticipantKind"}
         heldByClaimId: {type: string}
@@ -964,9 +965,9 @@ components:
         object: {type: string, pattern: ^claim$}
         id: {type: string}
         status: {$ref: "#/components/schemas/ClaimStatus"}
-        position: {type: integer, x-go-type-skip-optional-pointer: false}
-        expiresAt: {type: integer}
-        fenceToken: {type: integer, x-go-type-skip-optional-pointer: false}
+        position: {type: integer, minimum: 0, maximum: 9007199254740991, x-go-type-skip-optional-pointer: false}
+        expiresAt: {type: integer, minimum: -9007199254740991, maximum: 9007199254740991}
+        fenceToken: {type: integer, minimum: -9007199254740991, maximum: 9007199254740991, x-go-type-skip-optional-pointer: false}
     ClaimList:
       description: holds live claims.
       type: object
@@ -981,7 +982,7 @@ components:
       type: object
       properties:
         claimId: {type: string}
-        ttl: {type: string, pattern: '^[0-9]+(\.[0-9]+)?(ms|s|m|h)$', description: "is one number and one unit, such as 1500ms."}
+        ttl: {type: string, pattern: '^(\d+(?:\.\d+)?)(ms|s|m|h)$', description: "is one number and one unit, such as 1500ms."}
         details: {type: object, x-go-type: json.RawMessage}
     HeartbeatStatus:
       description: is what a heartbeat found. Only a batch reports lost.
@@ -995,9 +996,9 @@ components:
         object: {type: string, pattern: ^claim_heartbeat$}
         claimId: {type: string}
         status: {$ref: "#/components/schemas/HeartbeatStatus"}
-        expiresAt: {type: integer}
-        position: {type: integer, x-go-type-skip-optional-pointer: false}
-        queueDepth: {type: integer}
+        expiresAt: {type: integer, minimum: -9007199254740991, maximum: 9007199254740991}
+        position: {type: integer, minimum: 0, maximum: 9007199254740991, x-go-type-skip-optional-pointer: false}
+        queueDepth: {type: integer, minimum: 0, maximum: 9007199254740991}
     ClaimHeartbeatBatch:
       description: answers the renewal of all held leases.
       type: object
@@ -1069,7 +1070,7 @@ components:
         op: {$ref: "#/components/schemas/LogOp"}
         recordId: {type: string}
         delta: {$ref: "#/components/schemas/Delta", x-go-type-skip-optional-pointer: false}
-        seq: {type: integer}
+        seq: {type: integer, minimum: 0, maximum: 9007199254740991}
         claimId: {type: string}
         status: {$ref: "#/components/schemas/ClaimStatus"}
         target: {$ref: "#/components/schemas/Target", x-go-type-skip-optional-pointer: false}
@@ -1078,9 +1079,9 @@ components:
         onBehalfOfId: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
         onBehalfOfKind: {type: [string, "null"], x-go-type: ParticipantKind, x-go-type-skip-optional-pointer: true}
         capabilityId: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
-        position: {type: integer, x-go-type-skip-optional-pointer: false}
-        expiresAt: {type: integer}
-        fenceToken: {type: integer, x-go-type-skip-optional-pointer: false}
+        position: {type: integer, minimum: 0, maximum: 9007199254740991, x-go-type-skip-optional-pointer: false}
+        expiresAt: {type: integer, minimum: -9007199254740991, maximum: 9007199254740991}
+        fenceToken: {type: integer, minimum: -9007199254740991, maximum: 9007199254740991, x-go-type-skip-optional-pointer: false}
     DeltaAction:
       description: is the one-letter form of a LogOp.
       type: string
@@ -1093,8 +1094,8 @@ components:
       properties:
         id: {type: integer}
         actionType: {$ref: "#/components/schemas/DeltaAction"}
-        modelName: {type: string}
-        modelId: {type: string}
+        modelName: {type: string, minLength: 1}
+        modelId: {type: string, minLength: 1}
         data: {type: [object, string, "null"], x-go-type: json.RawMessage, x-go-type-skip-optional-pointer: true}
         previousData: {type: [object, string, "null"], x-go-type: json.RawMessage, x-go-type-skip-optional-pointer: true}
         createdAt: {type: string, format: date-time}
@@ -1206,21 +1207,21 @@ components:
       required: [user]
       properties:
         user: {$ref: "#/components/schemas/User"}
-        organizationId: {type: string}
-        schemaProjectId: {type: string}
-        schemaOwnerOrgId: {type: string}
-        syncGroups: {type: array, items: {type: string}}
-        operations: {type: array, items: {type: string}}
-        activeSchemaOperations: {type: array, items: {$ref: "#/components/schemas/SchemaOperation"}}
+        organizationId: {type: string, minLength: 1}
+        schemaProjectId: {type: string, minLength: 1}
+        schemaOwnerOrgId: {type: string, minLength: 1}
+        syncGroups: {type: array, items: {type: string, pattern: '^default$|^[a-z][a-z0-9_]*:[\s\S]{1,}$'}}
+        operations: {type: array, minItems: 1, items: {type: string, pattern: '^[^.\s]+\.(read|create|update|delete)$'}}
+        activeSchemaOperations: {type: array, minItems: 1, items: {$ref: "#/components/schemas/SchemaOperation"}}
         controlPlaneOnly: {type: boolean}
-        ttlSeconds: {type: integer}
-        label: {type: string}
+        ttlSeconds: {type: integer, minimum: 1, maximum: 9007199254740991}
+        label: {type: string, minLength: 1}
     User:
       description: is an end user of the caller's product.
       type: object
       required: [id]
       properties:
-        id: {type: string}
+        id: {type: string, minLength: 1}
         teamIds: {type: array, items: {type: string}, x-go-name: TeamIDs}
     EphemeralKey:
       description: is an end user's key. The token is shown only this once.
@@ -1228,16 +1229,16 @@ components:
       required: [id, token, expiresAt, organizationId, participantId, projectId, branchId, syncGroups, operations, deliveryPartition]
       properties:
         object: {type: string, pattern: ^ephemeral_key$}
-        id: {type: string}
-        token: {type: string, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
-        expiresAt: {type: string, format: date-time}
-        organizationId: {type: string}
-        participantId: {type: string}
-        projectId: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
-        branchId: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
+        id: {type: string, minLength: 1}
+        token: {type: string, minLength: 1, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
+        expiresAt: {type: string, minLength: 1, format: date-time}
+        organizationId: {type: string, minLength: 1}
+        participantId: {type: string, minLength: 1}
+        projectId: {type: [string, "null"], minLength: 1, x-go-type-skip-optional-pointer: true}
+        branchId: {type: [string, "null"], minLength: 1, x-go-type-skip-optional-pointer: true}
         branchRoot: {type: boolean}
         syncGroups: {type: array, items: {type: string}}
-        operations: {type: array, items: {type: string}}
+        operations: {type: array, items: {type: string, pattern: '^[^.\s]+\.(read|create|update|delete)$'}}
         deliveryPartition: {anyOf: [{$ref: "#/components/schemas/DeliveryPartition"}, {type: "null"}], x-go-type: DeliveryPartition, x-go-type-skip-optional-pointer: false}
         controlPlaneOnly: {type: boolean}
     CapabilityRequest:
@@ -1246,12 +1247,12 @@ components:
       required: [participantKind, ttlSeconds]
       properties:
         participantKind: {$ref: "#/components/schemas/ParticipantKind"}
-        participantId: {type: string}
-        organizationId: {type: string}
-        syncGroups: {type: array, items: {type: string}}
-        operations: {type: array, items: {type: string}}
-        ttlSeconds: {type: integer}
-        label: {type: string}
+        participantId: {type: string, minLength: 1}
+        organizationId: {type: string, minLength: 1}
+        syncGroups: {type: array, items: {type: string, pattern: '^default$|^[a-z][a-z0-9_]*:[\s\S]{1,}$'}}
+        operations: {type: array, items: {type: string, pattern: '^[^.\s]+\.(read|create|update|delete)$'}}
+        ttlSeconds: {type: integer, minimum: 1, maximum: 9007199254740991}
+        label: {type: string, minLength: 1}
         wideScope: {type: boolean}
         userMeta: {type: object, x-go-type: json.RawMessage}
         onBehalfOf: {$ref: "#/components/schemas/Delegation", x-go-type-skip-optional-pointer: false}
@@ -1266,10 +1267,10 @@ components:
       type: object
       required: [capabilityId, token, expiresAt, organizationId, scope]
       properties:
-        capabilityId: {type: string}
-        token: {type: string, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
-        expiresAt: {type: string, format: date-time}
-        organizationId: {type: string}
+        capabilityId: {type: string, minLength: 1}
+        token: {type: string, minLength: 1, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
+        expiresAt: {type: string, pattern: 'Z$', format: date-time}
+        organizationId: {type: string, minLength: 1}
         branchRoot: {type: boolean}
         scope: {$ref: "#/components/schemas/Authority"}
         userMeta: {type: object, x-go-type: json.RawMessage}
@@ -1277,17 +1278,17 @@ components:
       description: sets how long the old key and the new one live.
       type: object
       properties:
-        graceSeconds: {type: integer, x-go-type-skip-optional-pointer: false}
-        ttlSeconds: {type: integer}
+        graceSeconds: {type: integer, minimum: 1, maximum: 9007199254740991, x-go-type-skip-optional-pointer: false}
+        ttlSeconds: {type: integer, minimum: 1, maximum: 9007199254740991}
     RotatedCapability:
       description: is the key that replaces another. It may have no expiry.
       type: object
       required: [capabilityId, token, expiresAt, organizationId, scope, rotatedFrom]
       properties:
-        capabilityId: {type: string}
-        token: {type: string, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
-        expiresAt: {type: [string, "null"], format: date-time, x-go-type-skip-optional-pointer: true}
-        organizationId: {type: string}
+        capabilityId: {type: string, minLength: 1}
+        token: {type: string, minLength: 1, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
+        expiresAt: {type: [string, "null"], pattern: 'Z$', format: date-time, x-go-type-skip-optional-pointer: true}
+        organizationId: {type: string, minLength: 1}
         branchRoot: {type: boolean}
         scope: {$ref: "#/components/schemas/Authority"}
         rotatedFrom: {$ref: "#/components/schemas/RetiredCapability"}
@@ -1296,16 +1297,16 @@ components:
       type: object
       required: [capabilityId, expiresAt]
       properties:
-        capabilityId: {type: string}
-        expiresAt: {type: string, format: date-time}
+        capabilityId: {type: string, minLength: 1}
+        expiresAt: {type: string, pattern: 'Z$', format: date-time}
     CapabilityRevocation:
       description: confirms that a key has ended.
       type: object
       required: [id, deleted, activeSessionsClosed]
       properties:
-        id: {type: string}
+        id: {type: string, minLength: 1}
         deleted: {type: boolean}
-        activeSessionsClosed: {type: integer}
+        activeSessionsClosed: {type: integer, minimum: 0, maximum: 9007199254740991}
 
     # Branches
     BranchKind:
@@ -1333,7 +1334,7 @@ components:
         id: {type: string}
         project_id: {type: string}
         parent_branch_id: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
-        slug: {type: string}
+        slug: {type: string, minLength: 1, maxLength: 40, pattern: '^[a-z0-9](?:[a-z0-9-]{0,38}[a-z0-9])?$'}
         name: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
         kind: {$ref: "#/components/schemas/BranchKind"}
         state: {$ref: "#/components/schemas/BranchState"}
@@ -1356,18 +1357,18 @@ components:
       type: object
       required: [slug]
       properties:
-        slug: {type: string, maxLength: 40}
-        name: {type: string, maxLength: 200}
+        slug: {type: string, minLength: 1, pattern: '^[a-z0-9](?:[a-z0-9-]{0,38}[a-z0-9])?$', maxLength: 40}
+        name: {type: string, minLength: 1, maxLength: 200}
         parent_branch_id: {type: string}
         kind: {$ref: "#/components/schemas/BranchKind"}
         origin: {$ref: "#/components/schemas/BranchOrigin"}
-        expires_at: {type: string, format: date-time}
+        expires_at: {type: string, pattern: 'Z$', format: date-time}
         storage: {$ref: "#/components/schemas/BranchHosting"}
     BranchCredentialRequest:
       description: sets how long a branch key lives.
       type: object
       properties:
-        ttl_hours: {type: integer, maximum: 168}
+        ttl_hours: {type: integer, minimum: 1, maximum: 168}
     BranchCredential:
       description: is a key for one branch. It is shown only this once.
       type: object
@@ -1399,12 +1400,12 @@ components:
       required: [active, version, hash, parent_compatibility, changes, warnings, blockers]
       properties:
         active: {type: boolean}
-        version: {type: [integer, "null"], x-go-type-skip-optional-pointer: true}
+        version: {type: [integer, "null"], minimum: -9007199254740991, maximum: 9007199254740991, x-go-type-skip-optional-pointer: true}
         hash: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
         parent_compatibility: {$ref: "#/components/schemas/SchemaCompatibility"}
-        changes: {type: integer}
-        warnings: {type: integer}
-        blockers: {type: integer}
+        changes: {type: integer, minimum: 0, maximum: 9007199254740991}
+        warnings: {type: integer, minimum: 0, maximum: 9007199254740991}
+        blockers: {type: integer, minimum: 0, maximum: 9007199254740991}
     StorageKind:
       description: is the sort of store behind a branch.
       type: string
@@ -1437,8 +1438,8 @@ components:
         host: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
         database: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
         cursor: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
-        event_lag: {type: integer}
-        retry_count: {type: integer}
+        event_lag: {type: integer, minimum: 0, maximum: 9007199254740991}
+        retry_count: {type: integer, minimum: 0, maximum: 9007199254740991}
         last_success_at: {type: [string, "null"], format: date-time, x-go-type-skip-optional-pointer: true}
         last_error: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
     BranchBlocker:

@@ -15,7 +15,7 @@ var adminScenarios = []scenario{
 		shows:  []string{"createBranch 201", "getBranchStatus 200", "getBranch 200", "listBranches 200", "mintBranchCredential 201", "deleteBranch 200", "getBranch 404"},
 		run: func(t *testing.T, w *world) {
 			branches := w.client.Branches
-			branch, err := branches.Create(w.ctx, ablo.NewBranch{Slug: "pr-7", Name: "Seven", Kind: ablo.BranchPreview, ExpiresAt: time.Now().Add(time.Hour)})
+			branch, err := branches.Create(w.ctx, ablo.NewBranch{Slug: "pr-7", Name: "Seven", Kind: ablo.BranchPreview, ExpiresAt: time.Now().Add(time.Hour).In(zones[1])})
 			must(t, err)
 			must(t, errOf(branches.Status(w.ctx, branch.ID)))
 			must(t, errOf(branches.WaitReady(w.ctx, branch.ID)))
@@ -36,6 +36,8 @@ var adminScenarios = []scenario{
 			must(t, err)
 			must(t, errOf(keys.Get(w.ctx, minted.CapabilityID)))
 			rotated, err := keys.Rotate(w.ctx, minted.CapabilityID, ablo.Rotation{Grace: time.Minute, TTL: time.Hour})
+			must(t, err)
+			rotated, err = keys.Rotate(w.ctx, rotated.CapabilityID, ablo.Rotation{NoGrace: true})
 			must(t, err)
 			must(t, errOf(keys.Revoke(w.ctx, rotated.CapabilityID)))
 			mustBe(t, errOf(keys.Get(w.ctx, "cap_none")), ablo.ErrNotFound)

@@ -55,6 +55,7 @@ type world struct {
 	client     *ablo.Client
 	tasks      *ablo.Model[task]
 	generated  *api.Client // sends through client
+	wire       *recorder
 }
 
 // play runs the scenario and returns its exchanges.
@@ -68,7 +69,7 @@ func (s scenario) play(t *testing.T, generation ablotest.Generation) []exchange 
 		must(t, err)
 		generated, err := api.NewClient(serverURL, api.WithHTTPClient(client), api.WithRequestEditorFn(markGenerated))
 		must(t, err)
-		s.run(t, &world{t.Context(), generation, sim, client, ablo.NewModel[task](client, "tasks"), generated})
+		s.run(t, &world{t.Context(), generation, sim, client, ablo.NewModel[task](client, "tasks"), generated, &wire})
 	})
 	return wire.exchanges
 }

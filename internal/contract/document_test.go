@@ -103,11 +103,15 @@ func (d *document) operationID(e exchange) string {
 
 // check reports how the request or the reply departs from the document.
 func (d *document) check(ctx context.Context, e exchange) error {
+	return errors.Join(d.checkRequest(ctx, e), d.checkReply(ctx, e))
+}
+
+func (d *document) checkRequest(ctx context.Context, e exchange) error {
 	input, err := d.match(e)
 	if err != nil {
 		return err
 	}
-	return errors.Join(openapi3filter.ValidateRequest(ctx, input), checkQueryNames(input), d.checkReply(ctx, e))
+	return errors.Join(openapi3filter.ValidateRequest(ctx, input), checkQueryNames(input))
 }
 
 func (d *document) checkReply(ctx context.Context, e exchange) error {
@@ -195,6 +199,9 @@ func TestCheckFindsDepartures(t *testing.T) {
 		{"mistyped parameter", "GET", "models/tasks?limit=few", "", page, 200, "limit"},
 		{"misspelt member", "PATCH", "models/tasks/a", `{"read_at":0}`, failure, 400, "read_at"},
 		{"misspelt nested member", "PATCH", "models/tasks/a", `{"reads":[{"readAt":1,"grp":"g"}]}`, failure, 400, "grp"},
+		{"malformed group", "PATCH", "models/tasks/a", `{"reads":[{"readAt":1,"group":"default"}]}`, failure, 400, "group"},
+		{"no grace", "POST", "capabilities/c/rotate", `{"graceSeconds":0}`, failure, 400, "graceSeconds"},
+		{"time outside UTC", "POST", "branches", `{"slug":"a","expires_at":"2030-01-01T00:00:00+01:00"}`, failure, 400, "expires_at"},
 		{"incomplete reply", "GET", "models/tasks", "", `{"object":"list"}`, 200, "has_more"},
 		{"incomplete failure", "GET", "models/tasks", "", `{"type":"AbloServerError"}`, 500, "message"},
 		{"undeclared success", "GET", "models/tasks", "", page, 201, "message"},

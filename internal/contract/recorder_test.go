@@ -66,6 +66,13 @@ func (r *recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
+// count is the number of exchanges so far.
+func (r *recorder) count() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.exchanges)
+}
+
 // copyBody reads a body and leaves an unread one in its place.
 func copyBody(body *io.ReadCloser) ([]byte, error) {
 	if *body == nil {

@@ -2,6 +2,7 @@ package contract
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/surewrite/surewrite/ablo"
@@ -31,6 +32,17 @@ var transactionScenarios = []scenario{
 				mustBe(t, errOf(w.tasks.In(tx).Get(ctx, "t9")), ablo.ErrNotFound)
 				return w.tasks.In(tx).Modify(ctx, "t1", increment)
 			})))
+		},
+	},
+	{
+		name:  "keys of the greatest length",
+		shows: []string{"commit 200"},
+		run: func(t *testing.T, w *world) {
+			longest := func(letter string) ablo.WriteOption { return ablo.IdempotencyKey(strings.Repeat(letter, 255)) }
+			must(t, errOf(w.client.Commit(w.ctx, []ablo.Op{w.tasks.UpdateOp("t1", done), w.tasks.DeleteOp("t2")}, longest("a"))))
+			must(t, errOf(w.client.Transact(w.ctx, func(ctx context.Context, tx *ablo.Tx) error {
+				return w.tasks.In(tx).Modify(ctx, "t1", increment)
+			}, longest("b"))))
 		},
 	},
 	{
