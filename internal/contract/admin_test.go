@@ -50,7 +50,7 @@ var adminScenarios = []scenario{
 			for _, key := range []ablo.NewEphemeralKey{
 				{UserID: "u1", TeamIDs: []string{"7"}, Operations: []string{"tasks.update"}, TTL: time.Minute},
 				{UserID: "u1", EveryModel: []string{"read"}},
-				{UserID: "u1", ControlPlaneOnly: true},
+				{UserID: "u1", ControlPlaneOnly: true, Operations: []string{}, SyncGroups: []string{"default"}},
 			} {
 				must(t, errOf(w.client.Credentials.MintEphemeral(w.ctx, key)))
 			}

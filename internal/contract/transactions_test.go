@@ -46,6 +46,18 @@ var transactionScenarios = []scenario{
 		},
 	},
 	{
+		name: "malformed groups",
+		run: func(t *testing.T, w *world) {
+			for _, name := range []string{"default", "acme", "Org:acme", "org:", ":acme", "1a:b", "org:\xff"} {
+				mustBe(t, errOf(w.tasks.Update(w.ctx, "t1", done, ablo.Reads(ablo.Group(name).At(3)))), ablo.ErrInvalid)
+				mustBe(t, errOf(w.client.Commit(w.ctx, nil, ablo.Track(ablo.Group(name)))), ablo.ErrInvalid)
+			}
+			if sent := w.wire.count(); sent > 0 {
+				t.Errorf("%d requests were sent", sent)
+			}
+		},
+	},
+	{
 		name: "track",
 		run: func(t *testing.T, w *world) {
 			if w.generation != ablotest.V055 {
