@@ -84,7 +84,7 @@ type NewEphemeralKey struct {
 func (k NewEphemeralKey) wire() (api.EphemeralKeyRequest, error) {
 	ttl, err := keySeconds("TTL", k.TTL)
 	body := api.EphemeralKeyRequest{
-		User: api.User{ID: k.UserID, TeamIDs: k.TeamIDs}, Operations: omitEmpty(k.Operations), ControlPlaneOnly: k.ControlPlaneOnly,
+		User: api.User{ID: k.UserID, TeamIDs: k.TeamIDs}, Operations: k.Operations, ControlPlaneOnly: k.ControlPlaneOnly,
 		SyncGroups: k.SyncGroups, TTLSeconds: ttl, Label: k.Label, OrganizationID: k.OrganizationID,
 		SchemaProjectID: k.SchemaProjectID, SchemaOwnerOrgID: k.SchemaOwnerOrgID,
 	}
@@ -106,14 +106,6 @@ func (k NewEphemeralKey) wire() (api.EphemeralKeyRequest, error) {
 	return body, cmp.Or(err, checkGrants(k.Operations), checkKeyGroups(k.SyncGroups), checkText("id in TeamIDs", k.TeamIDs...),
 		checkText("UserID, Label or OrganizationID", k.UserID, k.Label, k.OrganizationID),
 		checkText("SchemaProjectID or SchemaOwnerOrgID", k.SchemaProjectID, k.SchemaOwnerOrgID))
-}
-
-// omitEmpty turns an empty list into nil, which is left out of a request.
-func omitEmpty(list []string) []string {
-	if len(list) == 0 {
-		return nil
-	}
-	return list
 }
 
 // grantPattern spells out the spaces that \s covers in Ablo's JavaScript and not in Go.

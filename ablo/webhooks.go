@@ -47,7 +47,9 @@ type Webhooks struct{ client *Client }
 func (s Webhooks) Create(ctx context.Context, endpoint NewWebhookEndpoint, opts ...CallOption) (WebhookEndpoint, error) {
 	o := collect(opts)
 	endpoint.URL = strings.TrimSpace(endpoint.URL)
-	endpoint.Models = omitEmpty(endpoint.Models) // an empty list might subscribe to nothing
+	if len(endpoint.Models) == 0 {
+		endpoint.Models = nil // an empty list might subscribe to nothing
+	}
 	o.Refuse(checkNewEndpoint(endpoint))
 	req := built(api.NewCreateWebhookEndpointRequest(s.client.pipe.Server(), endpoint))
 	return issue(ctx, s.client, req, &o, lostEndpointAdvice, endpointSecret)
