@@ -227,7 +227,7 @@ func benchImport(c *callBench) {
 func benchWatch(c *callBench) {
 	const pageSize = 100
 	pages, row := map[string]string{}, benchRowJSON(c.B, 0)
-	for after := 1; after <= c.size; after += pageSize {
+	for after := 0; after <= c.size; after += pageSize - 1 { // each page begins with the last entry of the one before
 		entries := make([]string, pageSize)
 		for i := range entries {
 			entries[i] = wireLogEntry(after+1+i, row)

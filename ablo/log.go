@@ -75,6 +75,7 @@ func (l Log) Head(ctx context.Context, opts ...CallOption) (string, error) {
 
 // All ranges over the changes from start to the present end of the log. Nothing
 // is sent before the loop starts. A failure is yielded once and ends the loop.
+// A start past the end of the log gives [ErrLogRestored].
 func (l Log) All(ctx context.Context, start Start, filter LogFilter, opts ...CallOption) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) { l.reader(start, filter, opts).catchUp(ctx, yield) }
 }

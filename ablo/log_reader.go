@@ -25,6 +25,8 @@ type logReader struct {
 	pageSize int64
 	cursor   string // empty until FromNow is pinned
 	position int64  // nothing at or below it is yielded
+	last     landmark
+	oriented bool // the start has been checked against the log
 	// patient rides out outages, and heard says that the server has answered once.
 	patient, heard bool
 }
@@ -45,8 +47,7 @@ func (l Log) reader(start Start, filter LogFilter, opts []CallOption) *logReader
 
 // moveTo never goes back. Guess: a cursor is "<position>.<claim sequence>", as the vendor's client takes it.
 func (r *logReader) moveTo(cursor string) {
-	number, _, _ := strings.Cut(cursor, ".")
-	position, err := strconv.ParseInt(number, 10, 64)
+	position, err := cursorPosition(cursor)
 	switch {
 	case cursor == "":
 	case err != nil || r.cursor == "":
@@ -54,6 +55,11 @@ func (r *logReader) moveTo(cursor string) {
 	case position >= r.position:
 		r.cursor, r.position = cursor, position
 	}
+}
+
+func cursorPosition(cursor string) (int64, error) {
+	number, _, _ := strings.Cut(cursor, ".")
+	return strconv.ParseInt(number, 10, 64)
 }
 
 // pin turns "now" into a cursor: asking again without one could skip changes.
@@ -81,9 +87,7 @@ func (r *logReader) catchUp(ctx context.Context, yield func(Change, error) bool)
 		return fail(err)
 	}
 	pages := paging.Pages(ctx, r.cursor, func(ctx context.Context, _ string) (logPage, paging.Link, error) {
-		params := r.filter
-		params.After = new(r.cursor)
-		page, err := r.page(ctx, params)
+		page, err := r.nextPage(ctx)
 		return page, paging.Link{Next: page.next, More: page.more}, err
 	})
 	for page, err := range pages {
@@ -97,13 +101,51 @@ func (r *logReader) catchUp(ctx context.Context, yield func(Change, error) bool)
 			if err := pipeline.ContextError(ctx); err != nil {
 				return fail(prefixed(err))
 			}
-			if r.moveTo(change.Cursor); !yield(change, nil) {
+			r.last = landmarkOf(change)
+			r.moveTo(change.Cursor)
+			if !yield(change, nil) {
 				return false
 			}
 		}
 		r.moveTo(page.next)
 	}
 	return true
+}
+
+// nextPage reads on from the landmark, and fails if the log is not the one read so far.
+func (r *logReader) nextPage(ctx context.Context) (logPage, error) {
+	check := r.checkHistory
+	if !r.oriented {
+		r.last, check = landmark{position: r.position}, r.orient
+	}
+	from := r.beforeLandmark()
+	page, err := r.pageAfter(ctx, from)
+	if err != nil {
+		return logPage{}, err
+	}
+	if err := check(ctx, page); err != nil {
+		return logPage{}, err
+	}
+	r.oriented = true
+	if reached, _ := cursorPosition(page.next); page.more && reached <= r.position && from != r.cursor {
+		return r.pageAfter(ctx, r.cursor) // the page had no room for anything new
+	}
+	return page, nil
+}
+
+// beforeLandmark returns the cursor that makes the landmark a page's first entry.
+func (r *logReader) beforeLandmark() string {
+	if _, err := cursorPosition(r.cursor); err != nil || r.position == 0 {
+		return r.cursor
+	}
+	_, claims, _ := strings.Cut(r.cursor, ".")
+	return strconv.FormatInt(max(r.last.position-1, 0), 10) + "." + cmp.Or(claims, "0")
+}
+
+func (r *logReader) pageAfter(ctx context.Context, cursor string) (logPage, error) {
+	params := r.filter
+	params.After = &cursor
+	return r.page(ctx, params)
 }
 
 type logPage struct {
@@ -115,8 +157,9 @@ type logPage struct {
 // page reads one page, a smaller one if its rows are too large, and for a patient reader in spite of outages.
 func (r *logReader) page(ctx context.Context, params api.ListLogEntriesParams) (page logPage, err error) {
 	waits := pipeline.Backoff{Min: minOutageWait, Max: maxOutageWait}
+	limit := cmp.Or(params.Limit, &r.pageSize)
 	for {
-		params.Limit = new(r.pageSize)
+		params.Limit = new(*limit)
 		hopeless := r.options.Err != nil
 		req := built(api.NewListLogEntriesRequest(r.client.pipe.Server(), &params))
 		_, err = r.client.pipe.Send(ctx, pipeline.Call{Request: req, Options: r.options.Options, Accept: func(reply pipeline.Reply) (err error) {
@@ -134,18 +177,42 @@ func (r *logReader) page(ctx context.Context, params api.ListLogEntriesParams) (
 		case err == nil:
 			r.heard = true
 			return page, nil
-		case errors.Is(err, ErrReplyTooLarge) && r.pageSize > 1:
-			r.pageSize /= 2
+		case errors.Is(err, ErrReplyTooLarge) && *limit > 1:
+			*limit /= 2
 		case !r.patient || hopeless || ctx.Err() != nil || !isOutage(cause):
 			return logPage{}, err
 		default:
-			wait := askedWait(cause) + waits.Next()
-			r.client.pipe.LogOutage(ctx, wait, err)
-			if ended := pipeline.Sleep(ctx, wait); ended != nil {
-				return logPage{}, fmt.Errorf("%w; then: %w", err, ended)
+			if err := r.waitOut(ctx, err, askedWait(cause)+waits.Next()); err != nil {
+				return logPage{}, err
 			}
 		}
 	}
+}
+
+// persist makes a request to another route, for a patient reader in spite of outages.
+func (r *logReader) persist(ctx context.Context, request func() error) error {
+	waits := pipeline.Backoff{Min: minOutageWait, Max: maxOutageWait}
+	for {
+		err := request()
+		if err == nil || !r.patient || ctx.Err() != nil {
+			return err
+		}
+		asked, passing := outage(err, r.heard)
+		if !passing {
+			return err
+		}
+		if err := r.waitOut(ctx, err, asked+waits.Next()); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *logReader) waitOut(ctx context.Context, failure error, wait time.Duration) error {
+	r.client.pipe.LogOutage(ctx, wait, failure)
+	if ended := pipeline.Sleep(ctx, wait); ended != nil {
+		return fmt.Errorf("%w; then: %w", failure, ended)
+	}
+	return nil
 }
 
 func decodeLogPage(body []byte) (logPage, error) {

@@ -59,7 +59,27 @@ func (l *streamLink) Locate(ctx context.Context, start Start) (int64, error) {
 	if number, _, _ := strings.Cut(r.cursor, "."); r.position <= 0 && number != "0" {
 		return 0, invalid(fmt.Errorf("the cursor %.100q names no log position: give the Cursor of a change", r.cursor))
 	}
+	if l.model != "" {
+		return r.position, r.checkModel(ctx, l.model)
+	}
 	return r.position, nil
+}
+
+func (l *streamLink) CheckHistory(ctx context.Context, last Change, through int64) error {
+	if last.Op == "" && last.Position == through {
+		return nil
+	}
+	last.Data = nil // the socket and the log need not send the same fields
+	r := l.reader(AfterPosition(through))
+	r.last, r.heard, r.pageSize = landmarkOf(last), true, 2 // room for the landmark and for one behind it
+	page, err := r.pageAfter(ctx, r.beforeLandmark())
+	if err == nil {
+		err = r.checkHistory(ctx, page)
+	}
+	if errors.Is(err, ErrReplyTooLarge) {
+		return nil // the change has been delivered, and must not stop the stream now
+	}
+	return unlessRefused(err)
 }
 
 func (l *streamLink) reader(start Start) *logReader {
@@ -105,15 +125,7 @@ func (l *streamLink) CatchUp(ctx context.Context, after int64, yield func(Change
 
 func (*streamLink) Refusal(reply pipeline.Reply) error { return decodeError(reply) }
 
-func (*streamLink) Outage(err error, heard bool) (time.Duration, bool) {
-	if failed, ok := errors.AsType[sourceError](err); ok {
-		return askedWait(failed), heard && isOutage(failed)
-	}
-	_, notJSON := errors.AsType[*json.SyntaxError](err) // a gateway's page, unless the base URL never led to Ablo
-	_, misshapen := errors.AsType[*json.UnmarshalTypeError](err)
-	hopeless := notJSON && !heard || misshapen || errors.Is(err, pipeline.ErrMalformed) || errors.Is(err, errOtherParticipant)
-	return askedWait(err), !hopeless && isOutage(err)
-}
+func (*streamLink) Outage(err error, heard bool) (time.Duration, bool) { return outage(err, heard) }
 
 func (*streamLink) Cursor(position int64) string { return AfterPosition(position).cursor }
 

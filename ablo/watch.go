@@ -2,10 +2,9 @@ package ablo
 
 import (
 	"context"
-	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"iter"
-	"net/http"
 	"time"
 
 	"github.com/surewrite/surewrite/internal/pipeline"
@@ -21,7 +20,9 @@ const (
 // it happens, and waits out an outage of any length. Unless you leave the loop,
 // it ends with an error: the context's, a refusal that a repeat would not
 // cure, a reply that cannot be read, or a credential source that fails before
-// the first answer. [WithLogger] gets a warning for each wait in an outage.
+// the first answer. A log that was restored gives [ErrLogRestored], and a model
+// that does not exist the server's refusal.
+// [WithLogger] gets a warning for each wait in an outage.
 //
 // The iterator keeps its place, so a second loop over it goes on where the
 // first one stopped. Run one loop over it at a time.
@@ -69,8 +70,19 @@ func isOutage(err error) bool {
 	if e, refused := errors.AsType[*Error](err); refused {
 		return e.Retryable() && e.Code != CodeQuotaExceeded
 	}
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return !untrusted && !errors.Is(err, http.ErrSchemeMismatch) && !errors.Is(err, ErrReplyTooLarge)
+	return !pipeline.IsPermanent(err)
+}
+
+// outage is isOutage for an error of any origin, with the wait that the server asked for.
+// heard says that the server has answered before.
+func outage(err error, heard bool) (time.Duration, bool) {
+	if failed, ok := errors.AsType[sourceError](err); ok {
+		return askedWait(failed), heard && isOutage(failed)
+	}
+	_, notJSON := errors.AsType[*json.SyntaxError](err) // a gateway's page, unless the base URL never led to Ablo
+	_, misshapen := errors.AsType[*json.UnmarshalTypeError](err)
+	hopeless := notJSON && !heard || misshapen || errors.Is(err, pipeline.ErrMalformed) || errors.Is(err, errOtherParticipant)
+	return askedWait(err), !hopeless && isOutage(err)
 }
 
 // askedWait is the Retry-After that came with err, or zero.

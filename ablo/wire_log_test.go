@@ -29,6 +29,7 @@ func wireLogEntry(id int, data string) string {
 
 var (
 	wireLogIdle  = wireLogPage(false, "null")
+	wireNoRows   = wireReply(200, `{"object":"list","model":"tasks","data":[],"has_more":false,"next_cursor":null,"stamp":0}`)
 	wireLogEnded = wireRefusal(401, "apikey_revoked")
 	wireSchema   = wireReply(200, `{"active":true,"models":[{"key":"tasks","typename":"Task"},{"key":"notes","typename":"Note"}]}`)
 )
@@ -49,20 +50,20 @@ func TestWireWatch(t *testing.T) {
 	const after = "GET /api/v1/logs?limit=100&after=%s&model=tasks"
 	onWire(t, "order, repeats and other kinds", wireScript{
 		wireLogPage(true, `"10.3"`, wireLogEntry(10, ""), wireLogEntry(9, ""), wireLogEntry(7, ""), `{"object":"new_kind","id":"x","at":3}`),
-		wireLogPage(false, "null", wireLogEntry(10, ""), wireLogEntry(12, "")), wireLogIdle, wireLogEnded,
+		wireLogPage(false, "null", wireLogEntry(10, ""), wireLogEntry(12, "")), wireLogPage(false, "null", wireLogEntry(12, "")), wireLogEnded,
 	}, func(w *wire) {
 		cursors, err := w.watch(w.Context(), ablo.AfterCursor("7.1\r\n"))
 		w.equal("cursors", cursors, "[9.3 10.3 12.0]")
 		w.wantMention(err, "apikey_revoked")
-		w.wantSent(fmt.Sprintf(after, "7.1"), fmt.Sprintf(after, "10.3"), fmt.Sprintf(after, "12.0"), fmt.Sprintf(after, "12.0"))
+		w.wantSent(fmt.Sprintf(after, "6.1"), fmt.Sprintf(after, "9.3"), fmt.Sprintf(after, "11.0"), fmt.Sprintf(after, "11.0"))
 		w.equal("pause while there is more", w.requests()[1].at.Sub(w.requests()[0].at), "0s")
 	})
 	onWire(t, "now in an empty log", wireScript{wireLogIdle, wireLogPage(false, `"1.0"`, wireLogEntry(1, "")), wireLogEnded}, func(w *wire) {
 		cursors, _ := w.watch(w.Context(), ablo.FromNow())
 		w.equal("cursors", cursors, "[1.0]")
-		w.wantSent("GET /api/v1/logs?limit=100", fmt.Sprintf(after, "0.0"), fmt.Sprintf(after, "1.0"))
+		w.wantSent("GET /api/v1/logs?limit=100", fmt.Sprintf(after, "0.0"), fmt.Sprintf(after, "0.0"))
 	})
-	onWire(t, "pace", slices.Concat(slices.Repeat(wireScript{wireLogIdle}, 20), wireScript{wireLogPage(false, `"1.0"`, wireLogEntry(1, "")), wireLogEnded}), func(w *wire) {
+	onWire(t, "pace", slices.Concat(wireScript{wireLogIdle, wireNoRows}, slices.Repeat(wireScript{wireLogIdle}, 18), wireScript{wireLogPage(false, `"1.0"`, wireLogEntry(1, "")), wireLogEnded}), func(w *wire) {
 		_, _ = w.watch(w.Context(), ablo.FromBeginning())
 		sent := w.requests()
 		idle, busy := sent[20].at.Sub(sent[19].at), sent[21].at.Sub(sent[20].at)
@@ -71,14 +72,29 @@ func TestWireWatch(t *testing.T) {
 		}
 	})
 	onWire(t, "outages", wireScript{
-		wireLogIdle, wireLost, wireReply(200, "<html>"), wireRefusal(429, "rate_limit_exceeded", "Retry-After", "600"), wireReply(502, ""),
+		wireLogIdle, wireNoRows, wireLost, wireReply(200, "<html>"), wireRefusal(429, "rate_limit_exceeded", "Retry-After", "600"), wireReply(502, ""),
 		wireLogPage(false, `"4.0"`, wireLogEntry(4, "")), wireRefusal(429, "quota_exceeded"),
 	}, func(w *wire) {
 		w.use(ablo.WithRetry(ablo.RetryPolicy{MaxAttempts: 1}))
-		cursors, err := w.watch(w.Context(), ablo.AfterPosition(3))
+		cursors, err := w.watch(w.Context(), ablo.FromBeginning())
 		w.equal("cursors", cursors, "[4.0]")
 		w.wantErr(err, ablo.ErrQuotaExceeded)
-		w.equal("kept Retry-After", w.requests()[4].at.Sub(w.requests()[3].at) >= 10*time.Minute, true)
+		w.equal("kept Retry-After", w.requests()[5].at.Sub(w.requests()[4].at) >= 10*time.Minute, true)
+	})
+	onWire(t, "an entry dropped for its age is no restore", wireScript{
+		wireLogPage(false, `"4.0"`, wireLogEntry(4, "")), wireLogPage(false, `"6.0"`, wireLogEntry(6, "")),
+		wireLogPage(false, `"6.0"`, wireLogEntry(6, "")), wireLogPage(false, `"6.0"`, wireLogEntry(6, "")), wireLogEnded,
+	}, func(w *wire) {
+		cursors, err := w.watch(w.Context(), ablo.FromBeginning())
+		w.equal("cursors", cursors, "[4.0 6.0]")
+		w.wantMention(err, "apikey_revoked")
+	})
+	onWire(t, "a page with room for one", wireScript{
+		wireLogPage(true, `"4.0"`, wireLogEntry(4, "")), wireLogPage(false, `"6.0"`, wireLogEntry(6, "")), wireLogEnded,
+	}, func(w *wire) {
+		cursors, _ := w.watch(w.Context(), ablo.AfterPosition(4))
+		w.equal("cursors", cursors, "[6.0]")
+		w.wantSent(fmt.Sprintf(after, "3.0"), fmt.Sprintf(after, "4.0"), fmt.Sprintf(after, "5.0"))
 	})
 	onWire(t, "the context ends an outage", wireScript{wireNoRoute}, func(w *wire) {
 		ctx, cancel := context.WithTimeout(w.Context(), time.Hour)

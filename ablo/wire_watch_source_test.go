@@ -36,7 +36,7 @@ func TestWireWatchWithFailingSource(t *testing.T) {
 		first, second = sourceGives("rk_first", nil), sourceGives("rk_second", nil)
 		sealed        = sourceGives("", errors.New("vault sealed"))
 		stuck         = func(ctx context.Context) (string, error) { <-ctx.Done(); return "", ctx.Err() }
-		script        = wireScript{wireLogIdle, wireRefusal(401, "apikey_expired"), wireLogPage(false, `"1.0"`, wireLogEntry(1, "")), wireLogEnded}
+		script        = wireScript{wireLogIdle, wireNoRows, wireRefusal(401, "apikey_expired"), wireLogPage(false, `"1.0"`, wireLogEntry(1, "")), wireLogEnded}
 	)
 	for name, c := range map[string]struct {
 		steps               []sourceStep

@@ -1,6 +1,7 @@
 package ablotest
 
 import (
+	"slices"
 	"sort"
 	"time"
 )
@@ -29,6 +30,8 @@ type changeLog struct {
 
 	topics  map[topic][]int // places in changes; brought up to date on use
 	indexed int
+
+	restores int // how often the log was cut back
 
 	grown chan struct{} // nil while nobody waits
 }
@@ -64,6 +67,21 @@ func (l *changeLog) append(visibleAt time.Time, changes ...change) {
 		l.changes = append(l.changes, c)
 		c.table.queued[c.row.id] = c.row
 	}
+	l.wake()
+}
+
+// cutAfter drops the changes above a position, and plays the rest into the tables, which must be empty.
+func (l *changeLog) cutAfter(position int64) {
+	l.wake()
+	*l = changeLog{changes: slices.Clone(l.changes[:l.countUntil(position)]), gaps: l.gaps, restores: l.restores + 1}
+	for ; l.shown < len(l.changes); l.shown++ { // a backup holds nothing that is still queued
+		kept := l.changes[l.shown]
+		kept.table.publish(kept.row)
+	}
+	l.published = l.head()
+}
+
+func (l *changeLog) wake() {
 	if l.grown != nil {
 		close(l.grown)
 		l.grown = nil

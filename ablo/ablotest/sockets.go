@@ -15,6 +15,8 @@ func init() {
 	tap.Of = func(sim http.Handler) tap.Tap { return streamTap{sim.(*Server)} }
 }
 
+const maxUpgradeURL = 2000 // Guess: a gateway's limit is where the vendor's client stops.
+
 // admitSocket judges an upgrade, which package stream then performs.
 // Guess: each refusal is an HTTP status, and these are their codes.
 func (s *Server) admitSocket(c *call) (any, *refusal) {
@@ -22,6 +24,8 @@ func (s *Server) admitSocket(c *call) (any, *refusal) {
 	switch kind := query.Get("kind"); {
 	case c.Host != tap.Host:
 		return nil, refuse(http.StatusNotFound, "entity_not_found", "The stream is served by package ablotest/stream.")
+	case len(c.URL.RequestURI()) > maxUpgradeURL:
+		return nil, refuse(http.StatusRequestURITooLong, "invalid_request", "The URL is over %d characters.", maxUpgradeURL)
 	case !strings.EqualFold(c.Header.Get("Upgrade"), "websocket") || c.Header.Get("Sec-WebSocket-Protocol") != tap.Protocol:
 		return nil, refuse(http.StatusBadRequest, "invalid_request", "The request is not a WebSocket upgrade that offers %s.", tap.Protocol)
 	case key != "rk" && key != "ek" && key != "pk":
@@ -38,6 +42,8 @@ func (s *Server) admitSocket(c *call) (any, *refusal) {
 type streamTap struct{ root *Server }
 
 func (t streamTap) Seed() uint64 { return t.root.config.seed }
+
+func (t streamTap) Legacy() bool { return t.root.legacy() }
 
 func (t streamTap) ExpireTokens() {
 	t.root.mu.Lock()
@@ -88,6 +94,11 @@ type streamDelta struct {
 	SyncGroups    [2]string `json:"syncGroups"`
 	ProjectID     string    `json:"projectId"`
 	TransactionID *string   `json:"transactionId"`
+	// These are always present. Guess: null will do for all but the writer's id.
+	CreatedBy         string  `json:"createdBy"`
+	OnBehalfOf        *actor  `json:"onBehalfOf"`
+	CapabilityID      *string `json:"capabilityId"`
+	ConfirmationState *string `json:"confirmationState"`
 }
 
 func (d *streamDelta) Position() int64 { return d.ID }
@@ -99,7 +110,7 @@ func (n session) Read(after int64, limit int, groups map[string]bool) tap.Page {
 	defer s.mu.Unlock()
 	s.log.publishDue()
 	shown := s.log.changes[min(s.log.countUntil(after), s.log.shown):s.log.shown]
-	page := tap.Page{Deltas: []tap.Delta{}, Through: after, Head: s.log.published, Behind: len(shown), Grown: s.log.nextWrite()}
+	page := tap.Page{Deltas: []tap.Delta{}, Through: after, Head: s.log.published, Behind: len(shown), Restores: s.log.restores, Grown: s.log.nextWrite()}
 	if s.log.shown < len(s.log.changes) {
 		page.Due = s.log.changes[s.log.shown].at
 	}
@@ -111,7 +122,9 @@ func (n session) Read(after int64, limit int, groups map[string]bool) tap.Page {
 		own := strings.ToLower(c.table.model.Typename) + ":" + c.row.id
 		wanted := groups[organizationGroup] || groups[own] || groups[strings.ToLower(c.table.model.Key)+":"+c.row.id]
 		if wanted && n.caller.authorize(c.table, "read") == nil {
-			page.Deltas = append(page.Deltas, &streamDelta{delta: s.showChange(c).Delta, SyncGroups: [2]string{organizationGroup, own}, ProjectID: projectID})
+			d := &streamDelta{delta: s.showChange(c).Delta, SyncGroups: [2]string{organizationGroup, own}, ProjectID: projectID, CreatedBy: c.row.writer.ID}
+			d.ModelName = c.table.model.Typename // however the log spells it
+			page.Deltas = append(page.Deltas, d)
 		}
 	}
 	return page

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -21,6 +20,7 @@ const (
 	// stream with [Groups] is owed. List the rows again, and start after the first page's Stamp.
 	CodeTooFarBehind = "too_far_behind"
 	// CodeUnknownPosition means that the start lies past the end of the log, as one from another branch may.
+	// Test for [ablo.ErrLogRestored], which covers this and every other sign of a restore.
 	CodeUnknownPosition = "unknown_position"
 	// CodeSocketRefused means that the server closed the socket for good, and named no code.
 	CodeSocketRefused = "socket_refused"
@@ -34,9 +34,10 @@ const (
 )
 
 var (
-	errLeft    = errors.New("the loop was left")
-	errRenewed = errors.New("there is a newer token")
-	errSilent  = errors.New("ablo: realtime: the server stopped answering")
+	errLeft       = errors.New("the loop was left")
+	errRenewed    = errors.New("there is a newer token")
+	errSilent     = errors.New("ablo: realtime: the server stopped answering")
+	errInvalidAck = errors.New("ablo: realtime: the server closed the socket with invalid_ack")
 
 	errorCode = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
 )
@@ -63,6 +64,8 @@ func socketError(err error, token string) error {
 	case closed.Code == closeUnauthenticated && (reason == "credential_expired" || reason == ablo.CodeAPIKeyExpired):
 		e.Code = ablo.CodeAPIKeyExpired
 		return e
+	case closed.Code == websocket.StatusPolicyViolation && reason == "invalid_ack":
+		return errInvalidAck
 	case closed.Code == closeVersionRefused:
 		e.Code = ablo.CodeProtocolVersionUnsupported
 	case closed.Code != closeUnauthenticated && closed.Code != closeForbidden && closed.Code != websocket.StatusPolicyViolation:
@@ -74,7 +77,7 @@ func socketError(err error, token string) error {
 }
 
 // upgradeError says what a failed upgrade means for the stream. resp may be nil.
-func (s *stream) upgradeError(resp *http.Response, err error, token string) error {
+func (s *stream) upgradeError(resp *http.Response, body []byte, err error, token string) error {
 	if resp == nil || resp.StatusCode == http.StatusSwitchingProtocols {
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err // its text holds the query, which holds users' data
@@ -84,13 +87,17 @@ func (s *stream) upgradeError(resp *http.Response, err error, token string) erro
 		}
 		return err
 	}
-	body, _ := io.ReadAll(resp.Body) // the library has copied its start into memory
 	for _, values := range resp.Header {
 		for i, value := range values {
 			values[i] = pipeline.Redact(value, token)
 		}
 	}
 	return s.link.Refusal(pipeline.Reply{Status: resp.StatusCode, Header: resp.Header, Body: []byte(pipeline.Redact(string(body), token))})
+}
+
+func pastTheEnd(position, head int64) error {
+	refusal := &ablo.Error{Code: CodeUnknownPosition, Message: fmt.Sprintf("position %d is past the end of the log, at %d", position, head)}
+	return finalError{fmt.Errorf("%w: %w", refusal, ablo.ErrLogRestored)}
 }
 
 // subscriptionError reports groups that the server would not grant.

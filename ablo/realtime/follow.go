@@ -24,6 +24,10 @@ const (
 func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) bool) error {
 	quiet := pipeline.Backoff{Min: minQuiet, Max: maxQuiet}
 	pace := rate.NewLimiter(requestsPerSecond, requestBurst)
+	if err := k.prepare(); err != nil {
+		return err
+	}
+	k.doubt.Store(true) // anything may have happened since the last socket
 	for {
 		before := s.position
 		reply, err := k.ask(before)
@@ -31,13 +35,29 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 			return err
 		}
 		s.heard, s.answered = true, true
+		if reply.head < before && len(reply.deltas) == 0 {
+			return pastTheEnd(before, reply.head)
+		}
+		if k.doubt.Swap(false) {
+			if err := s.checkHistory(ctx); err != nil {
+				return err
+			}
+		}
 		if err := s.take(ctx, reply, yield); err != nil {
 			return err
 		}
 		if s.position > before { // the reply may have been one page of several
-			k.send(ackFrame(s.position))
+			// The server refuses an ack of a position that this socket did not deliver.
+			if !reply.behind && !s.acksRefused {
+				k.send(ackFrame(s.position))
+			}
 			quiet.Reset()
 		} else {
+			// Asking from behind the head takes the lock that writes need. A server
+			// too old to greet does not promise that nothing is owed up to its head.
+			if len(reply.deltas) == 0 && reply.head != anyPosition && k.greeted.Load() {
+				s.position = reply.head
+			}
 			k.awaitPush(s.position, quiet.Next())
 		}
 		if len(reply.deltas) < backlogSize || s.position == before {
@@ -53,15 +73,22 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 	}
 }
 
-// take delivers a reply. An empty one leaves the position where it is, since
-// older servers do not promise that nothing is owed up to their head.
+// checkHistory finds a log that was restored and has grown past the position again, which no reply shows.
+func (s *stream) checkHistory(ctx context.Context) error {
+	through := s.position
+	if s.groups != nil {
+		through = s.last.Position // the log has the changes of other groups after it
+	}
+	if err := s.link.CheckHistory(ctx, s.last, through); err != nil {
+		return finalError{err}
+	}
+	return nil
+}
+
+// take delivers a reply.
 func (s *stream) take(ctx context.Context, reply *syncReply, yield func(ablo.Change) bool) error {
 	if reply.behind {
 		return s.catchUp(ctx, "the server keeps too little for the socket", yield)
-	}
-	if len(reply.deltas) == 0 && reply.head < s.position {
-		return finalError{&ablo.Error{Code: CodeUnknownPosition, Message: fmt.Sprintf(
-			"the log ends at %d, so position %d is not from this log", reply.head, s.position)}}
 	}
 	for _, d := range reply.deltas {
 		if err := s.deliver(ctx, s.change(d), yield); err != nil {
@@ -101,7 +128,8 @@ func (s *stream) deliver(ctx context.Context, change ablo.Change, yield func(abl
 	if err != nil {
 		return err
 	}
-	if s.position = change.Position; wanted && !yield(change) {
+	s.position, s.last = change.Position, change
+	if wanted && !yield(change) {
 		return errLeft
 	}
 	return nil

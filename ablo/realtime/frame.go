@@ -20,9 +20,10 @@ const anyPosition = math.MaxInt64
 
 // frame is what a message means to the stream. It is empty for one that is skipped.
 type frame struct {
-	pushed  int64 // the highest position in a live push
-	reply   *syncReply
-	refusal *frameFault
+	pushed               int64 // the highest position in a live push
+	reply                *syncReply
+	refusal              *frameFault
+	greeting, subscribed bool
 }
 
 type frameFault struct {
@@ -74,6 +75,8 @@ func decodeFrame(message []byte) (frame, error) {
 	switch envelope.Type {
 	case "": // an old server pushes a bare delta
 		return frame{pushed: highestPushed(message)}, nil
+	case "presence_session":
+		return frame{greeting: true}, nil
 	case "delta":
 		return frame{pushed: highestPushed(envelope.Payload)}, nil
 	case "sync_response":
@@ -88,6 +91,7 @@ func decodeFrame(message []byte) (frame, error) {
 		if !ack.Success {
 			return frame{refusal: &ack.Error}, nil
 		}
+		return frame{subscribed: true}, nil
 	}
 	return frame{}, nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/surewrite/surewrite/ablo"
 )
 
-const maxGroups = 200
+const maxGroups = 5000
 
 var groupName = regexp.MustCompile(`^(default|[a-z][a-z0-9_]*:.*\S)$`)
 
@@ -21,7 +21,8 @@ type Option func(*settings) error
 type settings struct{ groups []string }
 
 // Groups follows only the given sync groups, such as "project:p1", in place of
-// all that the key has. It takes 1 to 200. A group that the server refuses ends
+// all that the key has. It takes 1 to 5,000, or to 200 on an older server.
+// A group that the server refuses ends
 // the loop with an error. The log cannot select by group, so a stream that
 // falls too far behind ends with [CodeTooFarBehind].
 func Groups(groups ...string) Option {
@@ -47,7 +48,7 @@ func Groups(groups ...string) Option {
 // reconnects after an outage of any length, renews its token, and reads the
 // log over HTTP when it is too far behind for the socket. Unless you leave the
 // loop, it ends with an error: the context's, an [*ablo.Error] that a repeat
-// would not cure, or a frame that cannot be read. [ablo.WithLogger] gets a
+// would not cure, [ablo.ErrLogRestored], or a frame that cannot be read. [ablo.WithLogger] gets a
 // warning for each wait in an outage.
 //
 // Nothing is sent before the loop starts, and leaving it closes the socket. A

@@ -102,7 +102,9 @@ func socket(t *testing.T, script func(peer)) http.HandlerFunc {
 			return
 		}
 		defer func() { _ = conn.CloseNow() }()
-		script(peer{conn, t, r})
+		p := peer{conn, t, r}
+		p.send(`{"type":"presence_session","payload":{"presenceSessionId":"p1","resumed":false}}`)
+		script(p)
 	}
 }
 
@@ -158,7 +160,7 @@ func reply(ids ...int) string {
 	for i, id := range ids {
 		deltas[i] = delta(id)
 	}
-	return `{"type":"sync_response","payload":{"currentSyncId":900,"deltas":[` + strings.Join(deltas, ",") + `]}}`
+	return `{"type":"sync_response","payload":{"deltas":[` + strings.Join(deltas, ",") + `]}}`
 }
 
 // positions takes n changes, or those before an error.

@@ -86,6 +86,20 @@ func count(sim *ablotest.Server, route string) (n int) {
 	return n
 }
 
+func TestManyGroupsAndAnOldServer(t *testing.T) {
+	for generation, size := range map[ablotest.Generation]int{ablotest.V055: 200, ablotest.Newest: 5000} {
+		synctest.Test(t, func(t *testing.T) {
+			sim := ablotest.New(ablotest.WithGeneration(generation))
+			seed(sim, 0, 3)
+			var groups []string
+			for n := range size {
+				groups = append(groups, "tasks:t"+strconv.Itoa(n+1))
+			}
+			wantPositions(t, realtime.Changes(t.Context(), stream.New(sim).Client(), ablo.FromBeginning(), realtime.Groups(groups...)), 2, 3)
+		})
+	}
+}
+
 func TestCursorsPassBetweenFeeds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sim := ablotest.New(ablotest.WithLogGaps())

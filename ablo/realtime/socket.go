@@ -20,6 +20,10 @@ const (
 	// answerWithin bounds an upgrade, a write and the wait for a reply.
 	answerWithin = 30 * time.Second
 	closeWithin  = time.Second
+	// greetingWithin bounds the wait for presence_session, which servers before 0.62 never send.
+	greetingWithin = 2 * time.Second
+	// maxURLLength is what gateways are known to let through.
+	maxURLLength = 2000
 )
 
 // socket is one connection. Its goroutines never wait for the consumer: they
@@ -31,6 +35,11 @@ type socket struct {
 	fail    context.CancelCauseFunc
 	abort   context.CancelFunc // drops the connection
 	workers *relay.Group
+
+	groups               []string // to subscribe to before the first request; nil if the URL settles it
+	greeted              atomic.Bool
+	greeting, subscribed chan struct{}
+	doubt                atomic.Bool // the log may have been restored since it was last checked
 
 	asking  atomic.Bool
 	replies chan *syncReply
@@ -46,19 +55,24 @@ func (s *stream) dial(ctx context.Context, token string) (*socket, error) {
 	}
 	pipe := s.link.Pipeline()
 	upgrader := pipe.Upgrader()
+	client := *upgrader.Client
+	refusal := &refusalKeeper{next: client.Transport}
+	client.Transport = refusal
+	address, groups := socketAddress(pipe.Server(), scope, s.groups)
 	dialing, cancel := context.WithTimeout(ctx, answerWithin)
 	defer cancel()
-	conn, resp, err := websocket.Dial(dialing, pipe.Server()+"sync/ws?"+socketQuery(scope, s.groups), &websocket.DialOptions{ //nolint:bodyclose // the library owns it
-		HTTPClient:   upgrader.Client,
+	conn, resp, err := websocket.Dial(dialing, address, &websocket.DialOptions{ //nolint:bodyclose // the library owns it
+		HTTPClient:   &client,
 		HTTPHeader:   upgrader.Header,
 		Subprotocols: []string{"ablo.bearer." + token, "ablo.sync.v1"},
 	})
 	if err != nil {
-		return nil, s.upgradeError(resp, err, token)
+		return nil, s.upgradeError(resp, refusal.body, err, token)
 	}
 	conn.SetReadLimit(upgrader.MaxReplyBytes)
 
 	k := &socket{conn: conn, token: token, replies: make(chan *syncReply, 1), signal: make(chan struct{}, 1)}
+	k.groups, k.greeting, k.subscribed = groups, make(chan struct{}, 1), make(chan struct{}, 1)
 	// The workers use the connection of the caller's transport. A panic there ends the socket, and close raises it.
 	workers, working := relay.WithContext(ctx)
 	k.workers = workers
@@ -67,14 +81,42 @@ func (s *stream) dial(ctx context.Context, token string) (*socket, error) {
 	k.abort = abort
 	k.workers.Go(func() error { k.fail(k.read(reading, upgrader.MaxReplyBytes)); return nil })
 	k.workers.Go(func() error { k.keepAlive(); return nil })
-	if s.groups != nil {
-		// The server drops a forbidden group from the URL in silence, but refuses it here.
-		k.send(subscriptionFrame(s.groups))
-	}
 	return k, nil
 }
 
-func socketQuery(scope api.Authority, groups []string) string {
+// prepare waits for the server's greeting, and then until the groups are in force.
+func (k *socket) prepare() error {
+	k.await(k.greeting, greetingWithin)
+	if k.groups != nil {
+		k.send(subscriptionFrame(k.groups))
+		if !k.await(k.subscribed, answerWithin) {
+			k.fail(errSilent)
+		}
+	}
+	return context.Cause(k.ctx)
+}
+
+// await reports whether a signal came within d, while the socket lived.
+func (k *socket) await(signal <-chan struct{}, d time.Duration) bool {
+	select {
+	case <-signal:
+		return true
+	case <-time.After(d):
+	case <-k.ctx.Done():
+	}
+	return false
+}
+
+func raise(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+// socketAddress returns the URL, and the groups that need a subscription frame. Chosen groups
+// always do: the server drops a forbidden one from the URL in silence, but refuses it in a frame.
+func socketAddress(server string, scope api.Authority, groups []string) (address string, subscribe []string) {
 	query := url.Values{"cursor": {""}, "syncGroups": scope.SyncGroups}
 	if groups != nil {
 		query["syncGroups"] = groups
@@ -85,10 +127,16 @@ func socketQuery(scope api.Authority, groups []string) string {
 	if partition := scope.DeliveryPartition; partition != nil {
 		query.Set("deliveryPartition", fmt.Sprintf("%d-%d", partition.Index, partition.Count))
 	}
-	return query.Encode()
+	route := server + "sync/ws?"
+	if len(route+query.Encode()) > maxURLLength {
+		groups = query["syncGroups"]
+		query.Del("syncGroups")
+	}
+	return route + query.Encode(), groups
 }
 
 func (k *socket) read(ctx context.Context, limit int64) error {
+	var highest int64 // of the positions pushed
 	for {
 		_, message, err := k.conn.Read(ctx)
 		if errors.Is(err, websocket.ErrMessageTooBig) {
@@ -103,12 +151,23 @@ func (k *socket) read(ctx context.Context, limit int64) error {
 			return finalError{withoutToken(fmt.Errorf("unreadable frame: %w", err), k.token)}
 		case f.refusal != nil:
 			return subscriptionError(*f.refusal, k.token)
+		case f.greeting:
+			k.greeted.Store(true)
+			raise(k.greeting)
+		case f.subscribed:
+			raise(k.subscribed)
 		// Guess: the first reply after a request is its answer. Replies carry no id.
 		case f.reply != nil && k.asking.Swap(false):
 			k.replies <- f.reply // there is room: the last one was taken before this one was asked for
 		case f.reply != nil:
 			k.notify(anyPosition)
+		case f.pushed == anyPosition:
+			k.notify(anyPosition)
+		case f.pushed > 0 && f.pushed <= highest: // a push out of order, or a position used again
+			k.doubt.Store(true)
+			k.notify(anyPosition)
 		case f.pushed > 0:
+			highest = f.pushed
 			k.notify(f.pushed)
 		}
 	}
@@ -123,10 +182,7 @@ func (e tooLargeError) Error() string {
 
 func (k *socket) notify(position int64) {
 	k.pushed.Store(max(k.pushed.Load(), position)) // a race with the taker costs one needless request
-	select {
-	case k.signal <- struct{}{}:
-	default:
-	}
+	raise(k.signal)
 }
 
 func (k *socket) keepAlive() {

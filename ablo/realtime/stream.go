@@ -26,6 +26,9 @@ type stream struct {
 	start    ablo.Start
 	located  bool
 	position int64 // nothing at or below it is yielded
+	// last is the latest change seen, or just the start's position. Only an adopted head lies beyond it.
+	last        ablo.Change
+	acksRefused bool // the server has closed a socket over an ack, so no more are sent
 
 	expired  string // the last token that the server called so
 	expiry   error  // how it said that
@@ -57,7 +60,7 @@ func (s *stream) run(ctx context.Context, yield func(ablo.Change) bool) (err err
 		if s.position, err = s.link.Locate(ctx, s.start); err != nil {
 			return err
 		}
-		s.located = true
+		s.located, s.last = true, ablo.Change{Position: s.position}
 	}
 	waits := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(minReconnectWait), backoff.WithMaxInterval(maxReconnectWait),
@@ -69,7 +72,11 @@ func (s *stream) run(ctx context.Context, yield func(ablo.Change) bool) (err err
 		began := time.Now()
 		err := s.connect(ctx, yield)
 		if large, ok := errors.AsType[tooLargeError](err); ok {
-			if err = s.catchUp(ctx, large.Error(), yield); err == nil {
+			err = s.checkHistory(ctx)
+			if err == nil {
+				err = s.catchUp(ctx, large.Error(), yield)
+			}
+			if err == nil {
 				err = prefixed(large)
 			}
 		}
@@ -118,6 +125,7 @@ func (s *stream) connect(ctx context.Context, yield func(ablo.Change) bool) erro
 		defer k.close()
 		err = s.follow(ctx, k, yield)
 	}
+	s.acksRefused = s.acksRefused || errors.Is(err, errInvalidAck)
 	if isExpiry(err) {
 		s.expired, s.expiry = token, err
 	}

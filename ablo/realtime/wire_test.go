@@ -60,7 +60,7 @@ func TestPushIsOnlyASignal(t *testing.T) {
 			p.send(reply())
 			for _, push := range []string{`{"type":"delta","payload":` + delta(20) + `}`, `{"type":"delta","payload":{"deltas":[` + delta(20) + `]}}`, delta(20)} {
 				p.send(push)
-				p.expectRequest(9) // neither the push nor the head moved the position
+				p.expectRequest(9) // the push did not move the position
 				p.send(reply())
 			}
 			p.send(delta(20))
@@ -73,6 +73,26 @@ func TestPushIsOnlyASignal(t *testing.T) {
 		if took := time.Since(began); took != 0 {
 			t.Errorf("pushes were followed after %v", took)
 		}
+	})
+}
+
+func TestHeadIsAdoptedAndInvalidAckReconnects(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, _ := scripted(t, nil, socket(t, func(p peer) {
+			p.expectRequest(0)
+			p.send(`{"type":"sync_response","payload":{"currentSyncId":40,"deltas":[]}}`)
+			p.expectRequest(40)
+			p.send(reply(41))
+			p.expect(`{"type":"ack","payload":{"lastSyncId":41}}`)
+			_ = p.Close(1008, "invalid_ack")
+		}), socket(t, func(p peer) {
+			p.expectRequest(41)
+			p.send(reply(42))
+			p.expectRequest(42)
+			p.send(reply(43))
+			p.drain()
+		}))
+		wantPositions(t, realtime.Changes(t.Context(), client, ablo.FromBeginning()), 41, 42, 43)
 	})
 }
 
@@ -124,6 +144,7 @@ func TestFinalFailures(t *testing.T) {
 		"protocol_version_unsupported:": closed(4010, "protocol_version_unsupported"),
 		"apikey_expired (HTTP 401)":     status(401, `{"code":"apikey_expired"}`),
 		"(HTTP 403): bad [redacted]":    status(403, "bad "+token),
+		"apikey_revoked (HTTP 503)":     status(503, `{"message":"`+strings.Repeat("long ", 300)+`","code":"apikey_revoked"}`),
 		"(HTTP 426)":                    status(426, ""),
 		"(HTTP 200)":                    status(200, "<html>"),
 		"redirects are not followed":    status(307, ""),
@@ -206,8 +227,7 @@ func TestTooFarBehind(t *testing.T) {
 		client, _ := scripted(t, log(), socket(t, func(p peer) {
 			p.expectRequest(4)
 			p.send(behind)
-			p.expect(`{"type":"ack","payload":{"lastSyncId":6}}`)
-			p.expectRequest(6)
+			p.expectRequest(6) // and no ack, since the socket did not deliver it
 			p.send(reply(8))
 			p.drain()
 		}))
@@ -229,7 +249,10 @@ func TestTooFarBehind(t *testing.T) {
 					t.Errorf("groups %v", got)
 				}
 				p.expect(`{"type":"update_subscription","payload":{"syncGroups":["task:1"]}}`)
-				p.expectRequest(4)
+				if code != "forbidden" {
+					p.send(`{"type":"subscription_ack","payload":{"success":true}}`)
+					p.expectRequest(4)
+				}
 				p.send(frame)
 				p.drain()
 			}))
@@ -252,7 +275,7 @@ func TestRefusedBeforeConnecting(t *testing.T) {
 			"could release them": realtime.Changes(ctx, exclusive, start),
 			"no log position":    realtime.Changes(ctx, client, ablo.AfterCursor("abc")),
 			"no sync group":      realtime.Changes(ctx, client, start, realtime.Groups()),
-			"limit is 200":       realtime.Changes(ctx, client, start, realtime.Groups(make([]string, 201)...)),
+			"limit is 5000":      realtime.Changes(ctx, client, start, realtime.Groups(make([]string, 5001)...)),
 			`"Task:1" is not`:    realtime.Changes(ctx, client, start, realtime.Groups("Task:1")),
 			`"task:1\n" is not`:  realtime.Changes(ctx, client, start, realtime.Groups("task:1\n")),
 			"context canceled":   realtime.Changes(ended, client, start),

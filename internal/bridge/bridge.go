@@ -21,6 +21,9 @@ type Link[Start, Change any] interface {
 	Pipeline() *pipeline.Pipeline
 	// Locate turns start into a log position, or refuses a client that may not stream.
 	Locate(ctx context.Context, start Start) (int64, error)
+	// CheckHistory fails with ablo.ErrLogRestored unless the log still holds last, and
+	// nothing after it up to through. A last with no Op stands only for its position.
+	CheckHistory(ctx context.Context, last Change, through int64) error
 	// Token returns the key for a socket: another than expired, if one can be had.
 	Token(ctx context.Context, expired string) (string, error)
 	// Scope says who the latest token acts as.

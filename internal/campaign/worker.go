@@ -41,6 +41,7 @@ var moves = []move{
 	{"TryClaim", 2, (*worker).tryClaim},
 	{"WithClaim", 2, (*worker).withClaim},
 	{"ClaimAll", 1, (*worker).claimAll},
+	{"Watch over a restored log", 1, (*worker).watchRestore},
 	{"Import", 2, (*worker).importRows},
 	{"Postwind Lists.Create", 4, (*worker).createList},
 	{"Postwind Campaigns.Launch", 3, (*worker).launch},

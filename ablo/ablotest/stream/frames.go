@@ -3,19 +3,22 @@ package stream
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"time"
 
+	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
+	"github.com/google/uuid"
 
 	"github.com/surewrite/surewrite/ablo/ablotest/internal/tap"
 )
 
 const (
-	maxGroups    = 200
-	maxPushBatch = 100
+	maxGroups, maxLegacyGroups = 5000, 200
+	maxPushBatch               = 100
 )
 
 var groupName = regexp.MustCompile(`(?s)^(default|[a-z][a-z0-9_]*:.+)$`)
@@ -34,8 +37,14 @@ type frame struct {
 
 // speak sends every data frame: pushes as the log grows, and answers in the order asked.
 func (k *socket) speak(requests <-chan request) {
+	if !k.server.tap.Legacy() && !k.send("presence_session", object{"presenceSessionId": uuid.NewString(), "resumed": false}) {
+		return
+	}
 	for {
-		page := k.session.Read(k.pushed, maxPushBatch, k.groups)
+		page, ok := k.read(k.pushed, maxPushBatch)
+		if !ok {
+			return
+		}
 		k.pushed = page.Through
 		if !k.push(page.Deltas) {
 			return
@@ -61,6 +70,22 @@ func (k *socket) speak(requests <-chan request) {
 	}
 }
 
+// read cuts the socket if the log was restored. Guess: no connection outlives a restore.
+func (k *socket) read(after int64, limit int) (page tap.Page, ok bool) {
+	page = k.session.Read(after, limit, k.groups)
+	if page.Restores != k.restores {
+		k.drop()
+		return page, false
+	}
+	return page, true
+}
+
+func (k *socket) noteDelivered(deltas []tap.Delta) {
+	if len(deltas) > 0 {
+		k.delivered = max(k.delivered, deltas[len(deltas)-1].Position())
+	}
+}
+
 // send, like the methods that call it, reports whether the socket can go on.
 func (k *socket) send(kind string, payload any) bool {
 	return wsjson.Write(context.Background(), k.conn, frame{kind, payload}) == nil // run ends it by closing the wire
@@ -68,26 +93,41 @@ func (k *socket) send(kind string, payload any) bool {
 
 // Guess: pushes are in order, start when the socket opens, and are batched when several are ready.
 func (k *socket) push(deltas []tap.Delta) bool {
-	switch {
-	case len(deltas) == 0 || k.server.losesPush():
+	if len(deltas) == 0 || k.server.losesPush() {
 		return true
-	case len(deltas) == 1:
+	}
+	k.noteDelivered(deltas)
+	if len(deltas) == 1 {
 		return k.send("delta", deltas[0])
 	}
 	return k.send("delta", object{"deltas": deltas})
 }
 
-// Guess: an ack changes nothing, and an unknown type gets no answer.
+// Guess: an unknown type gets no answer.
 func (k *socket) answer(r request) bool {
 	switch r.Type {
 	case "ping":
 		return k.send("pong", nil)
+	case "ack":
+		return k.checkAck(r.Payload)
 	case "sync_request":
 		return k.catchUp(r.Payload)
 	case "update_subscription":
 		return k.subscribe(r.Payload)
 	}
 	return true
+}
+
+// Guess: an ack is refused if it is above every change sent on this socket, and otherwise changes nothing.
+func (k *socket) checkAck(payload json.RawMessage) bool {
+	var ack struct {
+		LastSyncID int64 `json:"lastSyncId"`
+	}
+	if k.server.tap.Legacy() || json.Unmarshal(payload, &ack) != nil || ack.LastSyncID <= k.delivered {
+		return true
+	}
+	k.close(websocket.StatusPolicyViolation, "invalid_ack")
+	return false
 }
 
 // Guess: lastSyncId alone decides what is sent, and changes of every group count as being behind.
@@ -103,11 +143,16 @@ func (k *socket) catchUp(payload json.RawMessage) bool {
 		k.close(statusWrongVersion, "protocol_version_unsupported")
 		return false
 	}
-	page := k.session.Read(asked.LastSyncID, k.server.pageSize, k.groups)
+	page, ok := k.read(asked.LastSyncID, k.server.pageSize)
+	if !ok {
+		return false
+	}
 	reply := object{"currentSyncId": page.Head, "deltas": page.Deltas}
 	if page.Behind > k.server.maxBehind {
 		reply["deltas"], reply["requiresBootstrap"] = []tap.Delta{}, true
 		reply["bootstrapHint"] = object{"reason": "too_far_behind", "totalDeltaCount": page.Behind}
+	} else {
+		k.noteDelivered(page.Deltas)
 	}
 	return k.send("sync_response", reply)
 }
@@ -128,8 +173,12 @@ func (k *socket) replaceGroups(payload json.RawMessage) object {
 	var asked struct {
 		SyncGroups []string `json:"syncGroups"`
 	}
-	if json.Unmarshal(payload, &asked) != nil || asked.SyncGroups == nil || len(asked.SyncGroups) > maxGroups {
-		return object{"code": "malformed_subscription", "message": "syncGroups is not a list of up to 200 groups."}
+	limit := maxGroups
+	if k.server.tap.Legacy() {
+		limit = maxLegacyGroups
+	}
+	if json.Unmarshal(payload, &asked) != nil || asked.SyncGroups == nil || len(asked.SyncGroups) > limit {
+		return object{"code": "malformed_subscription", "message": fmt.Sprintf("syncGroups is not a list of up to %d groups.", limit)}
 	}
 	groups := map[string]bool{}
 	for _, group := range asked.SyncGroups {

@@ -37,8 +37,10 @@ type socket struct {
 	gone    chan struct{}
 
 	// Only speak uses these once the socket runs.
-	groups map[string]bool
-	pushed int64
+	groups    map[string]bool
+	pushed    int64
+	delivered int64 // the highest position sent
+	restores  int   // of the log when the socket opened
 }
 
 func (s *Server) newSocket(token string, groups []string) *socket {
@@ -47,7 +49,8 @@ func (s *Server) newSocket(token string, groups []string) *socket {
 		closing: make(chan websocket.CloseError, 1), gone: make(chan struct{}),
 	}
 	k.life, k.drop = context.WithCancel(context.Background())
-	k.pushed = k.session.Read(0, 0, nil).Head
+	now := k.session.Read(0, 0, nil)
+	k.pushed, k.restores = now.Head, now.Restores
 	for _, group := range groups {
 		if groupName.MatchString(group) && k.session.Allows(group) {
 			k.groups[group] = true

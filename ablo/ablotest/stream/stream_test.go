@@ -94,7 +94,9 @@ func (r rig) open(token, query string) peer {
 		r.Fatal(refusal)
 	}
 	equal(r.T, conn.Subprotocol(), "ablo.sync.v1")
-	return peer{r.T, conn}
+	p := peer{r.T, conn}
+	p.next("presence_session")
+	return p
 }
 
 type frame struct {
@@ -193,7 +195,7 @@ func TestLostPushesAndUnreadableFramesLeaveTheSocketHealthy(t *testing.T) {
 		p := r.open(r.mint(""), everything)
 		r.LosePushes(1)
 		r.seed("a")
-		for _, text := range []string{`{`, `{"type":"novel"}`, `{"type":"sync_request","payload":7}`, `{"type":"ack","payload":{"lastSyncId":1}}`, `{"type":"ping"}`} {
+		for _, text := range []string{`{`, `{"type":"novel"}`, `{"type":"sync_request","payload":7}`, `{"type":"ack","payload":{"lastSyncId":0}}`, `{"type":"ping"}`} {
 			p.send(text)
 		}
 		p.next("pong")
@@ -218,7 +220,7 @@ func TestGroupsAndGrantsNarrowWhatIsSent(t *testing.T) {
 		for _, step := range [][2]string{
 			{`["default","tasks:b"]`, "[false [tasks:a] capability_scope_denied]"},
 			{`["Tasks"]`, "[false [tasks:a] malformed_subscription]"},
-			{`[` + strings.Repeat(`"default",`, 200) + `"default"]`, "[false [tasks:a] malformed_subscription]"},
+			{`[` + strings.Repeat(`"default",`, 5000) + `"default"]`, "[false [tasks:a] malformed_subscription]"},
 			{`["default"]`, "[true [default] ]"},
 		} {
 			p.send(`{"type":"update_subscription","payload":{"syncGroups":` + step[0] + `}}`)
@@ -269,6 +271,7 @@ func TestUpgradeRefusals(t *testing.T) {
 		refused("401 apikey_invalid", "", offer...)
 		refused("400 invalid_request", everything, offer[0])
 		refused("503 delivery_partition_mismatch", everything+"&deliveryPartition=2-8", offer...)
+		refused("414 invalid_request", everything+strings.Repeat("&syncGroups=tasks:a", 110), offer...)
 		r.sim.Inject(ablotest.Fault{Route: "GET /api/sync/ws", Status: 429, Code: "connection_limit_exceeded", Times: 1})
 		refused("429 connection_limit_exceeded", everything, offer...)
 		r.ExpireTokens()
@@ -289,6 +292,7 @@ func TestWaysToEnd(t *testing.T) {
 			"cut":                     func(peer) { r.DropSockets(); equal(r.T, r.Sockets(), "0") },
 			"4003 forbidden":          func(peer) { r.CloseSockets(4003, "forbidden") },
 			"4001 credential_expired": func(peer) { r.ExpireTokens() },
+			"1008 invalid_ack":        func(p peer) { p.send(`{"type":"ack","payload":{"lastSyncId":99}}`) },
 			"4010 protocol_version_unsupported": func(p peer) {
 				p.send(`{"type":"sync_request","payload":{"lastSyncId":0,"protocolVersion":9}}`)
 			},
@@ -298,6 +302,20 @@ func TestWaysToEnd(t *testing.T) {
 			p.next("delta")
 			end(p)
 			equal(r.T, p.end(), want)
+		}
+	})
+}
+
+func TestADeltaHasTheTypenameAndEveryMember(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, ablotest.New(ablotest.WithSchema(ablotest.Model{Key: "tasks", Typename: "Task"})))
+		p := r.open(r.mint(""), everything)
+		r.seed("a")
+		push := p.end()
+		for _, member := range []string{`"modelName":"Task"`, `"createdBy":"ablotest"`, `"onBehalfOf":null`, `"capabilityId":null`, `"confirmationState":null`} {
+			if !strings.Contains(push, member) {
+				t.Errorf("%s lacks %s", push, member)
+			}
 		}
 	})
 }

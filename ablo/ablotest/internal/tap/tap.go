@@ -23,6 +23,8 @@ var Of func(sim http.Handler) Tap
 type Tap interface {
 	// Seed is the simulator's seed.
 	Seed() uint64
+	// Legacy reports whether the simulator plays 0.55.
+	Legacy() bool
 	// Join counts a socket for a token that the simulator has admitted.
 	Join(token string) Session
 	// ExpireTokens ends the life of every minted rk_ and ek_ key.
@@ -43,12 +45,13 @@ type Session interface {
 
 // Page is a stretch of the log.
 type Page struct {
-	Deltas  []Delta
-	Through int64 // the last position looked at
-	Head    int64
-	Behind  int             // how many changes of any group lie above the position asked for
-	Grown   <-chan struct{} // closes at the next write
-	Due     time.Time       // when a queued write will show; zero if there is none
+	Deltas   []Delta
+	Through  int64 // the last position looked at
+	Head     int64
+	Restores int             // how often the log was cut back
+	Behind   int             // how many changes of any group lie above the position asked for
+	Grown    <-chan struct{} // closes at the next write
+	Due      time.Time       // when a queued write will show; zero if there is none
 }
 
 // Delta is a change that encodes to its JSON form on the stream.
