@@ -38,6 +38,7 @@ type options struct {
 	acceptQueued  bool
 	confirmWithin time.Duration
 
+	keyGiven   bool   // by the caller, so other calls may have used the key or yet use it
 	claimID    string // the claim that the write is made under
 	fence      *int64
 	readFields []string        // narrows the guard of readAt
@@ -53,8 +54,11 @@ func collect[O WriteOption](opts []O) options {
 	}
 	var o options
 	for _, opt := range opts {
-		opt.apply(&o)
+		if WriteOption(opt) != nil {
+			opt.apply(&o)
+		}
 	}
+	o.keyGiven = o.Key != ""
 	return o
 }
 
@@ -73,7 +77,7 @@ func upkeep() *options { return &options{Options: pipeline.Options{Harmless: tru
 // earlier call under the key may still have applied. See [Resume].
 func IdempotencyKey(key string) WriteOption {
 	return writeOption(func(o *options) {
-		o.Key = key
+		o.SetKey(key)
 		// The key also names the commit record, in a path.
 		o.Refuse(cmp.Or(service.CheckKey(key), pipeline.CheckSegment("idempotency key", key)))
 	})
@@ -94,9 +98,12 @@ func Resume(earlier *UnknownOutcomeError) WriteOption {
 func Key(parts ...string) string { return pipeline.Key(parts...) }
 
 // Capture stores the status, headers and attempts of the call in dst, even if
-// it fails. A call that makes several requests stores the last.
+// it fails. A call that makes several requests stores the last. A nil dst stores nothing.
 func Capture(dst *Response) CallOption {
 	return callOption(func(o *options) {
+		if dst == nil {
+			return
+		}
 		o.Capture = func(r pipeline.Result) {
 			*dst = Response{r.Status, r.Attempts, r.Header.Get(pipeline.RequestIDHeader), r.Key, r.Header}
 		}

@@ -1,7 +1,6 @@
 package ablo
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -31,11 +30,25 @@ func (c *Client) Commit(ctx context.Context, ops []Op, opts ...WriteOption) (Rec
 func (c *Client) commit(ctx context.Context, ops []Op, o *options) (Receipt, error) {
 	o.ensureKey()
 	body, err := commitRequest(ops, o)
-	req := built(api.NewCommitRequestWithBody(c.pipe.Server(), nil, jsonType, nil))
-	if err == nil {
-		req.Body, err = json.Marshal(&body)
+	o.Refuse(err)
+	if o.Err != nil {
+		return c.submit(ctx, request{}, o) // which refuses it
 	}
-	req.Err = cmp.Or(req.Err, err)
+	ids, err := newIDsOf(ops, body.Operations)
+	switch {
+	case err != nil:
+		return Receipt{}, o.unsettled(err)
+	case len(ids) == 0:
+		return c.sendCommit(ctx, body, o)
+	}
+	return c.createIfFree(ctx, ids, o, func() (Receipt, error) { return c.sendCommit(ctx, withIDGuards(body, ids), o) })
+}
+
+func (c *Client) sendCommit(ctx context.Context, body api.CommitRequest, o *options) (Receipt, error) {
+	req := built(api.NewCommitRequestWithBody(c.pipe.Server(), nil, jsonType, nil))
+	if req.Err == nil {
+		req.Body, req.Err = json.Marshal(&body)
+	}
 	receipt, err := c.submit(ctx, req, o)
 	if err != nil {
 		return receipt, err
@@ -91,7 +104,7 @@ func (o *options) complete(op api.CommitOperation, index int) api.CommitOperatio
 		op.ID = derivedOpRowID(op.Model, o.Key, index)
 	}
 	if !o.noResults {
-		op.TransactionID = o.Key + ":" + o.opTag + strconv.Itoa(index)
+		op.TransactionID = operationID(o.Key, o.opTag, index)
 	}
 	if op.ReadAt == nil {
 		op.ReadAt = o.readAt

@@ -25,21 +25,30 @@ func tookKey(record *api.CommitRecord) bool {
 	return record != nil && (record.Status == api.CommitStatusConfirmed || record.Status == api.CommitStatusQueued)
 }
 
-// updatedRow reports whether the commit in record updated the given row.
-func (c *Client) updatedRow(ctx context.Context, record *api.CommitRecord, model, id string) (bool, error) {
-	if !tookKey(record) || slices.Contains(record.Receipt.MissingIDs, id) ||
+// modifiedRow reports whether record, which is under key, can be of a Modify of the given row.
+func (c *Client) modifiedRow(ctx context.Context, record *api.CommitRecord, key, model, id string) (bool, error) {
+	if !tookKey(record) || len(record.Operations) > 1 || slices.Contains(record.Receipt.MissingIDs, id) ||
 		slices.ContainsFunc(record.Receipt.Notifications, func(n api.StaleNotification) bool { return n.Target.ID == id }) {
 		return false, nil
 	}
-	for _, op := range record.Operations {
-		if op.ID != id && op.ID != "" || !strings.EqualFold(string(op.Action), string(api.CommitActionUpdate)) {
-			continue
-		}
-		if same, err := c.sameModel(ctx, model, op.Model); same || err != nil {
-			return same, err
-		}
+	if len(record.Operations) == 0 {
+		return true, nil
 	}
-	return len(record.Operations) == 0, nil
+	op := record.Operations[0]
+	tag, tagged := tagOf(op, key)
+	listsGuards := record.Reads != nil || record.ReadSet != nil
+	switch {
+	case tagged && !strings.HasPrefix(tag, rowTag):
+		return false, nil
+	case changedNothing(record, key):
+		_, found, err := c.rowsIn(record, key).find(ctx, model, id)
+		return found, err
+	case op.ID != id && op.ID != "", !strings.EqualFold(string(op.Action), string(api.CommitActionUpdate)):
+		return false, nil
+	case listsGuards && op.ReadAt == nil && len(withReads(*record).Reads) == 0: // an Update, for Modify always guards
+		return false, nil
+	}
+	return c.sameModel(ctx, model, op.Model)
 }
 
 // isRefused reports whether a look-up is not open to this key at all.

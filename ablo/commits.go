@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -84,7 +85,7 @@ func withReads(record CommitRecord) CommitRecord {
 // applied, [ErrPartlyApplied], an ordinary error if it was not, and otherwise
 // [ErrOutcomeUnknown]. A missing record leaves the outcome unknown, since the
 // request may still be on its way; only [Resume] can settle that. So does a
-// rejected one, unless it is that of a stale [Client.Commit].
+// rejected one, unless it is that of a stale [Client.Commit] that creates no row.
 func (s Commits) Settle(ctx context.Context, key string, opts ...CallOption) (CommitRecord, error) {
 	waits := pipeline.Backoff{Min: 50 * time.Millisecond, Max: time.Second}
 	for giveUp := time.Now().Add(defaultConfirmWithin); ; {
@@ -94,12 +95,11 @@ func (s Commits) Settle(ctx context.Context, key string, opts ...CallOption) (Co
 			err = errors.New("ablo: no commit is recorded under the key, but its request may be on its way")
 		case err != nil:
 		case record.Status == CommitConfirmed:
-			return record, s.client.recordedOutcome(ctx, record)
+			return record, s.client.recordedOutcome(ctx, record, key)
 		case record.Status == CommitRejected:
 			refusal := cmp.Or(record.Receipt.Error, &api.RecordedError{})
 			err = &Error{Code: refusal.Code, Message: refusal.Message, RequestID: refusal.RequestID, EventID: refusal.EventID, Param: refusal.Field}
-			// Any other copy of a Commit meets the same guard. A later round of Modify or Transact does not.
-			if refusal.Code == CodeStaleContext && len(record.Operations) > 0 && record.Operations[0].TransactionID == key+":0" {
+			if refusal.Code == CodeStaleContext && hasOneRound(record, key) {
 				return record, err
 			}
 		case time.Now().After(giveUp):
@@ -113,8 +113,22 @@ func (s Commits) Settle(ctx context.Context, key string, opts ...CallOption) (Co
 	}
 }
 
+// hasOneRound reports whether every copy of a recorded write has the same guards. Modify,
+// Transact and a write that creates a row go on under their key with new ones.
+func hasOneRound(record CommitRecord, key string) bool {
+	for _, op := range record.Operations {
+		if tag, ok := tagOf(op, key); !ok || tag != "" || strings.EqualFold(string(op.Action), string(api.CommitActionCreate)) {
+			return false
+		}
+	}
+	return len(record.Operations) > 0
+}
+
 // recordedOutcome judges a successful commit's record as its receipt was judged.
-func (c *Client) recordedOutcome(ctx context.Context, record CommitRecord) error {
+func (c *Client) recordedOutcome(ctx context.Context, record CommitRecord, key string) error {
+	if changedNothing(&record, key) {
+		return nil
+	}
 	sent := api.CommitRequest{Reads: record.Reads}
 	for _, op := range record.Operations {
 		sent.Operations = append(sent.Operations, api.CommitOperation{Action: op.Action, Model: op.Model, ID: op.ID, ReadAt: op.ReadAt, OnStale: op.OnStale})

@@ -51,7 +51,7 @@ func OnImportProgress(report func(ImportProgress)) ImportOption {
 // key must be allowed to read commit records.
 func (m *Model[T]) Import(ctx context.Context, key string, rows iter.Seq2[T, error], opts ...ImportOption) (ImportReport, error) {
 	im := &importer{client: m.client, model: m.name, key: key, inFlight: defaultImportInFlight}
-	if err := cmp.Or(m.shape.Unwritable(), m.checkRow("derived"), pipeline.Apply(im, opts)); err != nil {
+	if err := cmp.Or(m.shape.Unwritable(), m.checkRow("derived"), refuseInTransaction(ctx), pipeline.Apply(im, opts)); err != nil {
 		return ImportReport{}, invalid(err)
 	}
 	if key == "" || rows == nil {
@@ -84,7 +84,7 @@ func (m *Model[T]) Import(ctx context.Context, key string, rows iter.Seq2[T, err
 			if err != nil && op.err != nil {
 				err = pipeline.Invalid(err)
 			}
-			if !yield(op, err) {
+			if !yield(op, pipeline.Foreign(err)) {
 				return
 			}
 		}
@@ -175,7 +175,7 @@ func (im *importer) launch(ctx context.Context, chunk importChunk) {
 	im.flights = append(im.flights, flight)
 	go func() {
 		defer close(flight.done)
-		o := options{Options: pipeline.Options{Key: im.chunkKey(chunk.index)}, noResults: true}
+		o := options{Options: pipeline.Options{Key: im.chunkKey(chunk.index)}, keyGiven: true, noResults: true}
 		flight.err = relay.Catch(func() error {
 			_, err := im.client.commit(ctx, chunk.ops, &o)
 			return err

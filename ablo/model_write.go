@@ -24,18 +24,17 @@ func derivedRowID(model, key string) string {
 // Create adds a row. Its id is data's "id" member or, if that is empty, one
 // derived from the idempotency key, so that a resumed call is the same request.
 // Receipt.RowID holds it, even beside an unknown outcome. An id that is taken
-// gives [ErrExists]; servers before 0.57 report success and keep the old row.
+// gives [ErrExists].
 func (m *Model[T]) Create(ctx context.Context, data T, opts ...WriteOption) (Receipt, error) {
 	o := collect(opts)
 	id, encoded, err := m.shape.NewRow(&data)
 	if err != nil {
-		return Receipt{}, invalid(err)
+		return Receipt{}, o.Invalid(&service, err)
 	}
 	if o.ensureKey(); id == "" {
 		id = derivedRowID(m.name, o.Key)
 	}
-	req := built(api.NewCreateModelRowRequestWithBody(m.client.pipe.Server(), m.name, nil, jsonType, nil))
-	return m.write(ctx, req, api.CommitActionCreate, id, encoded, &o)
+	return m.write(ctx, api.CommitActionCreate, id, encoded, &o)
 }
 
 // Update sets the given top-level fields and keeps the others. The last writer
@@ -45,14 +44,13 @@ func (m *Model[T]) Update(ctx context.Context, id string, set Fields, opts ...Wr
 	o := collect(opts)
 	patch, err := m.shape.Update(id, set)
 	if err != nil {
-		return Receipt{}, invalid(err)
+		return Receipt{}, o.Invalid(&service, err)
 	}
 	return m.update(ctx, id, patch, &o)
 }
 
 func (m *Model[T]) update(ctx context.Context, id string, patch json.RawMessage, o *options) (Receipt, error) {
-	req := built(api.NewUpdateModelRowRequestWithBody(m.client.pipe.Server(), m.name, id, nil, jsonType, nil))
-	return m.write(ctx, req, api.CommitActionUpdate, id, patch, o)
+	return m.write(ctx, api.CommitActionUpdate, id, patch, o)
 }
 
 // Delete removes a row. A missing row gives [ErrNotFound].
@@ -62,15 +60,14 @@ func (m *Model[T]) Delete(ctx context.Context, id string, opts ...WriteOption) (
 }
 
 func (m *Model[T]) delete(ctx context.Context, id string, o *options) (Receipt, error) {
-	req := built(api.NewDeleteModelRowRequestWithBody(m.client.pipe.Server(), m.name, id, nil, jsonType, nil))
-	return m.write(ctx, req, api.CommitActionDelete, id, nil, o)
+	return m.write(ctx, api.CommitActionDelete, id, nil, o)
 }
 
-func (m *Model[T]) write(ctx context.Context, req request, action api.CommitAction, id string, data json.RawMessage, o *options) (Receipt, error) {
+func (m *Model[T]) write(ctx context.Context, action api.CommitAction, id string, data json.RawMessage, o *options) (Receipt, error) {
 	if len(o.track) > 0 {
 		// Newer servers drop track from a model route in silence, and refuse it on a commit.
 		op := m.op(action, id)
-		op.wire.Data, o.opTag = data, "row" // so that its record is not taken for a Commit's
+		op.wire.Data, o.opTag = data, rowTag
 		receipt, err := m.client.commit(ctx, []Op{op}, o)
 		receipt.RowID = id
 		return receipt, err
@@ -78,9 +75,6 @@ func (m *Model[T]) write(ctx context.Context, req request, action api.CommitActi
 	// Ablo's spec names the body field for the key, and its own client sends the header.
 	o.ensureKey()
 	body := api.ModelWrite{Data: data, IdempotencyKey: o.Key, Claim: o.claimID, FenceToken: o.fence}
-	if action == api.CommitActionCreate {
-		body.ID = id
-	}
 	var own []api.ReadGuard
 	if mode := o.mode(""); o.readAt != nil && mode != Overwrite {
 		// The guard on the write may cover only the fields written; the premise covers the row.
@@ -88,10 +82,37 @@ func (m *Model[T]) write(ctx context.Context, req request, action api.CommitActi
 		own = []api.ReadGuard{{Model: m.name, ID: id, Fields: o.readFields, ReadAt: *o.readAt}}
 	}
 	var err error
-	if body.Reads, err = o.premises(own...); err == nil {
-		req.Body, err = json.Marshal(&body)
+	body.Reads, err = o.premises(own...)
+	o.Refuse(cmp.Or(m.checkRow(id), err))
+	if action != api.CommitActionCreate {
+		return m.send(ctx, action, id, body, o)
 	}
-	if req.Err = cmp.Or(m.checkRow(id), req.Err, err); req.Err == nil && o.fence != nil {
+	ids := []newID{{model: m.name, id: id, freeAt: new(int64(0))}}
+	return m.client.createIfFree(ctx, ids, o, func() (Receipt, error) {
+		guarded := body
+		guarded.ID = id
+		if ids[0].freeAt != nil {
+			guarded.ReadAt, guarded.OnStale = ids[0].freeAt, Reject
+		}
+		return m.send(ctx, action, id, guarded, o)
+	})
+}
+
+// send makes one write on the model's own route, and reads from its receipt whether it was skipped.
+func (m *Model[T]) send(ctx context.Context, action api.CommitAction, id string, body api.ModelWrite, o *options) (Receipt, error) {
+	var req request
+	switch server := m.client.pipe.Server(); action {
+	case api.CommitActionCreate:
+		req = built(api.NewCreateModelRowRequestWithBody(server, m.name, nil, jsonType, nil))
+	case api.CommitActionUpdate:
+		req = built(api.NewUpdateModelRowRequestWithBody(server, m.name, id, nil, jsonType, nil))
+	default:
+		req = built(api.NewDeleteModelRowRequestWithBody(server, m.name, id, nil, jsonType, nil))
+	}
+	if req.Err = cmp.Or(o.Err, req.Err); req.Err == nil {
+		req.Body, req.Err = json.Marshal(&body)
+	}
+	if req.Err == nil && o.fence != nil {
 		req.HTTP.Header.Set("Ablo-Claim-Continuation", o.claimID) // spares the write from load shedding
 	}
 
@@ -105,7 +126,11 @@ func (m *Model[T]) write(ctx context.Context, req request, action api.CommitActi
 	case slices.Contains(receipt.MissingIDs, id):
 		return receipt, rowNotFound(o.sent, m.name, id)
 	}
-	if conflicts := m.client.holdsOf(ctx, receipt.Notifications, body.Reads).conflicts; len(conflicts) > 0 {
+	guards := body.Reads
+	if action == api.CommitActionCreate && body.ReadAt != nil {
+		guards = append(slices.Clip(guards), api.ReadGuard{Model: m.name, ID: id, ReadAt: *body.ReadAt})
+	}
+	if conflicts := m.client.holdsOf(ctx, receipt.Notifications, guards).conflicts; len(conflicts) > 0 {
 		return receipt, heldBack(o.sent, fmt.Sprintf("the write to %s %q", m.name, id), conflicts)
 	}
 	return receipt, nil

@@ -11,7 +11,8 @@ import (
 // Modify reads a row, lets change edit it, and writes the fields that changed,
 // guarded on the read. If another writer got there first it starts again, so
 // change may run many times and should do nothing but edit the value. An error
-// from change ends the call and is returned as it is.
+// from change ends the call and is returned as it is, except that the outcome
+// of another call in it is hidden: this one applied nothing.
 //
 // Members that T lacks are kept at any depth, and stay with their element when
 // change sorts or moves it. An edit that would leave their owner in doubt gives
@@ -20,12 +21,14 @@ import (
 //
 // With an [IdempotencyKey], a job that is delivered twice applies once: the
 // second call gives [ErrAlreadyApplied], which means "done". No row comes with it.
+// The first call spends the key even if it changes nothing.
 func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error, opts ...WriteOption) (Row[T], error) {
 	o := collect(opts)
 	o.refuseOwnGuard("Modify")
 	var changed Row[T]
 	err := m.client.untilFresh(ctx, &o, contest{
 		round: func(o *options) error {
+			o.readAt, o.ownReads = nil, nil
 			stored, err := m.getRaw(ctx, id, o.forReads())
 			if errors.Is(err, ErrNotFound) {
 				return gaveUp{err}
@@ -33,16 +36,23 @@ func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error,
 				return err
 			}
 			var patch json.RawMessage
-			if changed, patch, err = m.edit(stored, change); err != nil || patch == nil {
+			if changed, patch, err = m.edit(stored, change); err != nil {
 				return err
 			}
-			o.readAt = &stored.Stamp
-			receipt, err := m.update(ctx, id, patch, o)
+			var receipt Receipt
+			if patch != nil {
+				o.readAt = &stored.Stamp
+				receipt, err = m.update(ctx, id, patch, o)
+			} else if o.keyGiven {
+				receipt, err = m.client.spendKey(ctx, []*txRow{{model: m.name, rawRow: stored}}, rowTag, o)
+			}
 			// Guess: the whole row was guarded, so the write's position is its stamp.
 			changed.Stamp = max(changed.Stamp, receipt.LastSyncID)
 			return err
 		},
-		isThisWork: func(record *api.CommitRecord) (bool, error) { return m.client.updatedRow(ctx, record, m.name, id) },
+		isThisWork: func(record *api.CommitRecord) (bool, error) {
+			return m.client.modifiedRow(ctx, record, o.Key, m.name, id)
+		},
 	})
 	if err != nil {
 		return Row[T]{}, err

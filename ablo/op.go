@@ -12,12 +12,13 @@ import (
 type Op struct {
 	wire api.CommitOperation
 	err  error
+	// rowWasRead says that a transaction has read the row, and guards the commit on that.
+	rowWasRead bool
 }
 
 // CreateOp adds a row. Without an id in data, it gets one that is derived from
 // the commit's idempotency key and its place in the commit. An id that is taken
-// fails the commit with [ErrExists]; servers before 0.57 keep the old row and
-// report success, which [Client.Transact] rules out.
+// fails the commit with [ErrExists].
 func (m *Model[T]) CreateOp(data T) Op {
 	id, encoded, err := m.shape.NewRow(&data)
 	return Op{

@@ -28,6 +28,7 @@ func (r Receipt) Confirmed() bool { return r.Status == api.CommitStatusConfirmed
 
 // submit sends a keyed write and follows its receipt until it is confirmed.
 func (c *Client) submit(ctx context.Context, r request, o *options) (receipt Receipt, err error) {
+	o.Refuse(refuseInTransaction(ctx))
 	key, acceptQueued := o.Key, o.acceptQueued
 	o.sent, err = c.pipe.Send(ctx, pipeline.Call{
 		Request:       r,

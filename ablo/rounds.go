@@ -1,6 +1,7 @@
 package ablo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,16 +42,17 @@ func (c *Client) untilFresh(ctx context.Context, o *options, work contest) error
 }
 
 func (c *Client) rounds(ctx context.Context, o *options, work contest) error {
-	if o.Err != nil {
-		return invalid(o.Err)
+	if err := cmp.Or(o.Err, refuseInTransaction(ctx)); err != nil {
+		return invalid(err)
 	}
-	callersKey := o.Key != ""
+	callersKey := o.keyGiven
 	waits := pipeline.Backoff{Min: 4 * time.Millisecond, Max: time.Second}
 	for round := 1; ; round++ {
 		keptKey := o.Key != ""
 		o.sent = pipeline.Result{}
 		err := work.round(o)
 		if reason, ok := errors.AsType[gaveUp](err); ok {
+			reason.error = pipeline.Foreign(reason.error)
 			if !keptKey {
 				return reason.error
 			}
@@ -114,4 +116,12 @@ func (c *Client) settleKey(ctx context.Context, o *options, work contest, record
 
 func (o *options) stillUnknown(cause error) error {
 	return service.Resumable(o.Key, time.Now(), o.Resumes, cause)
+}
+
+// unsettled is for a refusal that the client itself has made, which settles nothing about a call that this one resumes.
+func (o *options) unsettled(err error) error {
+	if o.Resumes != nil {
+		return o.stillUnknown(err)
+	}
+	return err
 }

@@ -1,20 +1,34 @@
 package ablo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-// transactionTag marks a transaction's operations, so that its record is not taken for another write's.
-const transactionTag = "tx"
-
+// inTransaction is the context key of the Tx that work was handed.
 type inTransaction struct{}
+
+// refuseInTransaction stops a write that would bypass the transaction of its
+// context, and so be applied in every round. The transaction fails with it.
+func refuseInTransaction(ctx context.Context) error {
+	tx, ok := ctx.Value(inTransaction{}).(*Tx)
+	if !ok {
+		return nil
+	}
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.closed {
+		return nil
+	}
+	err := errors.New("a write or a transaction cannot be nested in a transaction: write through model.In(tx)")
+	tx.err = cmp.Or(tx.err, invalid(err))
+	return err
+}
 
 // Transact runs work, which reads and writes through [Model.In], and commits
 // its writes together or not at all. Every row that work read, found or
@@ -22,32 +36,29 @@ type inTransaction struct{}
 // run many times, and should have no effect outside tx.
 //
 // The result is serializable over the rows that were read through tx, also when
-// work writes nothing or returns an error. An error from work is returned as it
-// is. Writing to a missing row gives [ErrNotFound], and creating one that is
+// work writes nothing or returns an error. An error from work is returned as by
+// [Model.Modify]. Any other write with work's context gives [ErrInvalid]. Writing to a missing row gives [ErrNotFound], and creating one that is
 // there [ErrExists]. A transaction holds at most 500 rows and 500 writes.
 //
 // With an [IdempotencyKey], a job that is delivered twice applies once: the
 // second call gives [ErrAlreadyApplied], or the first receipt if its commit is
-// the very same.
+// the very same. A call that goes to other rows gives [ErrKeyReused].
 func (c *Client) Transact(ctx context.Context, work func(context.Context, *Tx) error, opts ...WriteOption) (Receipt, error) {
 	o := collect(opts)
 	o.refuseOwnGuard("Transact")
-	if outer, ok := ctx.Value(inTransaction{}).(*Tx); ok && outer.isOpen() {
-		o.Refuse(errors.New("a transaction cannot be nested in another: pass the outer Tx"))
-	}
-	var receipt Receipt
+	var (
+		receipt Receipt
+		tx      *Tx // of the latest round
+	)
 	err := c.untilFresh(ctx, &o, contest{
 		round: func(o *options) (err error) {
 			o.ensureKey()
-			tx := &Tx{client: c, key: o.Key, requestID: o.RequestID, reads: map[rowKey]*txRow{}, views: map[rowKey]*txView{}}
+			tx = &Tx{client: c, key: o.Key, requestID: o.RequestID, reads: map[rowKey]*txRow{}, views: map[rowKey]*txView{}}
 			receipt, err = tx.run(ctx, work, o)
 			return err
 		},
 		isThisWork: func(record *api.CommitRecord) (bool, error) {
-			return tookKey(record) && c.recordedOutcome(ctx, withReads(*record)) == nil &&
-				!slices.ContainsFunc(record.Operations, func(op api.RecordedOperation) bool {
-					return !strings.HasPrefix(op.TransactionID, o.Key+":"+transactionTag)
-				}), nil
+			return tx.isRecordedIn(ctx, record, &o)
 		},
 	})
 	return receipt, err
@@ -72,6 +83,9 @@ func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error, o 
 		case err == nil && reason == nil && len(o.track) > 0:
 			o.ownReads = nil
 			return tx.client.commit(ctx, nil, o)
+		case err == nil && reason == nil && o.keyGiven && len(tx.order) > 0:
+			_, err = tx.client.spendKey(ctx, tx.order, transactionTag, o)
+			return Receipt{}, err
 		case reason == nil || errors.Is(err, ErrStale):
 			return Receipt{}, err
 		case err != nil && tx.err == nil && ctx.Err() == nil:
@@ -79,16 +93,15 @@ func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error, o 
 		}
 		return Receipt{}, gaveUp{reason}
 	}
-	o.ownReads, o.opTag = nil, transactionTag
-	for _, row := range tx.order {
-		o.ownReads = append(o.ownReads, api.ReadGuard{Model: row.model, ID: row.ID, ReadAt: row.Stamp})
-	}
+	o.ownReads, o.opTag = premisesOn(tx.order), transactionTag
 	written := map[*txRow]bool{}
 	for i, op := range tx.ops {
+		row := tx.reads[keyOf(op.wire.Model, op.wire.ID)]
 		// A row's later operations would be made stale by its first.
-		if row := tx.reads[keyOf(op.wire.Model, op.wire.ID)]; row != nil && !written[row] {
+		if row != nil && !written[row] {
 			tx.ops[i], written[row] = op.ReadAt(row.Stamp), true
 		}
+		tx.ops[i].rowWasRead = row != nil
 	}
 	return tx.client.commit(ctx, tx.ops, o)
 }
@@ -122,7 +135,7 @@ func (tx *Tx) checkWrites() error {
 		key, creates := keyOf(op.wire.Model, op.wire.ID), op.wire.Action == api.CommitActionCreate
 		switch {
 		case creates && exists[key]:
-			return errorIn(pipeline.Result{}, CodeEntityAlreadyExists, fmt.Sprintf("%s already has a row %q", op.wire.Model, op.wire.ID))
+			return rowExists(op.wire.Model, op.wire.ID)
 		case !creates && !exists[key]:
 			return rowNotFound(pipeline.Result{}, op.wire.Model, op.wire.ID)
 		}

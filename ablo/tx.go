@@ -40,6 +40,7 @@ type txView struct {
 type txRow struct {
 	model string
 	rawRow
+	shown bool // to the work, and not just read to guard a write
 }
 
 // TxModel is a model inside a transaction. Its writes are buffered until the
@@ -70,7 +71,7 @@ func (m TxModel[T]) Get(ctx context.Context, id string) (Row[T], error) {
 		seen, err := m.tx.client.observe(ctx, m.model.name, id, m.tx.quiet())
 		if err := m.locked(func() error {
 			if err == nil && m.tx.reads[key] == nil {
-				err = m.tx.add(&txRow{m.model.name, seen})
+				err = m.tx.add(&txRow{model: m.model.name, rawRow: seen, shown: true})
 			}
 			view()
 			return err
@@ -197,10 +198,4 @@ func (tx *Tx) close() {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	tx.closed = true
-}
-
-func (tx *Tx) isOpen() bool {
-	tx.mu.Lock()
-	defer tx.mu.Unlock()
-	return !tx.closed
 }

@@ -21,9 +21,9 @@ func TestWireWriteBytes(t *testing.T) {
 			wrote(w.tasks.Delete(ctx, "t1", key, ablo.ReadAt(0))),
 		}, "[199ccc17-2d7e-5c54-8563-fbeb85d7b1ee 7edc5681-13a6-550e-9ea3-ef7c815ecbf7 t1 a/b c? t1]")
 		w.wantSent(
-			`POST /api/v1/models/tasks {"data":{"count":1},"id":"199ccc17-2d7e-5c54-8563-fbeb85d7b1ee","idempotencyKey":"order-42:create"}`,
-			`POST /api/v1/models/weatherReports {"data":{},"id":"7edc5681-13a6-550e-9ea3-ef7c815ecbf7","idempotencyKey":"k1"}`,
-			`POST /api/v1/models/tasks {"data":{"status":"todo"},"id":"t1","idempotencyKey":"k1"}`,
+			`POST /api/v1/models/tasks {"data":{"count":1},"id":"199ccc17-2d7e-5c54-8563-fbeb85d7b1ee","idempotencyKey":"order-42:create","onStale":"reject","readAt":0}`,
+			`POST /api/v1/models/weatherReports {"data":{},"id":"7edc5681-13a6-550e-9ea3-ef7c815ecbf7","idempotencyKey":"k1","onStale":"reject","readAt":0}`,
+			`POST /api/v1/models/tasks {"data":{"status":"todo"},"id":"t1","idempotencyKey":"k1","onStale":"reject","readAt":0}`,
 			`PATCH /api/v1/models/tasks/a%2Fb%20c%3F {"data":{"a":0,"z":null},"idempotencyKey":"k1"}`,
 			`DELETE /api/v1/models/tasks/t1 {"idempotencyKey":"k1","onStale":"reject","readAt":0,"reads":[{"id":"t1","model":"tasks","onStale":"reject","readAt":0}]}`,
 		)
@@ -90,7 +90,6 @@ func TestWireModify(t *testing.T) {
 	}{
 		"only what changed": {s{read, wireConfirmed}, add, nil, []string{get, three}},
 		"zero values":       {s{read, wireConfirmed}, func(t *wireTask) error { t.Count, t.Status = 0, ""; return nil }, nil, []string{get, patch(`{"count":0,"status":""}`, "7")}},
-		"no change":         {s{read}, func(*wireTask) error { return nil }, nil, []string{get}},
 		"new id":            {s{read}, func(t *wireTask) error { t.ID = "t2"; return nil }, errWireOrdinary, []string{get}},
 		"stale":             {s{read, wireStale, wireRow(`{"id":"t1","count":5}`, 8), wireConfirmed}, add, nil, []string{get, three, get, patch(`{"count":6}`, "8")}},
 		"missing":           {s{wireRow("null", 7), wireNull}, add, ablo.ErrNotFound, []string{get, lookUp}},
@@ -106,6 +105,11 @@ func TestWireModify(t *testing.T) {
 			w.wantSent(c.sent...)
 		})
 	}
+	onWire(t, "no change", s{read}, func(w *wire) {
+		_, err := w.tasks.Modify(w.Context(), "t1", func(*wireTask) error { return nil })
+		w.wantErr(err, nil)
+		w.wantSent(get)
+	})
 	onWire(t, "Fields", s{wireRow(`{"id":"t1","gone":1,"kept":2,"deep":{"a":1}}`, 7), wireConfirmed}, func(w *wire) {
 		row, err := ablo.NewModel[ablo.Fields](w.client, "tasks").Modify(w.Context(), "t1", func(f *ablo.Fields) error {
 			delete(*f, "gone")

@@ -2,7 +2,6 @@ package postwind
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -71,11 +70,7 @@ func (c *Client) Doer(opts ...WriteOption) Doer { return Doer{c.pipe, opts} }
 
 // Do sends req as [Client.Do] does.
 func (d Doer) Do(req *http.Request) (*http.Response, error) {
-	o := collect(d.opts)
-	resp, err := d.pipe.Do(req, o, nil)
-	if o.Resumes != nil && errors.Is(err, ErrInvalid) {
-		return nil, o.Invalid(&service, errors.Unwrap(err)) // the earlier call is still in doubt
-	}
+	resp, err := d.pipe.Do(req, collect(d.opts), nil)
 	if err != nil || !isReplay(resp.Header) {
 		return resp, err
 	}

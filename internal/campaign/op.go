@@ -28,7 +28,6 @@ const (
 const (
 	unknownIn  = "unknown, and was applied"
 	unknownOut = "unknown, and was not applied"
-	keptOldRow = "applied, says Ablo 0.55 of a taken id"
 	flagged    = "duplicate that Postwind's client flagged"
 	answered   = "read or claim answered"
 	unanswered = "read or claim failed"

@@ -8,7 +8,10 @@ import (
 	"github.com/surewrite/surewrite/ablo"
 )
 
-const pathGet = "Get"
+const (
+	pathGet      = "Get"
+	pathCreateOp = "Commit that creates"
+)
 
 // write is a call that changes rows, and what the model makes of it.
 type write struct {
@@ -94,23 +97,14 @@ func (w *worker) create(path string) {
 	made, taken := cell{mark: o.name}, func(t *table) bool { return t[row].exists() }
 	w.perform(o, write{
 		send: func(ctx context.Context, p *process, opts ...ablo.WriteOption) error {
+			if path == pathCreateOp {
+				return errorOf(p.client.Commit(ctx, []ablo.Op{p.rows.CreateOp(made.record(row))}, opts...))
+			}
 			return errorOf(p.rows.Create(ctx, made.record(row), opts...))
 		},
 		effect:  func(t *table) bool { ok := !taken(t); t[row] = made; return ok },
 		refusal: ablo.ErrExists, refused: taken,
 	})
-	audit := o.audit
-	o.audit = func() {
-		if !w.setup.old || o.outcome != applied || o.timesApplied() > 0 {
-			audit()
-			return
-		}
-		// This server reports success and keeps the old row, so the row must have been there.
-		if !w.setup.lag { // like a refusal, it sees queued writes, which reads do not
-			o.step = taken
-		}
-		w.tally.add(byOutcome, keptOldRow)
-	}
 }
 
 // replace is a write that needs only that its row exists.

@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -29,7 +30,10 @@ type move struct {
 
 var moves = []move{
 	{pathGet, 6, func(w *worker, _ string) { w.get(w.dice.below(rowCount)) }},
-	{"Create", 12, (*worker).create},
+	{"Create", 9, (*worker).create},
+	{pathCreateOp, 3, (*worker).create},
+	{"Another job under a used key", 2, (*worker).reuseKey},
+	{"A job that changes nothing", 2, (*worker).changeNothing},
 	{"Update", 6, (*worker).update},
 	{"Update with ReadAt", 6, (*worker).guardedUpdate},
 	{"Delete", 3, (*worker).delete},
@@ -93,6 +97,11 @@ func (w *worker) resuming(o *op, f func(ctx context.Context, earlier *ablo.Unkno
 		err := o.attempt(nil, func(ctx context.Context) error { return f(ctx, earlier) })
 		if earlier, _ = errors.AsType[*ablo.UnknownOutcomeError](err); earlier == nil {
 			return
+		}
+		if o.luck.percent(20) { // as a job that stores the outcome would
+			stored := must(json.Marshal(earlier))
+			earlier = nil
+			_ = json.Unmarshal(stored, &earlier) // a nil outcome would fail the audit
 		}
 		time.Sleep(w.ticks(o.luck.below(20)))
 	}

@@ -21,11 +21,7 @@ var errorScenarios = []scenario{
 		name: "row exists",
 		run: func(t *testing.T, w *world) {
 			_, err := w.tasks.Create(w.ctx, task{ID: "t1"})
-			if w.generation == ablotest.Newest {
-				mustBe(t, err, ablo.ErrExists)
-			} else {
-				must(t, err)
-			}
+			mustBe(t, err, ablo.ErrExists)
 		},
 	},
 	{

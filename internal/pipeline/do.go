@@ -17,7 +17,7 @@ import (
 func (p *Pipeline) Do(req *http.Request, o *Options, keyIn func(body []byte) string) (*http.Response, error) {
 	call, err := p.adopt(req, o, keyIn)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", p.service.Name, Invalid(err))
+		return nil, o.Invalid(p.service, err)
 	}
 	var (
 		last Reply

@@ -1,0 +1,170 @@
+package ablo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// Servers before 0.57 answer a create of a taken id with success, and keep the
+// old row. So every create is guarded on position 0, which is stale if the id
+// was ever used. Only then does the client find out whether it still is.
+//
+// Guess: a create's readAt is checked against every change to its row.
+
+// strictSince is the first Ablo-Version that only servers from 0.57 on send.
+const strictSince = "2026-09-20"
+
+// newID is the id that one operation of a write creates.
+type newID struct {
+	operation int
+	model, id string
+	// freeAt is the position at which the id is taken to be free. If it is nil, no guard is sent.
+	freeAt *int64
+}
+
+// createIfFree calls send, again if need be, until the guards on ids are not what refuses the write.
+func (c *Client) createIfFree(ctx context.Context, ids []newID, o *options, send func() (Receipt, error)) (Receipt, error) {
+	var (
+		waits    = pipeline.Backoff{Min: 4 * time.Millisecond, Max: time.Second}
+		taken    error // the row that was found, once one is
+		replayed bool
+	)
+	for round := 1; ; round++ {
+		receipt, err := send()
+		refusal, _ := errors.AsType[*Error](err)
+		switch {
+		case refusal == nil:
+			return receipt, err
+		case refusal.keyReused && !replayed && guardAsRecorded(ids, refusal.keyOwner):
+			// An earlier delivery may differ only in its guards. With those, the server can compare the rest.
+			replayed = true
+			continue
+		case !errors.Is(err, ErrStale) || refusal.Status == http.StatusOK:
+			return receipt, err
+		case taken != nil:
+			return receipt, o.unsettled(taken)
+		case !blamesNewIDs(refusal, ids, round):
+			return receipt, err
+		case refusal.Header.Get("Ablo-Version") >= strictSince:
+			for i := range ids {
+				ids[i].freeAt = nil
+			}
+			continue
+		case round == maxRounds:
+			return receipt, o.unsettled(fmt.Errorf("gave up after %d rounds: %w", round, err))
+		case round > 1:
+			// Reads do not yet show the change that the guard met. The next one reports an ended context.
+			_ = pipeline.Sleep(ctx, waits.Next())
+		}
+		err = c.checkFree(ctx, ids, o)
+		if errors.Is(err, ErrExists) && o.keyGiven {
+			taken = err // an earlier delivery may have made the row just now, which one more send would show
+		} else if err != nil {
+			return receipt, o.unsettled(err)
+		}
+	}
+}
+
+// blamesNewIDs reports whether a stale write may be so by the guard on one of ids, and not only by the caller's own.
+func blamesNewIDs(refusal *Error, ids []newID, round int) bool {
+	freeAt := map[string]int64{}
+	for _, created := range ids {
+		if created.freeAt != nil {
+			freeAt[created.id] = *created.freeAt
+		}
+	}
+	if len(refusal.Conflicts) == 0 {
+		return len(freeAt) > 0 && round == 1 // later guards rest on fresh reads
+	}
+	return slices.ContainsFunc(refusal.Conflicts, func(conflict Conflict) bool {
+		position, guarded := freeAt[conflict.ID]
+		return guarded && (position == 0 || conflict.ObservedSyncID > position)
+	})
+}
+
+// checkFree reads each id's row, and moves its guard up to that read. A row that is there gives ErrExists.
+func (c *Client) checkFree(ctx context.Context, ids []newID, o *options) error {
+	return inChunks(ctx, ids, 1, singleReadsInFlight, func(ctx context.Context, one []newID) error {
+		created := &one[0]
+		row, err := c.observe(ctx, created.model, created.id, &options{Options: pipeline.Options{RequestID: o.RequestID}})
+		switch {
+		case err != nil:
+			return err
+		case row.Data != nil:
+			return rowExists(created.model, created.id)
+		}
+		created.freeAt = &row.Stamp
+		return nil
+	})
+}
+
+// guardAsRecorded gives ids the guards that they had in a recorded commit. It
+// reports false if that commit created other rows, or had the same guards.
+func guardAsRecorded(ids []newID, record *CommitRecord) (changed bool) {
+	reads := withReads(*record).Reads
+	for i := range ids {
+		created := &ids[i]
+		if created.operation >= len(record.Operations) || record.Operations[created.operation].ID != created.id {
+			return false
+		}
+		recorded := record.Operations[created.operation]
+		freeAt := recorded.ReadAt
+		if recorded.OnStale == Notify {
+			freeAt = nil
+			for _, read := range reads {
+				if read.ID == created.id && read.OnStale == Reject {
+					freeAt = &read.ReadAt
+				}
+			}
+		}
+		changed = changed || !reflect.DeepEqual(freeAt, created.freeAt)
+		created.freeAt = freeAt
+	}
+	return changed
+}
+
+// newIDsOf lists the creates of a commit that need a guard. Creating one row twice gives ErrExists.
+func newIDsOf(ops []Op, wire []api.CommitOperation) (ids []newID, err error) {
+	lastAction := map[rowKey]api.CommitAction{}
+	for i, op := range wire {
+		row := keyOf(op.Model, op.ID)
+		switch {
+		case op.Action == api.CommitActionDelete:
+		case op.Action != api.CommitActionCreate:
+			continue
+		case lastAction[row] == api.CommitActionCreate:
+			return nil, rowExists(op.Model, op.ID)
+		case lastAction[row] != api.CommitActionDelete && !ops[i].rowWasRead:
+			ids = append(ids, newID{i, op.Model, op.ID, new(int64(0))})
+		}
+		lastAction[row] = op.Action
+	}
+	return ids, nil
+}
+
+// withIDGuards returns a commit's body with the guards on its new ids.
+func withIDGuards(body api.CommitRequest, ids []newID) api.CommitRequest {
+	body.Operations, body.Reads = slices.Clone(body.Operations), slices.Clip(body.Reads)
+	for _, created := range ids {
+		switch op := &body.Operations[created.operation]; {
+		case created.freeAt == nil:
+		case op.OnStale == Notify:
+			body.Reads = append(body.Reads, api.ReadGuard{Model: op.Model, ID: op.ID, ReadAt: *created.freeAt, OnStale: Reject})
+		default: // a guard of the caller's that this replaces is among the premises too
+			op.ReadAt, op.OnStale = created.freeAt, Reject
+		}
+	}
+	return body
+}
+
+func rowExists(model, id string) *Error {
+	return errorIn(pipeline.Result{}, CodeEntityAlreadyExists, fmt.Sprintf("%s already has a row %q", model, id))
+}
