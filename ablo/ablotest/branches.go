@@ -19,6 +19,8 @@ func init() {
 	routes["POST /api/v1/branches/{id}/credentials"] = onBranch((*Server).mintBranchCredential)
 }
 
+const maxBranchName = 200
+
 // WithSlowProvisioning keeps each new branch in the state "provisioning" for d.
 func WithSlowProvisioning(d time.Duration) Option { return func(c *config) { c.provisioning = d } }
 
@@ -121,6 +123,10 @@ func (s *Server) createBranch(c *call) (any, *refusal) {
 	if refused := c.decode(&body); refused != nil {
 		return nil, refused
 	}
+	var spelled struct {
+		ExpiresAt string `json:"expires_at"`
+	}
+	_ = c.decode(&spelled) // it decoded above, where Z and +00:00 became the same time
 	body.ParentID = cmp.Or(body.ParentID, new(rootBranchID))
 	parent, namesake := book.byID[*body.ParentID], book.bySlug[body.Slug]
 	switch {
@@ -132,6 +138,10 @@ func (s *Server) createBranch(c *call) (any, *refusal) {
 		return nil, invalid("invalid_body", "kind", "%q is no kind of branch.", body.Kind)
 	case !slices.Contains([]string{"empty", "source_snapshot", "coordinated_fork"}, body.Origin):
 		return nil, invalid("invalid_body", "origin", "%q is no origin of a branch.", body.Origin)
+	case body.Name != nil && utf8.RuneCountInString(*body.Name) > maxBranchName:
+		return nil, invalid("invalid_body", "name", "A name has at most %d characters.", maxBranchName)
+	case body.ExpiresAt != nil && !strings.HasSuffix(spelled.ExpiresAt, "Z"):
+		return nil, invalid("invalid_body", "expires_at", "expires_at is a time in UTC that ends in Z.")
 	case parent == nil || parent.gone():
 		return nil, noBranch(*body.ParentID)
 	case namesake != nil && !namesake.gone(): // Guess: the code is not published.

@@ -96,8 +96,8 @@ func (s *Server) rotateCapability(c *call, old *mintedKey) (any, *refusal) {
 	switch {
 	case old.keyPrefix != "rk" || s.checkLive(old.participant) != nil:
 		return nil, noCapability(old.capabilityID)
-	case body.GraceSeconds < 0 || life <= 0:
-		return nil, invalid("invalid_body", "graceSeconds", "graceSeconds is negative, or ttlSeconds is not positive.")
+	case body.GraceSeconds <= 0 || life <= 0:
+		return nil, invalid("invalid_body", "graceSeconds", "graceSeconds or ttlSeconds is not positive.")
 	}
 	grace := time.Duration(min(body.GraceSeconds, old.life.Seconds()) * float64(time.Second))
 	if end := time.Now().Add(s.clock.lasts(grace)); end.Before(old.expiresAt) {
@@ -122,7 +122,7 @@ func (r capabilityRequest) validate() *refusal {
 	case len(r.Operations) == 0 && !r.WideScope: // Guess: wideScope lifts this, and every secret key may ask for it.
 		return invalid("narrow_scope_required", "operations", "A capability takes operations, or wideScope.")
 	}
-	return nil
+	return checkMintedGroups(r.SyncGroups)
 }
 
 var grantVerbs = []string{"read", "create", "update", "delete"}

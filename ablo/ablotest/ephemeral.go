@@ -43,7 +43,7 @@ func (r ephemeralRequest) validate() *refusal {
 	case r.OrganizationID != "" && r.OrganizationID != organizationID:
 		return deny("organization:act-as")
 	}
-	return nil
+	return checkMintedGroups(r.SyncGroups)
 }
 
 func (s *Server) mintEphemeralKey(c *call) (any, *refusal) {

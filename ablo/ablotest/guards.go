@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 )
 
 func init() { commitChecks = append(commitChecks, (*Server).checkStale) }
@@ -60,15 +59,15 @@ func (st *staleness) add(p premise, t *table, moved *row) {
 }
 
 func (s *Server) resolvePremise(p *premise, param string) (refused *refusal) {
-	switch kind, id, _ := strings.Cut(p.Group, ":"); {
+	switch {
 	case p.ReadAt == nil || (p.Group == "" && (p.Model == "" || p.ID == "")):
 		return invalid("invalid_body", param, "A premise takes readAt, and a group or a model and an id.")
 	case *p.ReadAt < 0:
 		return invalid("invalid_body", "readAt", "readAt is negative.")
 	case p.Group == "":
 		p.table, refused = s.table(p.Model, "server_execute_unknown_model")
-	case p.Group != "default" && (kind == "" || id == ""):
-		return invalid("invalid_sync_group", param, "Group %q is not a kind, a colon and an id.", p.Group)
+	default:
+		refused = checkGroup(p.Group, param)
 	}
 	return refused
 }

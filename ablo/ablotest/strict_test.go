@@ -1,6 +1,7 @@
 package ablotest_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -81,4 +82,20 @@ func TestClaimMetadataIsInItsTarget(t *testing.T) {
 	w := start(t)
 	w.send("POST", task+"/claim", "", `{"meta":{"step":1}}`).has(201)
 	w.get("/claims").has(200, "data.0.target.meta.step=1")
+}
+
+func TestPublishedPatternsAndBounds(t *testing.T) {
+	w := start(t)
+	for group, status := range map[string][2]int{"org:1": {200, 201}, "default": {400, 201}, "Org:1": {400, 400}, "org:": {400, 400}, "1a:b": {400, 400}} {
+		w.send("PATCH", task, "", `{"data":{"count":1},"reads":[{"group":"`+group+`","readAt":1}]}`).has(status[0])
+		w.send("POST", "/capabilities", "", `{"participantKind":"agent","ttlSeconds":60,"wideScope":true,"syncGroups":["`+group+`"]}`).has(status[1])
+		w.send("POST", "/ephemeral_keys", "", `{"user":{"id":"u"},"controlPlaneOnly":true,"syncGroups":["`+group+`"]}`).has(status[1])
+	}
+	for zone, status := range map[string]int{"Z": 201, "+00:00": 400, "-05:00": 400} {
+		w.send("POST", "/branches", "", `{"slug":"b","expires_at":"2099-01-01T00:00:00`+zone+`"}`).has(status)
+	}
+	minted := w.send("POST", "/capabilities", "", `{"participantKind":"agent","ttlSeconds":60,"wideScope":true}`)
+	rotate := fmt.Sprint("/capabilities/", minted.at("capabilityId"), "/rotate")
+	w.send("POST", rotate, "", `{"graceSeconds":0}`).has(400, "param=graceSeconds")
+	w.send("POST", rotate, "", `{"graceSeconds":1}`).has(201)
 }
