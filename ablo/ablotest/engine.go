@@ -5,7 +5,10 @@ import (
 	"net/http"
 	"reflect"
 	"time"
+	"unicode/utf8"
 )
+
+const maxTransactionID = 255
 
 type action string
 
@@ -114,6 +117,8 @@ func (s *Server) resolve(caller *participant, op *operation) (refused *refusal) 
 		return invalid("commit_operation_action_required", "action", "An operation takes an action.")
 	case op.Model == "":
 		return invalid("commit_operation_model_required", "model", "An operation takes a model.")
+	case utf8.RuneCountInString(op.TransactionID) > maxTransactionID: // Guess: published for connected databases only, with no code.
+		return invalid("invalid_body", "transactionId", "A transactionId has at most %d characters.", maxTransactionID)
 	case !ok:
 		return invalid("commit_operation_unsupported", "action", "There is no action %q.", op.Action)
 	}

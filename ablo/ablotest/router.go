@@ -66,6 +66,11 @@ func (s *Server) serve(handle handler) http.HandlerFunc {
 		if r.Body != nil {
 			c.body, err = io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1))
 		}
+		if err == nil && r.Method == http.MethodPost && r.ContentLength < 0 && len(c.body) == 0 {
+			// Guess: a strict gateway stands in front of Ablo.
+			http.Error(w, "A POST with no body takes Content-Length: 0.", http.StatusLengthRequired)
+			return
+		}
 		reply, refused := s.answer(c, err, handle)
 		if refused != nil {
 			refused.write(w)

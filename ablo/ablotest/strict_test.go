@@ -2,6 +2,7 @@ package ablotest_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -94,8 +95,33 @@ func TestPublishedPatternsAndBounds(t *testing.T) {
 	for zone, status := range map[string]int{"Z": 201, "+00:00": 400, "-05:00": 400} {
 		w.send("POST", "/branches", "", `{"slug":"b","expires_at":"2099-01-01T00:00:00`+zone+`"}`).has(status)
 	}
+	for length, status := range map[int]int{255: 200, 256: 400} {
+		w.commit("", `{"operations":[{"action":"archive","model":"tasks","id":"t1","transactionId":"`+strings.Repeat("é", length)+`"}]}`).has(status)
+	}
 	minted := w.send("POST", "/capabilities", "", `{"participantKind":"agent","ttlSeconds":60,"wideScope":true}`)
 	rotate := fmt.Sprint("/capabilities/", minted.at("capabilityId"), "/rotate")
 	w.send("POST", rotate, "", `{"graceSeconds":0}`).has(400, "param=graceSeconds")
 	w.send("POST", rotate, "", `{"graceSeconds":1}`).has(201)
+}
+
+func TestABodilessPostNeedsALength(t *testing.T) {
+	sim := ablotest.New()
+	server := httptest.NewServer(sim)
+	defer server.Close()
+	for _, transport := range []http.RoundTripper{sim, server.Client().Transport} {
+		for body, want := range map[io.Reader]int{http.NoBody: 401, io.MultiReader(): 411, io.MultiReader(strings.NewReader("{}")): 401} {
+			req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/api/v1/claims/heartbeat", body)
+			if err != nil {
+				t.Fatal(err)
+			}
+			resp, err := transport.RoundTrip(req)
+			if err != nil {
+				t.Fatal(err)
+			}
+			_ = resp.Body.Close()
+			if resp.StatusCode != want {
+				t.Errorf("%T with %T: got %d, want %d", transport, body, resp.StatusCode, want)
+			}
+		}
+	}
 }

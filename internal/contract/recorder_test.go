@@ -75,7 +75,7 @@ func (r *recorder) count() int {
 
 // copyBody reads a body and leaves an unread one in its place.
 func copyBody(body *io.ReadCloser) ([]byte, error) {
-	if *body == nil {
+	if *body == nil || *body == http.NoBody {
 		return nil, nil
 	}
 	content, err := io.ReadAll(*body)

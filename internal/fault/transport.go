@@ -78,8 +78,22 @@ func asReceived(req *http.Request) *http.Request {
 		ProtoMajor: 1,
 		ProtoMinor: 1,
 	}
+	if isChunked(req) {
+		r.ContentLength, r.TransferEncoding = -1, []string{"chunked"}
+	}
 	addHeader(r.Header, req.Header)
 	return r.WithContext(context.Background())
+}
+
+// isChunked reports whether net/http would send req as a POST without a length.
+func isChunked(req *http.Request) bool {
+	if req.Method != http.MethodPost || req.Body == nil {
+		return false
+	}
+	if len(req.TransferEncoding) > 0 {
+		return req.TransferEncoding[0] == "chunked"
+	}
+	return req.Body != http.NoBody && req.ContentLength <= 0
 }
 
 func (n *Network) exchange(caller context.Context, r *http.Request, body io.Reader) (reply *httptest.ResponseRecorder, err error) {
@@ -97,7 +111,10 @@ func (n *Network) exchange(caller context.Context, r *http.Request, body io.Read
 	if err != nil {
 		return nil, fmt.Errorf("reading the request body: %w", err)
 	}
-	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(sent)), int64(len(sent))
+	r.Body = io.NopCloser(bytes.NewReader(sent))
+	if r.ContentLength == 0 {
+		r.ContentLength = int64(len(sent))
+	}
 
 	reply = httptest.NewRecorder()
 	if !n.carry(caller, reply, r, sent) {
