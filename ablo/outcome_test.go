@@ -37,6 +37,7 @@ func TestBadlyResumedCallStaysUnknown(t *testing.T) {
 		for i, err := range []error{
 			errOf(rows.Create(ctx, counter{Count: 1}, resume, other)),
 			errOf(rows.Create(ctx, counter{Count: 1}, other, resume)),
+			errOf(counters(sim, ablo.WithAPIKey("sk_other")).Create(ctx, counter{Count: 1}, resume)),
 			errOf(rows.Modify(ctx, "c", increment, resume, other)),
 			errOf(loose.Create(ctx, ablo.Fields{"count": math.NaN()}, resume)),
 			errOf(loose.Update(ctx, "c", nil, resume)),
@@ -67,6 +68,8 @@ func TestUnknownOutcomeResumesFromJSON(t *testing.T) {
 		}
 		// Another API key may be another participant, for whom the idempotency key is new.
 		_, err = counters(sim, sourceOf("sk_second")).Create(t.Context(), counter{Count: 1}, ablo.Resume(loaded))
+		wantIs(t, err, ablo.ErrOutcomeUnknown)
+		_, err = counters(sim, ablo.WithAPIKey("sk_second")).Create(t.Context(), counter{Count: 1}, ablo.Resume(loaded))
 		wantIs(t, err, ablo.ErrOutcomeUnknown)
 		_, err = counters(sim, sourceOf("sk_first")).Create(t.Context(), counter{Count: 1}, ablo.Resume(loaded))
 		if wantIs(t, err, nil); len(sim.Rows("counters")) != 1 {

@@ -48,21 +48,29 @@ func (m *Model[T]) streamLink() *streamLink {
 
 func (l *streamLink) Pipeline() *pipeline.Pipeline { return l.client.pipe }
 
-func (l *streamLink) Locate(ctx context.Context, start Start) (int64, error) {
+func (l *streamLink) Locate(ctx context.Context, start Start) (position int64, last Change, err error) {
 	if err := cmp.Or(l.err, start.err); err != nil {
-		return 0, invalid(err)
+		return 0, last, invalid(err)
 	}
 	r := l.reader(start)
 	if err := r.pin(ctx); err != nil {
-		return 0, err
+		return 0, last, err
 	}
 	if number, _, _ := strings.Cut(r.cursor, "."); r.position <= 0 && number != "0" {
-		return 0, invalid(fmt.Errorf("the cursor %.100q names no log position: give the Cursor of a change", r.cursor))
+		return 0, last, invalid(fmt.Errorf("the cursor %.100q names no log position: give the Cursor of a change", r.cursor))
 	}
 	if l.model != "" {
-		return r.position, r.checkModel(ctx, l.model)
+		err = r.checkModel(ctx, l.model)
 	}
-	return r.position, nil
+	if err != nil || r.position == 0 {
+		return r.position, last, err
+	}
+	// A restore shows only against an entry that was seen before it.
+	r.pageSize = 2
+	if _, err := r.nextPage(ctx); !errors.Is(err, ErrReplyTooLarge) && unlessRefused(err) != nil {
+		return 0, last, err
+	}
+	return r.position, Change{Position: r.last.position, Op: r.last.op, RowID: r.last.rowID, At: r.last.at}, nil
 }
 
 func (l *streamLink) CheckHistory(ctx context.Context, last Change, through int64) error {

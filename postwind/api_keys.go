@@ -63,12 +63,26 @@ func (s APIKeys) Create(ctx context.Context, projectID string, key NewAPIKey, op
 			capture(r)
 		}
 	}
+	// A creation that may have run twice leaves a key that no revocation reached.
+	mayHaveStray := false
+	failed := func(err error) (APIKey, error) {
+		if !mayHaveStray || OutcomeOf(err) != NotApplied {
+			return APIKey{}, err
+		}
+		unknown := &UnknownOutcomeError{Err: err}
+		pipeline.Advise(unknown, "a lost attempt may have left an API key whose secret nobody has: revoke any of this name, and create it anew")
+		return APIKey{}, unknown
+	}
 	for range maxKeyCreations {
 		req := pipeline.Built(api.NewCreateAPIKeyRequest(s.pipe.Server(), projectID, nil, key)).Checking("project id", projectID)
 		created, result, err := pipeline.Fetch(ctx, s.pipe, req, o, func(k *APIKey) bool { return k.ID != "" })
-		if err != nil || created.Key.Reveal() != "" {
-			return created, err
+		if err != nil {
+			return failed(err)
 		}
+		if created.Key.Reveal() != "" {
+			return created, nil
+		}
+		mayHaveStray = mayHaveStray || result.Runs > 2 // the replay counts as a run
 		// With no lost attempt this is no replay, and another creation would end alike.
 		if o.Key != "" || !result.Doubted {
 			return APIKey{}, &LostSecretError{ID: created.ID}
@@ -77,7 +91,7 @@ func (s APIKeys) Create(ctx context.Context, projectID string, key NewAPIKey, op
 			return APIKey{}, &LostSecretError{ID: created.ID, Err: err}
 		}
 	}
-	return APIKey{}, errors.New("postwind: the secret of every new API key was lost on the way; all of them were revoked")
+	return failed(errors.New("postwind: the secret of every new API key was lost on the way; all of them were revoked"))
 }
 
 // Revoke withdraws an API key. The route is inferred: DELETE /api/v1/projects/{projectID}/api-keys/{id}.

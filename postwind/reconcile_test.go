@@ -97,6 +97,17 @@ func TestLostSecretIsReplaced(t *testing.T) {
 	})
 }
 
+func TestRefusedReplacementOfASecretThatMayHaveATwinIsUnknown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := postwindtest.New()
+		sim.Inject(postwindtest.Fault{Route: "POST", LoseReply: true, Times: 2}, postwindtest.Fault{Route: "DELETE", Delay: time.Second})
+		time.AfterFunc(900*time.Millisecond, func() { sim.Inject(postwindtest.Fault{Route: "POST", Status: 403}) })
+		if _, err := sim.Client().APIKeys.Create(t.Context(), "p", postwind.NewAPIKey{Name: "ci"}); postwind.OutcomeOf(err) != postwind.Unknown {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
 func TestLostSecretThatCannotBeRevoked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sim := postwindtest.New()

@@ -80,6 +80,19 @@ func TestARestoreDuringAWatch(t *testing.T) {
 	}
 }
 
+func TestARestoreBeforeAWatchHasYieldedAnything(t *testing.T) {
+	for _, reader := range watchers {
+		bubble(t, reader, func(t *testing.T) {
+			sim := ablotest.New()
+			seed(sim, 0, 10)
+			time.AfterFunc(10*time.Second, func() { sim.Restore(5); seed(sim, 100, 160) })
+			if n, err := readFor(t, reader, stream.New(sim).Client(), ablo.FromNow()); n > 0 || !errors.Is(err, ablo.ErrLogRestored) {
+				t.Errorf("got %d changes, %v", n, err)
+			}
+		})
+	}
+}
+
 func TestARestoreBehindAFilteredWatchThatHasSeenNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sim := ablotest.New()

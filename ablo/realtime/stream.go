@@ -57,10 +57,10 @@ func (s *stream) run(ctx context.Context, yield func(ablo.Change) bool) (err err
 		return prefixed(s.err)
 	}
 	if !s.located {
-		if s.position, err = s.link.Locate(ctx, s.start); err != nil {
+		if s.position, s.last, err = s.link.Locate(ctx, s.start); err != nil {
 			return err
 		}
-		s.located, s.last = true, ablo.Change{Position: s.position}
+		s.located = true
 	}
 	waits := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(minReconnectWait), backoff.WithMaxInterval(maxReconnectWait),

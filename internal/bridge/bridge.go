@@ -19,8 +19,8 @@ var Open func(source any) any
 type Link[Start, Change any] interface {
 	// Pipeline is the client's own.
 	Pipeline() *pipeline.Pipeline
-	// Locate turns start into a log position, or refuses a client that may not stream.
-	Locate(ctx context.Context, start Start) (int64, error)
+	// Locate turns start into a log position and the last change up to there, or refuses a client that may not stream.
+	Locate(ctx context.Context, start Start) (position int64, last Change, err error)
 	// CheckHistory fails with ablo.ErrLogRestored unless the log still holds last, and
 	// nothing after it up to through. A last with no Op stands only for its position.
 	CheckHistory(ctx context.Context, last Change, through int64) error

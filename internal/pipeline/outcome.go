@@ -52,7 +52,7 @@ type UnknownOutcomeError struct {
 
 	runs      int         // how often the write may have run
 	pin       *Credential // the one API key under which a repeat is known to be safe
-	pinDigest string      // stands for pin in JSON
+	pinDigest string      // of the API key that carried the write
 	advice    string      // how to go on, where the route has its own way
 }
 

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -13,7 +12,7 @@ import (
 // may be another caller's, such a write stays on the key that first carried it.
 
 const (
-	otherKeyAdvice = "repeat the call under its idempotency key if the credential source keeps one participant, " +
+	otherKeyAdvice = "repeat the call under its idempotency key if both keys are of one participant, " +
 		"and otherwise check first whether it was applied"
 	endedPinAdvice = "the API key that carried the write has ended: " + otherKeyAdvice
 )
@@ -26,7 +25,11 @@ func (c Credential) OfAnyCaller() Credential {
 
 // pinIfInDoubt keeps the rest of the call on authorization, once that matters.
 func (r *run) pinIfInDoubt(authorization string) {
-	if r.kind == Keyed && r.doubt != NoDoubt && r.config.Credential.anyCaller {
+	if r.kind != Keyed || r.doubt == NoDoubt {
+		return
+	}
+	r.doubtedAs = authorization
+	if r.config.Credential.anyCaller {
 		r.keepTo(new(fixed(authorization, r.config.Credential.identity)))
 	}
 }
@@ -46,18 +49,13 @@ func (r *run) resumePin() error {
 	return nil
 }
 
-// digest identifies a fixed credential's key without revealing it.
-func (c Credential) digest() string {
-	authorization, _ := c.header(context.Background(), "") // a fixed key needs no I/O
-	return digestOf(authorization)
-}
-
+// digestOf identifies an API key without revealing it.
 func digestOf(authorization string) string {
 	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(authorization)))
 }
 
-// checkStoredPin holds a call that resumes a stored outcome, which has only the digest of its API key, to that key.
-func (r *run) checkStoredPin(authorization string) error {
+// checkSameAPIKey holds a resumed call to the API key that first carried the write.
+func (r *run) checkSameAPIKey(authorization string) error {
 	if earlier := r.call.Resumes; earlier == nil || earlier.pinDigest == "" || earlier.pinDigest == digestOf(authorization) {
 		return nil
 	}

@@ -40,8 +40,8 @@ func (r *run) unknown(cause error) *UnknownOutcomeError {
 	}
 	unknown := r.service.resumable(r.result.Key, r.firstSent, r.call.Resumes, cause)
 	unknown.runs = r.result.Runs
-	if r.pin != nil {
-		unknown.pin, unknown.pinDigest = r.pin, r.pin.digest()
+	if r.doubtedAs != "" {
+		unknown.pin, unknown.pinDigest = r.pin, digestOf(r.doubtedAs)
 	}
 	return unknown
 }

@@ -21,6 +21,7 @@ type run struct {
 	polls     Backoff
 	confirmBy time.Time
 	firstSent time.Time
+	doubtedAs string      // the credential that carried the write when it came into doubt
 	pin       *Credential // the one API key that may still carry the call
 	look      Look        // guards each repeat of the write, if its route has one
 	confirmed bool        // the one extra attempt of Verdict.Confirms is spent
@@ -78,7 +79,7 @@ func (r *run) attempts(ctx context.Context) error {
 		if err != nil {
 			return r.interrupted(err)
 		}
-		if err := r.checkStoredPin(authorization); err != nil {
+		if err := r.checkSameAPIKey(authorization); err != nil {
 			return r.interrupted(err)
 		}
 		if r.last.Expired && authorization == expired {
