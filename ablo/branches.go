@@ -101,7 +101,7 @@ func (s Branches) Delete(ctx context.Context, id string, opts ...CallOption) (Br
 }
 
 func (s Branches) one(ctx context.Context, req request, o *options) (Branch, error) {
-	branch, _, err := fetch(ctx, s.client, req, o, func(b *Branch) bool { return b.ID != "" })
+	branch, _, err := fetch(ctx, s.client.pipe, req, &o.Options, func(b *Branch) bool { return b.ID != "" })
 	return branch, err
 }
 
@@ -112,7 +112,7 @@ func (s Branches) All(ctx context.Context, opts ...CallOption) iter.Seq2[Branch,
 		req := built(api.NewListBranchesRequest(s.client.pipe.Server(), &api.ListBranchesParams{
 			Limit: new(api.Limit(maxBranchPage)), Cursor: optional(cursor),
 		}))
-		page, _, err := fetch(ctx, s.client, req, &o, func(p *api.BranchPage) bool { return p.Data != nil })
+		page, _, err := fetch(ctx, s.client.pipe, req, &o.Options, func(p *api.BranchPage) bool { return p.Data != nil })
 		return page.Data, paging.Link{Next: page.NextCursor, More: page.HasMore}, err
 	})
 	return paging.Items(pages, func(page []Branch) []Branch { return page })
@@ -122,7 +122,7 @@ func (s Branches) All(ctx context.Context, opts ...CallOption) iter.Seq2[Branch,
 func (s Branches) Status(ctx context.Context, id string, opts ...CallOption) (BranchStatus, error) {
 	o := collect(opts)
 	req := built(api.NewGetBranchStatusRequest(s.client.pipe.Server(), id)).Checking("branch id", id)
-	status, _, err := fetch(ctx, s.client, req, &o, func(s *BranchStatus) bool { return s.Branch.ID != "" })
+	status, _, err := fetch(ctx, s.client.pipe, req, &o.Options, func(s *BranchStatus) bool { return s.Branch.ID != "" })
 	return status, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/mint"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -64,7 +65,7 @@ func (ids *identities) forRows(preferred *identity, rows ...rowKey) *identity {
 	if len(ids.all) == maxIdentities {
 		return slices.MinFunc(ids.all, func(a, b *identity) int { return a.unsure[rows[0]].Compare(b.unsure[rows[0]]) })
 	}
-	id := &identity{credential: mintedParticipant(ids.pipe, exclusionAdvice, func(api.Authority) {}), unsure: map[rowKey]time.Time{}}
+	id := &identity{credential: mint.Participant(ids.pipe, exclusionAdvice, func(api.Authority) {}), unsure: map[rowKey]time.Time{}}
 	ids.all = append(ids.all, id)
 	return id
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/mint"
 	"github.com/surewrite/surewrite/internal/pipeline"
 	"github.com/surewrite/surewrite/internal/relay"
 )
@@ -43,7 +44,7 @@ type grant struct {
 }
 
 func (l *lease) grantFrom(result pipeline.Result, expiresAt int64) grant {
-	return grant{result.SentAt, lifetime(result, time.UnixMilli(expiresAt), l.ttl)}
+	return grant{result.SentAt, mint.Lifetime(result, time.UnixMilli(expiresAt), l.ttl)}
 }
 
 // trustedUntil leaves a tenth of the lease for clocks that run at different
@@ -54,7 +55,7 @@ func wireTTL(ttl time.Duration) string { return fmt.Sprintf("%dms", ttl.Millisec
 
 // leaseCall sends a claim request. None leaves an unknown outcome, since the lease is withdrawn or runs out.
 func leaseCall[R any](ctx context.Context, c *Client, r request, whole func(*R) bool) (R, pipeline.Result, error) {
-	return fetch(ctx, c, r, upkeep(), whole)
+	return fetch(ctx, c.pipe, r, &upkeep().Options, whole)
 }
 
 func isHeartbeat(beat *api.ClaimHeartbeat) bool { return beat.Status != "" }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/mint"
 	"github.com/surewrite/surewrite/internal/pipeline"
 	"github.com/surewrite/surewrite/internal/relay"
 )
@@ -44,7 +45,7 @@ func (w *waiter) awaitGrant(ctx context.Context, acknowledged time.Time, positio
 			}
 		case err == nil:
 			// Guess: a cap on leases, seen in a ticket's expiry, binds tickets too.
-			acknowledged, window = result.SentAt, max(lifetime(result, time.UnixMilli(beat.ExpiresAt), w.lease.ttl), w.lease.ttl/10)
+			acknowledged, window = result.SentAt, max(mint.Lifetime(result, time.UnixMilli(beat.ExpiresAt), w.lease.ttl), w.lease.ttl/10)
 			if beat.Position != nil && positionOf(beat.Position) != w.position {
 				w.report(positionOf(beat.Position))
 				waits = pollWaits(w.position)

@@ -166,7 +166,7 @@ func (w *waiter) ask(ctx context.Context) (grant, *api.ClaimSnapshot, error) {
 		Target: api.ClaimTarget{Fields: w.fields}, Description: w.description, Meta: w.meta,
 	}))
 	paced := &options{Options: pipeline.Options{Harmless: true}}
-	reply, result, err := fetch(sending, w.client, req, paced, func(r *api.ClaimAcquire) bool {
+	reply, result, err := fetch(sending, w.client.pipe, req, &paced.Options, func(r *api.ClaimAcquire) bool {
 		return pipeline.CheckSegment("", r.ID) == nil && (r.Status == api.ClaimStatusActive || r.Status == api.ClaimStatusQueued)
 	})
 	w.holder.learnLimit(result)

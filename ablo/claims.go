@@ -36,7 +36,7 @@ func (s Claims) List(ctx context.Context, q ClaimQuery, opts ...CallOption) ([]C
 		ActorID: optional(q.ActorID), ActorKind: optional(api.ParticipantKind(q.ActorKind)),
 		OnBehalfOfID: optional(q.OnBehalfOfID), CapabilityID: optional(q.CapabilityID),
 	}))
-	list, _, err := fetch(ctx, s.client, req, &o, func(l *api.ClaimList) bool { return l.Data != nil })
+	list, _, err := fetch(ctx, s.client.pipe, req, &o.Options, func(l *api.ClaimList) bool { return l.Data != nil })
 	if list.HasMore {
 		return list.Data, errors.New("ablo: the list of claims is incomplete and Ablo cannot page it: narrow the query")
 	}
@@ -56,7 +56,7 @@ func (s Claims) Get(ctx context.Context, claimID string, opts ...CallOption) (Cl
 
 func getClaim(ctx context.Context, c *Client, id string, o *options) (ClaimState, error) {
 	req := built(api.NewGetClaimRequest(c.pipe.Server(), id)).Checking("claim id", id)
-	state, _, err := fetch(ctx, c, req, o, func(s *ClaimState) bool { return s.Status != "" })
+	state, _, err := fetch(ctx, c.pipe, req, &o.Options, func(s *ClaimState) bool { return s.Status != "" })
 	return state, err
 }
 
@@ -70,7 +70,7 @@ func (s Claims) Reorder(ctx context.Context, model, rowID string, first []ClaimI
 		body.Order = append(body.Order, api.Waiter{ClaimID: waiter.ID, HeldBy: waiter.Actor})
 	}
 	req := built(api.NewReorderModelClaimQueueRequest(s.client.pipe.Server(), model, rowID, body))
-	reply, _, err := fetch(ctx, s.client, req.Checking("model name", model).Checking("row id", rowID), &o,
+	reply, _, err := fetch(ctx, s.client.pipe, req.Checking("model name", model).Checking("row id", rowID), &o.Options,
 		func(r *api.ClaimReorder) bool { return r.Object != "" || r.Reordered })
 	return reply.Reordered, err
 }

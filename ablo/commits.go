@@ -59,7 +59,7 @@ func (s Commits) All(ctx context.Context, q CommitQuery, opts ...CallOption) ite
 		req := built(api.NewListCommitsRequest(s.client.pipe.Server(), &api.ListCommitsParams{
 			Limit: new(int64(defaultPageSize)), Cursor: optional(cursor), ActorID: optional(q.ActorID), Status: optional(q.Status),
 		}))
-		page, _, err := fetch(ctx, s.client, req, &o, func(p *api.CommitPage) bool { return p.Data != nil })
+		page, _, err := fetch(ctx, s.client.pipe, req, &o.Options, func(p *api.CommitPage) bool { return p.Data != nil })
 		for i, record := range page.Data {
 			page.Data[i] = withReads(record)
 		}

@@ -62,7 +62,7 @@ func (s Credentials) MintEphemeral(ctx context.Context, key NewEphemeralKey, opt
 func (s Credentials) Get(ctx context.Context, capabilityID string, opts ...CallOption) (Fields, error) {
 	o := collect(opts)
 	req := built(api.NewGetCapabilityRequest(s.client.pipe.Server(), capabilityID)).Checking("capability id", capabilityID)
-	info, _, err := fetch(ctx, s.client, req, &o, func(f *Fields) bool { return len(*f) > 0 })
+	info, _, err := fetch(ctx, s.client.pipe, req, &o.Options, func(f *Fields) bool { return len(*f) > 0 })
 	return info, err
 }
 
@@ -79,13 +79,13 @@ func (s Credentials) Rotate(ctx context.Context, capabilityID string, rotation R
 func (s Credentials) Revoke(ctx context.Context, id string, opts ...CallOption) (Revocation, error) {
 	o := collect(opts)
 	req := built(api.NewRevokeCapabilityRequest(s.client.pipe.Server(), id)).Checking("capability id", id)
-	revocation, _, err := fetch(ctx, s.client, req, &o, func(r *Revocation) bool { return r.Deleted })
+	revocation, _, err := fetch(ctx, s.client.pipe, req, &o.Options, func(r *Revocation) bool { return r.Deleted })
 	return revocation, err
 }
 
 // issue sends a request for a secret that is shown once, and adds advice to an unknown outcome.
 func issue[R any](ctx context.Context, c *Client, req request, o *options, advice string, secretOf func(*R) Secret) (R, error) {
-	reply, _, err := fetch(ctx, c, req, o, func(r *R) bool { return secretOf(r).Reveal() != "" })
+	reply, _, err := fetch(ctx, c.pipe, req, &o.Options, func(r *R) bool { return secretOf(r).Reveal() != "" })
 	if unknown, ok := errors.AsType[*UnknownOutcomeError](err); ok {
 		pipeline.Advise(unknown, advice)
 	}

@@ -77,7 +77,7 @@ func (s TextStep) MarshalJSON() ([]byte, error) {
 func (m *Model[T]) TextHistory(ctx context.Context, id, field string, opts ...CallOption) (TextHistory, error) {
 	o := collect(opts)
 	req := m.onField(built(api.NewGetModelTextHistoryRequest(m.client.pipe.Server(), m.name, id, field)), id, field)
-	history, _, err := fetch(ctx, m.client, req, &o, func(h *TextHistory) bool { return h.Base.Epoch != "" })
+	history, _, err := fetch(ctx, m.client.pipe, req, &o.Options, func(h *TextHistory) bool { return h.Base.Epoch != "" })
 	return history, err
 }
 
@@ -85,7 +85,7 @@ func (m *Model[T]) TextHistory(ctx context.Context, id, field string, opts ...Ca
 func (m *Model[T]) CounterHistory(ctx context.Context, id, field string, opts ...CallOption) (CounterHistory, error) {
 	o := collect(opts)
 	req := m.onField(built(api.NewGetModelCounterHistoryRequest(m.client.pipe.Server(), m.name, id, field)), id, field)
-	history, _, err := fetch(ctx, m.client, req, &o, func(h *CounterHistory) bool { return h.Base.Epoch != "" })
+	history, _, err := fetch(ctx, m.client.pipe, req, &o.Options, func(h *CounterHistory) bool { return h.Base.Epoch != "" })
 	return history, err
 }
 

@@ -59,7 +59,7 @@ func (l Log) Delivery(ctx context.Context, opts ...CallOption) (LogDelivery, err
 		Recorded *int64 `json:"recorded"`
 	}
 	o := collect(opts)
-	got, _, err := fetch(ctx, l.client, built(api.NewGetLogDeliveryRequest(l.client.pipe.Server())), &o, func(r *reply) bool { return r.Recorded != nil })
+	got, _, err := fetch(ctx, l.client.pipe, built(api.NewGetLogDeliveryRequest(l.client.pipe.Server())), &o.Options, func(r *reply) bool { return r.Recorded != nil })
 	if err == nil {
 		got.LogDelivery.Recorded = *got.Recorded
 	}

@@ -54,7 +54,7 @@ func (c *Client) listRow(ctx context.Context, model, id string, o *options) (row
 		return row, false, prefixed(err)
 	}
 	req := built(api.NewListModelRowsRequest(c.pipe.Server(), model, &params))
-	page, _, err := fetch(ctx, c, req, o, func(p *pageReply[json.RawMessage]) bool { return p.Data != nil })
+	page, _, err := fetch(ctx, c.pipe, req, &o.Options, func(p *pageReply[json.RawMessage]) bool { return p.Data != nil })
 	if row = (rawRow{ID: id, Stamp: page.Stamp}); err != nil || len(page.Data) == 0 {
 		return row, false, err
 	}

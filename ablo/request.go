@@ -16,8 +16,8 @@ type request = pipeline.Request
 func built(req *http.Request, err error) request { return pipeline.Built(req, err) }
 
 // fetch sends r and decodes the reply. See pipeline.Fetch.
-func fetch[R any](ctx context.Context, c *Client, r request, o *options, whole func(*R) bool) (R, pipeline.Result, error) {
-	return pipeline.Fetch(ctx, c.pipe, r, &o.Options, whole)
+func fetch[R any](ctx context.Context, pipe *pipeline.Pipeline, r request, o *pipeline.Options, whole func(*R) bool) (R, pipeline.Result, error) {
+	return pipeline.Fetch(ctx, pipe, r, o, whole)
 }
 
 // optional returns nil for a zero value, which the builders then leave out.

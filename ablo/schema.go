@@ -20,6 +20,6 @@ type (
 // Schema reads the schema deployed on the key's branch. If none was pushed, Active is false.
 func (c *Client) Schema(ctx context.Context, opts ...CallOption) (Schema, error) {
 	o := collect(opts)
-	schema, _, err := fetch(ctx, c, built(api.NewGetSchemaRequest(c.pipe.Server())), &o, func(s *Schema) bool { return s.Models != nil })
+	schema, _, err := fetch(ctx, c.pipe, built(api.NewGetSchemaRequest(c.pipe.Server())), &o.Options, func(s *Schema) bool { return s.Models != nil })
 	return schema, err
 }

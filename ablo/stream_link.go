@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/mint"
 	"github.com/surewrite/surewrite/internal/bridge"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -32,7 +33,7 @@ var _ bridge.Link[Start, Change] = (*streamLink)(nil)
 
 func (c *Client) streamLink() *streamLink {
 	l := &streamLink{client: c}
-	l.participant = mintedParticipant(c.pipe, "stream with an rk_ key, or use Watch", func(scope api.Authority) { l.granted.Store(&scope) })
+	l.participant = mint.Participant(c.pipe, "stream with an rk_ key, or use Watch", func(scope api.Authority) { l.granted.Store(&scope) })
 	if c.settings.exclusiveKey {
 		l.err = errors.New("a client with WithExclusiveKey holds claims under its own key, and closing a socket " +
 			"could release them: stream with another key, or use Watch")
@@ -113,7 +114,7 @@ func (l *streamLink) Scope(ctx context.Context) (api.Authority, error) {
 		return *scope, nil
 	}
 	req := built(api.NewGetIdentityRequest(l.client.pipe.Server()))
-	who, _, err := fetch(ctx, l.client, req, &options{}, func(i *api.Identity) bool { return i.ParticipantKind != "" })
+	who, _, err := fetch(ctx, l.client.pipe, req, &pipeline.Options{}, func(i *api.Identity) bool { return i.ParticipantKind != "" })
 	return api.Authority{
 		ParticipantKind: who.ParticipantKind, ParticipantID: who.ParticipantID,
 		SyncGroups: who.SyncGroups, DeliveryPartition: who.DeliveryPartition,

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/surewrite/surewrite/ablo/internal/mint"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -81,7 +82,7 @@ func outage(err error, heard bool) (time.Duration, bool) {
 	}
 	_, notJSON := errors.AsType[*json.SyntaxError](err) // a gateway's page, unless the base URL never led to Ablo
 	_, misshapen := errors.AsType[*json.UnmarshalTypeError](err)
-	hopeless := notJSON && !heard || misshapen || errors.Is(err, pipeline.ErrMalformed) || errors.Is(err, errOtherParticipant)
+	hopeless := notJSON && !heard || misshapen || errors.Is(err, pipeline.ErrMalformed) || errors.Is(err, mint.ErrOtherParticipant)
 	return askedWait(err), !hopeless && isOutage(err)
 }
 

@@ -82,7 +82,7 @@ func (s Webhooks) All(ctx context.Context, opts ...CallOption) iter.Seq2[Webhook
 	// Guess: one reply has them all.
 	pages := paging.Pages(ctx, "", func(ctx context.Context, _ string) ([]WebhookEndpoint, paging.Link, error) {
 		req := built(api.NewListWebhookEndpointsRequest(s.client.pipe.Server()))
-		list, _, err := fetch(ctx, s.client, req, &o, func(l *api.WebhookEndpointList) bool { return l.Data != nil })
+		list, _, err := fetch(ctx, s.client.pipe, req, &o.Options, func(l *api.WebhookEndpointList) bool { return l.Data != nil })
 		return list.Data, paging.Link{}, err
 	})
 	return paging.Items(pages, func(page []WebhookEndpoint) []WebhookEndpoint { return page })
@@ -100,7 +100,7 @@ func (s Webhooks) RollSecret(ctx context.Context, id string, opts ...CallOption)
 func (s Webhooks) Enable(ctx context.Context, id string, opts ...CallOption) (WebhookEndpoint, error) {
 	o := collect(opts)
 	req := built(api.NewEnableWebhookEndpointRequest(s.client.pipe.Server(), id)).Checking("endpoint id", id)
-	endpoint, _, err := fetch(ctx, s.client, req, &o, func(e *WebhookEndpoint) bool { return e.ID != "" })
+	endpoint, _, err := fetch(ctx, s.client.pipe, req, &o.Options, func(e *WebhookEndpoint) bool { return e.ID != "" })
 	return endpoint, err
 }
 
@@ -108,6 +108,6 @@ func (s Webhooks) Enable(ctx context.Context, id string, opts ...CallOption) (We
 func (s Webhooks) Delete(ctx context.Context, id string, opts ...CallOption) error {
 	o := collect(opts)
 	req := built(api.NewDeleteWebhookEndpointRequest(s.client.pipe.Server(), id)).Checking("endpoint id", id)
-	_, _, err := fetch(ctx, s.client, req, &o, func(*json.RawMessage) bool { return true })
+	_, _, err := fetch(ctx, s.client.pipe, req, &o.Options, func(*json.RawMessage) bool { return true })
 	return err
 }

@@ -1,4 +1,6 @@
-package ablo
+// Package mint gives a client a participant of its own. Ablo treats all callers
+// of one API key as one participant, and so would grant them all the same claim.
+package mint
 
 import (
 	"context"
@@ -13,42 +15,43 @@ import (
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-const participantKeyLife = time.Hour
+const keyLife = time.Hour
 
-var errOtherParticipant = errors.New("the server minted a key for another participant than was asked for")
+// ErrOtherParticipant is a failure that asking again would not cure.
+var ErrOtherParticipant = errors.New("the server minted a key for another participant than was asked for")
 
-// mintedParticipant returns a credential for a new participant with all the
+// Participant returns a credential for a new participant with all the
 // rights of pipe's secret key. advice is for a key that may not mint, and
 // granted is told the scope of each new key.
 // Guess: a key renewed under the same participant id keeps its claims.
-func mintedParticipant(pipe *pipeline.Pipeline, advice string, granted func(api.Authority)) pipeline.Credential {
+func Participant(pipe *pipeline.Pipeline, advice string, granted func(api.Authority)) pipeline.Credential {
 	id := "surewrite-" + uuid.NewString()
 	return pipeline.Renewing(func(ctx context.Context) (string, time.Time, error) {
-		req := built(api.NewMintCapabilityRequest(pipe.Server(), api.CapabilityRequest{
+		req := pipeline.Built(api.NewMintCapabilityRequest(pipe.Server(), api.CapabilityRequest{
 			ParticipantKind: api.ParticipantKindAgent,
 			ParticipantID:   id,
 			WideScope:       true,
-			TTLSeconds:      int64(participantKeyLife.Seconds()),
+			TTLSeconds:      int64(keyLife.Seconds()),
 		}))
 		// A key whose reply was lost is known to nobody, and runs out.
-		minted, result, err := fetch(ctx, via(pipe), req, upkeep(), func(c *api.Capability) bool { return c.Token.Reveal() != "" })
-		if isRefused(err) {
+		minted, result, err := pipeline.Fetch(ctx, pipe, req, &pipeline.Options{Harmless: true, Urgent: true}, func(c *api.Capability) bool { return c.Token.Reveal() != "" })
+		if err != nil && (result.Status == http.StatusForbidden || result.Status == http.StatusNotFound) {
 			err = fmt.Errorf("this key may not mint a participant of the client's own (%s): %w", advice, err)
 		}
 		if got := minted.Scope.ParticipantID; err == nil && got != "" && got != id {
-			err = errOtherParticipant
+			err = ErrOtherParticipant
 		}
 		if err == nil {
 			granted(minted.Scope)
 		}
-		return minted.Token.Reveal(), result.SentAt.Add(lifetime(result, minted.ExpiresAt, participantKeyLife)), err
+		return minted.Token.Reveal(), result.SentAt.Add(Lifetime(result, minted.ExpiresAt, keyLife)), err
 	})
 }
 
-// lifetime returns how long after its request was sent a grant is sure to
+// Lifetime returns how long after its request was sent a grant is sure to
 // last: as long as was asked for, unless the server's expiry shows less. The
 // expiry is held against the reply's own Date, since the two clocks may disagree.
-func lifetime(result pipeline.Result, expires time.Time, asked time.Duration) time.Duration {
+func Lifetime(result pipeline.Result, expires time.Time, asked time.Duration) time.Duration {
 	serverNow, err := http.ParseTime(result.Header.Get("Date"))
 	dated := err == nil
 	if !dated {
