@@ -15,7 +15,7 @@ func decodeFast(data []byte, dst any) bool {
 	if target.Kind() != reflect.Pointer || target.IsNil() || !target.Elem().IsZero() {
 		return false
 	}
-	if !suitsGoccy(target.Type()) || mayRefillSlice(data) {
+	if !suitsGoccy(target.Type()) {
 		return false
 	}
 	if goccy.Unmarshal(data, dst) != nil {
