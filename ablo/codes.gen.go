@@ -2,691 +2,338 @@
 
 package ablo
 
-// The values of Error.Code that Ablo publishes.
+// The values of Error.Code that Ablo publishes. [Error.Retryable] says whether one may pass.
 const (
-
 	// Rows and commits.
-
-	// CodeCheckViolation has status 400 and is not retryable.
-	CodeCheckViolation = "check_violation"
-	// CodeColumnTypeMismatch has status 400 and is not retryable.
-	CodeColumnTypeMismatch = "column_type_mismatch"
-	// CodeColumnValueOutOfRange means that a number does not fit, such as one above 2^53-1.
-	// It has status 400 and is not retryable.
-	CodeColumnValueOutOfRange = "column_value_out_of_range"
-	// CodeCommitOperationActionRequired has status 400 and is not retryable.
+	CodeCheckViolation                = "check_violation"
+	CodeColumnTypeMismatch            = "column_type_mismatch"
+	CodeColumnValueOutOfRange         = "column_value_out_of_range" // a number does not fit, such as one above 2^53-1
 	CodeCommitOperationActionRequired = "commit_operation_action_required"
-	// CodeCommitOperationInvalid has status 400 and is not retryable.
-	CodeCommitOperationInvalid = "commit_operation_invalid"
-	// CodeCommitOperationModelRequired has status 400 and is not retryable.
-	CodeCommitOperationModelRequired = "commit_operation_model_required"
-	// CodeCommitOperationRequired means that the commit is empty.
-	// It has status 400 and is not retryable.
-	CodeCommitOperationRequired = "commit_operation_required"
-	// CodeCommitOperationUnsupported means that an operation has an unknown action.
-	// It has status 400 and is not retryable.
-	CodeCommitOperationUnsupported = "commit_operation_unsupported"
-	// CodeCommitOperationsAmbiguous has status 400 and is not retryable.
-	CodeCommitOperationsAmbiguous = "commit_operations_ambiguous"
-	// CodeCommitTooManyOperations means that the commit has over 500 operations.
-	// It has status 400 and is not retryable.
-	CodeCommitTooManyOperations = "commit_too_many_operations"
-	// CodeConstraintViolation has status 400 and is not retryable.
-	CodeConstraintViolation = "constraint_violation"
-	// CodeModelIdentifierMissing has status 400 and is not retryable.
-	CodeModelIdentifierMissing = "model_identifier_missing"
-	// CodeModelRequiredFieldMissing has status 400 and is not retryable.
-	CodeModelRequiredFieldMissing = "model_required_field_missing"
-	// CodeMutateCreateUnknownModel has status 400 and is not retryable.
-	CodeMutateCreateUnknownModel = "mutate_create_unknown_model"
-	// CodeNotNullViolation has status 400 and is not retryable.
-	CodeNotNullViolation = "not_null_violation"
-	// CodePositionMissingParent has status 400 and is not retryable.
-	CodePositionMissingParent = "position_missing_parent"
-	// CodePositionUnknownSibling has status 400 and is not retryable.
-	CodePositionUnknownSibling = "position_unknown_sibling"
-	// CodeEntityNotFound means that there is no such row or route.
-	// It has status 404 and is not retryable.
-	CodeEntityNotFound = "entity_not_found"
-	// CodeMutateUpdateEntityNotFound means that the row to update is missing.
-	// It has status 404 and is not retryable.
-	CodeMutateUpdateEntityNotFound = "mutate_update_entity_not_found"
-	// CodeDecisionContended means that another transaction was checking the same rows.
-	// It has status 409 and is retryable.
-	CodeDecisionContended = "decision_contended"
-	// CodeEntityAlreadyExists means that a row has this id already.
-	// It has status 409 and is not retryable.
-	CodeEntityAlreadyExists = "entity_already_exists"
-	// CodeForeignKeyViolation has status 409 and is not retryable.
-	CodeForeignKeyViolation = "foreign_key_violation"
-	// CodePreconditionFailed means that a row lacks the values that the update expected.
-	// It has status 409 and is not retryable.
-	CodePreconditionFailed = "precondition_failed"
-	// CodeStaleContext means that a guarded row changed after it was read.
-	// It has status 409 and is not retryable.
-	CodeStaleContext = "stale_context"
-	// CodeUniqueViolation has status 409 and is not retryable.
-	CodeUniqueViolation = "unique_violation"
-	// CodeCommitFailed has status 500 and is retryable.
-	CodeCommitFailed = "commit_failed"
-	// CodeEntityFetchFailed has status 500 and is retryable.
-	CodeEntityFetchFailed = "entity_fetch_failed"
-	// CodeCommitOfflineGraceExpired has status 503 and is not retryable.
-	CodeCommitOfflineGraceExpired = "commit_offline_grace_expired"
-	// CodeCommitNoResult has status 504 and is retryable.
-	CodeCommitNoResult = "commit_no_result"
+	CodeCommitOperationInvalid        = "commit_operation_invalid"
+	CodeCommitOperationModelRequired  = "commit_operation_model_required"
+	CodeCommitOperationRequired       = "commit_operation_required"    // the commit is empty
+	CodeCommitOperationUnsupported    = "commit_operation_unsupported" // an operation has an unknown action
+	CodeCommitOperationsAmbiguous     = "commit_operations_ambiguous"
+	CodeCommitTooManyOperations       = "commit_too_many_operations" // the commit has over 500 operations
+	CodeConstraintViolation           = "constraint_violation"
+	CodeModelIdentifierMissing        = "model_identifier_missing"
+	CodeModelRequiredFieldMissing     = "model_required_field_missing"
+	CodeMutateCreateUnknownModel      = "mutate_create_unknown_model"
+	CodeNotNullViolation              = "not_null_violation"
+	CodePositionMissingParent         = "position_missing_parent"
+	CodePositionUnknownSibling        = "position_unknown_sibling"
+	CodeEntityNotFound                = "entity_not_found"               // there is no such row or route
+	CodeMutateUpdateEntityNotFound    = "mutate_update_entity_not_found" // the row to update is missing
+	CodeDecisionContended             = "decision_contended"             // another transaction was checking the same rows
+	CodeEntityAlreadyExists           = "entity_already_exists"          // a row has this id already
+	CodeForeignKeyViolation           = "foreign_key_violation"
+	CodePreconditionFailed            = "precondition_failed" // a row lacks the values that the update expected
+	CodeStaleContext                  = "stale_context"       // a guarded row changed after it was read
+	CodeUniqueViolation               = "unique_violation"
+	CodeCommitFailed                  = "commit_failed"
+	CodeEntityFetchFailed             = "entity_fetch_failed"
+	CodeCommitOfflineGraceExpired     = "commit_offline_grace_expired"
+	CodeCommitNoResult                = "commit_no_result"
 
 	// Idempotency and confirmation.
-
-	// CodeIdempotencyKeyTooLong means that the key has over 255 characters.
-	// It has status 400 and is not retryable.
-	CodeIdempotencyKeyTooLong = "idempotency_key_too_long"
-	// CodeIdempotencyConflict means that the key's first request is still running, or was a different one.
-	// It has status 409 and is not retryable.
-	CodeIdempotencyConflict = "idempotency_conflict"
-	// CodeIdempotencyKeyExpired means that the key's result is no longer kept.
-	// It has status 409 and is not retryable.
-	CodeIdempotencyKeyExpired = "idempotency_key_expired"
-	// CodeSourceTransportPinned means that the key is tied to the route of its first attempt.
-	// It has status 409 and is not retryable.
-	CodeSourceTransportPinned = "source_transport_pinned"
-	// CodeFlushTimeout has status 504 and is retryable.
-	CodeFlushTimeout = "flush_timeout"
-	// CodeReplicationLagTimeout means that a write was accepted but is not yet visible.
-	// It has status 504 and is retryable.
-	CodeReplicationLagTimeout = "replication_lag_timeout"
-	// CodeWaitForTimeout has status 504 and is retryable.
-	CodeWaitForTimeout = "wait_for_timeout"
+	CodeIdempotencyKeyTooLong = "idempotency_key_too_long" // the key has over 255 characters
+	CodeIdempotencyConflict   = "idempotency_conflict"     // the key's first request is still running, or was a different one
+	CodeIdempotencyKeyExpired = "idempotency_key_expired"  // the key's result is no longer kept
+	CodeSourceTransportPinned = "source_transport_pinned"  // the key is tied to the route of its first attempt
+	CodeFlushTimeout          = "flush_timeout"
+	CodeReplicationLagTimeout = "replication_lag_timeout" // a write was accepted but is not yet visible
+	CodeWaitForTimeout        = "wait_for_timeout"
 
 	// Claims.
-
-	// CodeClaimIDRequired has status 400 and is not retryable.
-	CodeClaimIDRequired = "claim_id_required"
-	// CodeMalformedClaim has status 400 and is not retryable.
-	CodeMalformedClaim = "malformed_claim"
-	// CodeClaimNotFound has status 404 and is not retryable.
-	CodeClaimNotFound = "claim_not_found"
-	// CodeClaimQueued means that the claim is waiting its turn.
-	// It has status 409 and is retryable.
-	CodeClaimQueued = "claim_queued"
-	// CodeClaimWaitAborted has status 409 and is retryable.
-	CodeClaimWaitAborted = "claim_wait_aborted"
-	// CodeClaimConflict means that another participant holds the row.
-	// It has status 409 and is not retryable.
-	CodeClaimConflict = "claim_conflict"
-	// CodeClaimLost means that the lease expired or was taken away.
-	// It has status 409 and is not retryable.
-	CodeClaimLost = "claim_lost"
-	// CodeEntityClaimed means that another participant holds the row.
-	// It has status 409 and is not retryable.
-	CodeEntityClaimed = "entity_claimed"
-	// CodeFenceTokenStale means that a later claim has overtaken this one.
-	// It has status 409 and is not retryable.
-	CodeFenceTokenStale = "fence_token_stale"
-	// CodeModelClaimed has status 409 and is not retryable.
-	CodeModelClaimed = "model_claimed"
-	// CodeModelClaimedTimeout has status 409 and is not retryable.
-	CodeModelClaimedTimeout = "model_claimed_timeout"
-	// CodeClaimLeaseUnavailable has status 503 and is retryable.
+	CodeClaimIDRequired       = "claim_id_required"
+	CodeMalformedClaim        = "malformed_claim"
+	CodeClaimNotFound         = "claim_not_found"
+	CodeClaimQueued           = "claim_queued" // the claim is waiting its turn
+	CodeClaimWaitAborted      = "claim_wait_aborted"
+	CodeClaimConflict         = "claim_conflict"    // another participant holds the row
+	CodeClaimLost             = "claim_lost"        // the lease expired or was taken away
+	CodeEntityClaimed         = "entity_claimed"    // another participant holds the row
+	CodeFenceTokenStale       = "fence_token_stale" // a later claim has overtaken this one
+	CodeModelClaimed          = "model_claimed"
+	CodeModelClaimedTimeout   = "model_claimed_timeout"
 	CodeClaimLeaseUnavailable = "claim_lease_unavailable"
-	// CodeGrantTimeout has status 504 and is retryable.
-	CodeGrantTimeout = "grant_timeout"
+	CodeGrantTimeout          = "grant_timeout"
 
 	// Queries.
-
-	// CodeModelQueryFailed has status 400 and is not retryable.
-	CodeModelQueryFailed = "model_query_failed"
-	// CodeQueriesRequired has status 400 and is not retryable.
-	CodeQueriesRequired = "queries_required"
-	// CodeQueryInvalidBoolean has status 400 and is not retryable.
-	CodeQueryInvalidBoolean = "query_invalid_boolean"
-	// CodeQueryInvalidIdentifier has status 400 and is not retryable.
-	CodeQueryInvalidIdentifier = "query_invalid_identifier"
-	// CodeQueryInvalidLikePattern means that a pattern is malformed, such as by a final escape character.
-	// It has status 400 and is not retryable.
-	CodeQueryInvalidLikePattern = "query_invalid_like_pattern"
-	// CodeQueryRelationExpansionTooLarge has status 400 and is not retryable.
+	CodeModelQueryFailed               = "model_query_failed"
+	CodeQueriesRequired                = "queries_required"
+	CodeQueryInvalidBoolean            = "query_invalid_boolean"
+	CodeQueryInvalidIdentifier         = "query_invalid_identifier"
+	CodeQueryInvalidLikePattern        = "query_invalid_like_pattern" // a pattern is malformed, such as by a final escape character
 	CodeQueryRelationExpansionTooLarge = "query_relation_expansion_too_large"
-	// CodeQueryUnknownRelation has status 400 and is not retryable.
-	CodeQueryUnknownRelation = "query_unknown_relation"
-	// CodeQueryUnsupportedOperator means that a clause has a bad operator or operand.
-	// It has status 400 and is not retryable.
-	CodeQueryUnsupportedOperator = "query_unsupported_operator"
-	// CodeQueryRelationTargetUnknown has status 500 and is not retryable.
-	CodeQueryRelationTargetUnknown = "query_relation_target_unknown"
+	CodeQueryUnknownRelation           = "query_unknown_relation"
+	CodeQueryUnsupportedOperator       = "query_unsupported_operator" // a clause has a bad operator or operand
+	CodeQueryRelationTargetUnknown     = "query_relation_target_unknown"
 
 	// Limits and load.
-
-	// CodeUsageInvalid has status 400 and is not retryable.
-	CodeUsageInvalid = "usage_invalid"
-	// CodeRequestTooLarge means that the body is over the server's limit.
-	// It has status 413 and is not retryable.
-	CodeRequestTooLarge = "request_too_large"
-	// CodeConnectionLimitExceeded has status 429 and is retryable.
+	CodeUsageInvalid            = "usage_invalid"
+	CodeRequestTooLarge         = "request_too_large" // the body is over the server's limit
 	CodeConnectionLimitExceeded = "connection_limit_exceeded"
-	// CodeQuotaExceeded means that the plan's allowance is spent until the period resets.
-	// It has status 429 and is retryable.
-	CodeQuotaExceeded = "quota_exceeded"
-	// CodeRateLimitExceeded means that requests came too fast.
-	// It has status 429 and is retryable.
-	CodeRateLimitExceeded = "rate_limit_exceeded"
-	// CodeInstanceAtCapacity means that the server shed the request before running it.
-	// It has status 503 and is retryable.
-	CodeInstanceAtCapacity = "instance_at_capacity"
-	// CodeQueueTooDeep has status 503 and is retryable.
-	CodeQueueTooDeep = "queue_too_deep"
-	// CodeQuotaLookupFailed has status 503 and is retryable.
-	CodeQuotaLookupFailed = "quota_lookup_failed"
-	// CodeRateLimiterUnavailable has status 503 and is retryable.
-	CodeRateLimiterUnavailable = "rate_limiter_unavailable"
+	CodeQuotaExceeded           = "quota_exceeded"       // the plan's allowance is spent until the period resets
+	CodeRateLimitExceeded       = "rate_limit_exceeded"  // requests came too fast
+	CodeInstanceAtCapacity      = "instance_at_capacity" // the server shed the request before running it
+	CodeQueueTooDeep            = "queue_too_deep"
+	CodeQuotaLookupFailed       = "quota_lookup_failed"
+	CodeRateLimiterUnavailable  = "rate_limiter_unavailable"
 
 	// Keys, tokens and sessions.
-
-	// CodeBetterAuthRequestFailed has status 400 and is not retryable.
-	CodeBetterAuthRequestFailed = "better_auth_request_failed"
-	// CodeCapabilityIDRequired has status 400 and is not retryable.
-	CodeCapabilityIDRequired = "capability_id_required"
-	// CodeDataSessionUnsupported has status 400 and is not retryable.
-	CodeDataSessionUnsupported = "data_session_unsupported"
-	// CodeUnknownAuthHost has status 400 and is not retryable.
-	CodeUnknownAuthHost = "unknown_auth_host"
-	// CodeAPIKeyRequired has status 401 and is not retryable.
-	CodeAPIKeyRequired = "api_key_required"
-	// CodeAPIKeyExpired means that the key is past its lifetime.
-	// It has status 401 and is not retryable.
-	CodeAPIKeyExpired = "apikey_expired"
-	// CodeAPIKeyInvalid means that the key is not recognized.
-	// It has status 401 and is not retryable.
-	CodeAPIKeyInvalid = "apikey_invalid"
-	// CodeAPIKeyMissing means that no key was sent.
-	// It has status 401 and is not retryable.
-	CodeAPIKeyMissing = "apikey_missing"
-	// CodeAPIKeyRevoked means that the key was withdrawn.
-	// It has status 401 and is not retryable.
-	CodeAPIKeyRevoked = "apikey_revoked"
-	// CodeAPIKeyRotationExpired means that the key was replaced and its overlap is over.
-	// It has status 401 and is not retryable.
-	CodeAPIKeyRotationExpired = "apikey_rotation_expired"
-	// CodeAuthNoCredentials has status 401 and is not retryable.
-	CodeAuthNoCredentials = "auth_no_credentials"
-	// CodeCapabilityIDMissing has status 401 and is not retryable.
-	CodeCapabilityIDMissing = "capability_id_missing"
-	// CodeCapabilityRequired has status 401 and is not retryable.
-	CodeCapabilityRequired = "capability_required"
-	// CodeExchangeFailed has status 401 and is not retryable.
-	CodeExchangeFailed = "exchange_failed"
-	// CodeIdentityMissingOrganization has status 401 and is not retryable.
-	CodeIdentityMissingOrganization = "identity_missing_organization"
-	// CodeIdentityResolveFailed has status 401 and is not retryable.
-	CodeIdentityResolveFailed = "identity_resolve_failed"
-	// CodeJWTAudienceMismatch has status 401 and is not retryable.
-	CodeJWTAudienceMismatch = "jwt_audience_mismatch"
-	// CodeJWTExpired has status 401 and is not retryable.
-	CodeJWTExpired = "jwt_expired"
-	// CodeJWTInvalid has status 401 and is not retryable.
-	CodeJWTInvalid = "jwt_invalid"
-	// CodeJWTIssuerUntrusted has status 401 and is not retryable.
-	CodeJWTIssuerUntrusted = "jwt_issuer_untrusted"
-	// CodeJWTMalformed has status 401 and is not retryable.
-	CodeJWTMalformed = "jwt_malformed"
-	// CodeJWTMissingIssuer has status 401 and is not retryable.
-	CodeJWTMissingIssuer = "jwt_missing_issuer"
-	// CodeJWTMissingOrganization has status 401 and is not retryable.
-	CodeJWTMissingOrganization = "jwt_missing_organization"
-	// CodeJWTMissingSubject has status 401 and is not retryable.
-	CodeJWTMissingSubject = "jwt_missing_subject"
-	// CodeJWTSignatureInvalid has status 401 and is not retryable.
-	CodeJWTSignatureInvalid = "jwt_signature_invalid"
-	// CodeSessionExpired has status 401 and is not retryable.
-	CodeSessionExpired = "session_expired"
-	// CodeCapabilityInvalid has status 403 and is not retryable.
-	CodeCapabilityInvalid = "capability_invalid"
-	// CodeCapabilityScopeDenied means that the key's grants do not cover the call.
-	// It has status 403 and is not retryable.
-	CodeCapabilityScopeDenied = "capability_scope_denied"
-	// CodeIssuerRegisterForbidden has status 403 and is not retryable.
-	CodeIssuerRegisterForbidden = "issuer_register_forbidden"
-	// CodeJWTOrgMembershipDenied has status 403 and is not retryable.
-	CodeJWTOrgMembershipDenied = "jwt_org_membership_denied"
-	// CodeCapabilityNotFound has status 404 and is not retryable.
-	CodeCapabilityNotFound = "capability_not_found"
-	// CodeBetterAuthUpstreamFailed has status 500 and is retryable.
-	CodeBetterAuthUpstreamFailed = "better_auth_upstream_failed"
-	// CodeCapabilityRotationUnavailable has status 500 and is not retryable.
+	CodeBetterAuthRequestFailed       = "better_auth_request_failed"
+	CodeCapabilityIDRequired          = "capability_id_required"
+	CodeDataSessionUnsupported        = "data_session_unsupported"
+	CodeUnknownAuthHost               = "unknown_auth_host"
+	CodeAPIKeyRequired                = "api_key_required"
+	CodeAPIKeyExpired                 = "apikey_expired"          // the key is past its lifetime
+	CodeAPIKeyInvalid                 = "apikey_invalid"          // the key is not recognized
+	CodeAPIKeyMissing                 = "apikey_missing"          // no key was sent
+	CodeAPIKeyRevoked                 = "apikey_revoked"          // the key was withdrawn
+	CodeAPIKeyRotationExpired         = "apikey_rotation_expired" // the key was replaced and its overlap is over
+	CodeAuthNoCredentials             = "auth_no_credentials"
+	CodeCapabilityIDMissing           = "capability_id_missing"
+	CodeCapabilityRequired            = "capability_required"
+	CodeExchangeFailed                = "exchange_failed"
+	CodeIdentityMissingOrganization   = "identity_missing_organization"
+	CodeIdentityResolveFailed         = "identity_resolve_failed"
+	CodeJWTAudienceMismatch           = "jwt_audience_mismatch"
+	CodeJWTExpired                    = "jwt_expired"
+	CodeJWTInvalid                    = "jwt_invalid"
+	CodeJWTIssuerUntrusted            = "jwt_issuer_untrusted"
+	CodeJWTMalformed                  = "jwt_malformed"
+	CodeJWTMissingIssuer              = "jwt_missing_issuer"
+	CodeJWTMissingOrganization        = "jwt_missing_organization"
+	CodeJWTMissingSubject             = "jwt_missing_subject"
+	CodeJWTSignatureInvalid           = "jwt_signature_invalid"
+	CodeSessionExpired                = "session_expired"
+	CodeCapabilityInvalid             = "capability_invalid"
+	CodeCapabilityScopeDenied         = "capability_scope_denied" // the key's grants do not cover the call
+	CodeIssuerRegisterForbidden       = "issuer_register_forbidden"
+	CodeJWTOrgMembershipDenied        = "jwt_org_membership_denied"
+	CodeCapabilityNotFound            = "capability_not_found"
+	CodeBetterAuthUpstreamFailed      = "better_auth_upstream_failed"
 	CodeCapabilityRotationUnavailable = "capability_rotation_unavailable"
-	// CodeExchangeMalformedResponse has status 502 and is retryable.
-	CodeExchangeMalformedResponse = "exchange_malformed_response"
-	// CodeMintFailed has status 502 and is retryable.
-	CodeMintFailed = "mint_failed"
-	// CodeExchangeNetworkError has status 503 and is retryable.
-	CodeExchangeNetworkError = "exchange_network_error"
-	// CodeIdentityNetworkError has status 503 and is retryable.
-	CodeIdentityNetworkError = "identity_network_error"
-	// CodeSessionCheckFailed has status 503 and is retryable.
-	CodeSessionCheckFailed = "session_check_failed"
-	// CodeCapabilityAuthDisabled has status 503 and is not retryable.
-	CodeCapabilityAuthDisabled = "capability_auth_disabled"
+	CodeExchangeMalformedResponse     = "exchange_malformed_response"
+	CodeMintFailed                    = "mint_failed"
+	CodeExchangeNetworkError          = "exchange_network_error"
+	CodeIdentityNetworkError          = "identity_network_error"
+	CodeSessionCheckFailed            = "session_check_failed"
+	CodeCapabilityAuthDisabled        = "capability_auth_disabled"
 
 	// Access and tenancy.
-
-	// CodeNarrowScopeRequired has status 400 and is not retryable.
-	CodeNarrowScopeRequired = "narrow_scope_required"
-	// CodeNoActiveOrganization has status 400 and is not retryable.
-	CodeNoActiveOrganization = "no_active_organization"
-	// CodeOrgIDRequired has status 400 and is not retryable.
-	CodeOrgIDRequired = "org_id_required"
-	// CodeTenantModelColumnsUnknown has status 400 and is not retryable.
-	CodeTenantModelColumnsUnknown = "tenant_model_columns_unknown"
-	// CodeTenantModelMissingOrganizationID has status 400 and is not retryable.
+	CodeNarrowScopeRequired              = "narrow_scope_required"
+	CodeNoActiveOrganization             = "no_active_organization"
+	CodeOrgIDRequired                    = "org_id_required"
+	CodeTenantModelColumnsUnknown        = "tenant_model_columns_unknown"
 	CodeTenantModelMissingOrganizationID = "tenant_model_missing_organization_id"
-	// CodeUserScopeNotEnforced has status 400 and is not retryable.
-	CodeUserScopeNotEnforced = "user_scope_not_enforced"
-	// CodeBranchScopeDenied has status 403 and is not retryable.
-	CodeBranchScopeDenied = "branch_scope_denied"
-	// CodeForbidden has status 403 and is not retryable.
-	CodeForbidden = "forbidden"
-	// CodeOrganizationDisabled has status 403 and is not retryable.
-	CodeOrganizationDisabled = "organization_disabled"
-	// CodeOrganizationMismatch has status 403 and is not retryable.
-	CodeOrganizationMismatch = "organization_mismatch"
-	// CodePermissionDenied has status 403 and is not retryable.
-	CodePermissionDenied = "permission_denied"
-	// CodeProjectScopeDenied has status 403 and is not retryable.
-	CodeProjectScopeDenied = "project_scope_denied"
-	// CodeServerSideOnly has status 403 and is not retryable.
-	CodeServerSideOnly = "server_side_only"
-	// CodeWideScopeForbidden has status 403 and is not retryable.
-	CodeWideScopeForbidden = "wide_scope_forbidden"
-	// CodeProjectSlugTaken has status 409 and is not retryable.
-	CodeProjectSlugTaken = "project_slug_taken"
-	// CodeTenantRoutingFailed has status 500 and is retryable.
-	CodeTenantRoutingFailed = "tenant_routing_failed"
+	CodeUserScopeNotEnforced             = "user_scope_not_enforced"
+	CodeBranchScopeDenied                = "branch_scope_denied"
+	CodeForbidden                        = "forbidden"
+	CodeOrganizationDisabled             = "organization_disabled"
+	CodeOrganizationMismatch             = "organization_mismatch"
+	CodePermissionDenied                 = "permission_denied"
+	CodeProjectScopeDenied               = "project_scope_denied"
+	CodeServerSideOnly                   = "server_side_only"
+	CodeWideScopeForbidden               = "wide_scope_forbidden"
+	CodeProjectSlugTaken                 = "project_slug_taken"
+	CodeTenantRoutingFailed              = "tenant_routing_failed"
 
 	// Models and schemas.
-
-	// CodeInvalidModel has status 400 and is not retryable.
-	CodeInvalidModel = "invalid_model"
-	// CodeInvalidSchema has status 400 and is not retryable.
-	CodeInvalidSchema = "invalid_schema"
-	// CodeModelNotTenantScoped has status 400 and is not retryable.
-	CodeModelNotTenantScoped = "model_not_tenant_scoped"
-	// CodeSchemaFieldConsecutiveCaps has status 400 and is not retryable.
-	CodeSchemaFieldConsecutiveCaps = "schema_field_consecutive_caps"
-	// CodeSchemaFieldNotCamelCase has status 400 and is not retryable.
-	CodeSchemaFieldNotCamelCase = "schema_field_not_camelcase"
-	// CodeSchemaGrantsIdentifierUnsafe has status 400 and is not retryable.
-	CodeSchemaGrantsIdentifierUnsafe = "schema_grants_identifier_unsafe"
-	// CodeSchemaGrantsRelationKind has status 400 and is not retryable.
-	CodeSchemaGrantsRelationKind = "schema_grants_relation_kind"
-	// CodeSchemaGrantsRelationMissing has status 400 and is not retryable.
-	CodeSchemaGrantsRelationMissing = "schema_grants_relation_missing"
-	// CodeSchemaGrantsShapeInvalid has status 400 and is not retryable.
-	CodeSchemaGrantsShapeInvalid = "schema_grants_shape_invalid"
-	// CodeSchemaGrantsTargetNotScopeRoot has status 400 and is not retryable.
+	CodeInvalidModel                   = "invalid_model"
+	CodeInvalidSchema                  = "invalid_schema"
+	CodeModelNotTenantScoped           = "model_not_tenant_scoped"
+	CodeSchemaFieldConsecutiveCaps     = "schema_field_consecutive_caps"
+	CodeSchemaFieldNotCamelCase        = "schema_field_not_camelcase"
+	CodeSchemaGrantsIdentifierUnsafe   = "schema_grants_identifier_unsafe"
+	CodeSchemaGrantsRelationKind       = "schema_grants_relation_kind"
+	CodeSchemaGrantsRelationMissing    = "schema_grants_relation_missing"
+	CodeSchemaGrantsShapeInvalid       = "schema_grants_shape_invalid"
 	CodeSchemaGrantsTargetNotScopeRoot = "schema_grants_target_not_scope_root"
-	// CodeSchemaMutableMissingMeta has status 400 and is not retryable.
-	CodeSchemaMutableMissingMeta = "schema_mutable_missing_meta"
-	// CodeSchemaScopeKindInvalid has status 400 and is not retryable.
-	CodeSchemaScopeKindInvalid = "schema_scope_kind_invalid"
-	// CodeServerExecuteUnknownModel means that a write named a model that the schema lacks.
-	// It has status 400 and is not retryable.
-	CodeServerExecuteUnknownModel = "server_execute_unknown_model"
-	// CodeUnknownModel means that the schema lacks the model.
-	// It has status 400 and is not retryable.
-	CodeUnknownModel = "unknown_model"
-	// CodeSchemaProvisioningForbidden has status 403 and is not retryable.
-	CodeSchemaProvisioningForbidden = "schema_provisioning_forbidden"
-	// CodeModelNotFound has status 404 and is not retryable.
-	CodeModelNotFound = "model_not_found"
-	// CodeIncompatibleChange has status 409 and is not retryable.
-	CodeIncompatibleChange = "incompatible_change"
-	// CodeModelNotProvisioned has status 409 and is not retryable.
-	CodeModelNotProvisioned = "model_not_provisioned"
-	// CodeSchemaTooLarge has status 413 and is not retryable.
-	CodeSchemaTooLarge = "schema_too_large"
-	// CodeMigrationFailed has status 500 and is not retryable.
-	CodeMigrationFailed = "migration_failed"
-	// CodeSchemaScopeInvalid has status 500 and is not retryable.
-	CodeSchemaScopeInvalid = "schema_scope_invalid"
-	// CodeSchemaTableInvalid has status 500 and is not retryable.
-	CodeSchemaTableInvalid = "schema_table_invalid"
-	// CodeProvisionerUnavailable has status 503 and is not retryable.
-	CodeProvisionerUnavailable = "provisioner_unavailable"
+	CodeSchemaMutableMissingMeta       = "schema_mutable_missing_meta"
+	CodeSchemaScopeKindInvalid         = "schema_scope_kind_invalid"
+	CodeServerExecuteUnknownModel      = "server_execute_unknown_model" // a write named a model that the schema lacks
+	CodeUnknownModel                   = "unknown_model"                // the schema lacks the model
+	CodeSchemaProvisioningForbidden    = "schema_provisioning_forbidden"
+	CodeModelNotFound                  = "model_not_found"
+	CodeIncompatibleChange             = "incompatible_change"
+	CodeModelNotProvisioned            = "model_not_provisioned"
+	CodeSchemaTooLarge                 = "schema_too_large"
+	CodeMigrationFailed                = "migration_failed"
+	CodeSchemaScopeInvalid             = "schema_scope_invalid"
+	CodeSchemaTableInvalid             = "schema_table_invalid"
+	CodeProvisionerUnavailable         = "provisioner_unavailable"
 
 	// Connected databases.
-
-	// CodeDatabaseLoopbackRequiresConnector has status 400 and is not retryable.
-	CodeDatabaseLoopbackRequiresConnector = "database_loopback_requires_connector"
-	// CodeDatabaseNotReplicationReady has status 400 and is not retryable.
-	CodeDatabaseNotReplicationReady = "database_not_replication_ready"
-	// CodeDatabaseUnreachable has status 400 and is not retryable.
-	CodeDatabaseUnreachable = "database_unreachable"
-	// CodeDataSourceConnectionUnsupported has status 400 and is not retryable.
-	CodeDataSourceConnectionUnsupported = "datasource_connection_unsupported"
-	// CodeReplicationPublicationDrift has status 400 and is not retryable.
-	CodeReplicationPublicationDrift = "replication_publication_drift"
-	// CodeSourceConnectorLocalhostRequired has status 400 and is not retryable.
-	CodeSourceConnectorLocalhostRequired = "source_connector_localhost_required"
-	// CodeSourceConnectorProtocolError has status 400 and is not retryable.
-	CodeSourceConnectorProtocolError = "source_connector_protocol_error"
-	// CodeSourceEventInvalid has status 400 and is not retryable.
-	CodeSourceEventInvalid = "source_event_invalid"
-	// CodeSourceTenancyNotEnforced has status 400 and is not retryable.
-	CodeSourceTenancyNotEnforced = "source_tenancy_not_enforced"
-	// CodeSourceAPIKeyMissing has status 401 and is not retryable.
-	CodeSourceAPIKeyMissing = "source_api_key_missing"
-	// CodeSourceAPIKeyUnresolved has status 401 and is not retryable.
-	CodeSourceAPIKeyUnresolved = "source_api_key_unresolved"
-	// CodeSourceConnectorUnauthenticated has status 401 and is not retryable.
-	CodeSourceConnectorUnauthenticated = "source_connector_unauthenticated"
-	// CodeSourceIDMissing has status 401 and is not retryable.
-	CodeSourceIDMissing = "source_id_missing"
-	// CodeSourceSignatureInvalid has status 401 and is not retryable.
-	CodeSourceSignatureInvalid = "source_signature_invalid"
-	// CodeSourceSignatureMissing has status 401 and is not retryable.
-	CodeSourceSignatureMissing = "source_signature_missing"
-	// CodeSourceTimestampExpired has status 401 and is not retryable.
-	CodeSourceTimestampExpired = "source_timestamp_expired"
-	// CodeSourceTimestampInvalid has status 401 and is not retryable.
-	CodeSourceTimestampInvalid = "source_timestamp_invalid"
-	// CodeSourceTimestampMissing has status 401 and is not retryable.
-	CodeSourceTimestampMissing = "source_timestamp_missing"
-	// CodeBYOHostNotAllowed has status 403 and is not retryable.
-	CodeBYOHostNotAllowed = "byo_host_not_allowed"
-	// CodeBYORoleCannotEnforceRLS has status 403 and is not retryable.
-	CodeBYORoleCannotEnforceRLS = "byo_role_cannot_enforce_rls"
-	// CodeBYORoleUnreadable has status 403 and is not retryable.
-	CodeBYORoleUnreadable = "byo_role_unreadable"
-	// CodeBYOTenantTablesUnforcedRLS has status 403 and is not retryable.
-	CodeBYOTenantTablesUnforcedRLS = "byo_tenant_tables_unforced_rls"
-	// CodeDatabaseHostNotAllowed has status 403 and is not retryable.
-	CodeDatabaseHostNotAllowed = "database_host_not_allowed"
-	// CodeDatabaseRoleCannotEnforceRLS has status 403 and is not retryable.
-	CodeDatabaseRoleCannotEnforceRLS = "database_role_cannot_enforce_rls"
-	// CodeDatabaseRoleUnreadable has status 403 and is not retryable.
-	CodeDatabaseRoleUnreadable = "database_role_unreadable"
-	// CodeDatabaseTablesUnforcedRLS has status 403 and is not retryable.
-	CodeDatabaseTablesUnforcedRLS = "database_tables_unforced_rls"
-	// CodeSourceConnectorProductionNotEnabled has status 403 and is not retryable.
+	CodeDatabaseLoopbackRequiresConnector   = "database_loopback_requires_connector"
+	CodeDatabaseNotReplicationReady         = "database_not_replication_ready"
+	CodeDatabaseUnreachable                 = "database_unreachable"
+	CodeDataSourceConnectionUnsupported     = "datasource_connection_unsupported"
+	CodeReplicationPublicationDrift         = "replication_publication_drift"
+	CodeSourceConnectorLocalhostRequired    = "source_connector_localhost_required"
+	CodeSourceConnectorProtocolError        = "source_connector_protocol_error"
+	CodeSourceEventInvalid                  = "source_event_invalid"
+	CodeSourceTenancyNotEnforced            = "source_tenancy_not_enforced"
+	CodeSourceAPIKeyMissing                 = "source_api_key_missing"
+	CodeSourceAPIKeyUnresolved              = "source_api_key_unresolved"
+	CodeSourceConnectorUnauthenticated      = "source_connector_unauthenticated"
+	CodeSourceIDMissing                     = "source_id_missing"
+	CodeSourceSignatureInvalid              = "source_signature_invalid"
+	CodeSourceSignatureMissing              = "source_signature_missing"
+	CodeSourceTimestampExpired              = "source_timestamp_expired"
+	CodeSourceTimestampInvalid              = "source_timestamp_invalid"
+	CodeSourceTimestampMissing              = "source_timestamp_missing"
+	CodeBYOHostNotAllowed                   = "byo_host_not_allowed"
+	CodeBYORoleCannotEnforceRLS             = "byo_role_cannot_enforce_rls"
+	CodeBYORoleUnreadable                   = "byo_role_unreadable"
+	CodeBYOTenantTablesUnforcedRLS          = "byo_tenant_tables_unforced_rls"
+	CodeDatabaseHostNotAllowed              = "database_host_not_allowed"
+	CodeDatabaseRoleCannotEnforceRLS        = "database_role_cannot_enforce_rls"
+	CodeDatabaseRoleUnreadable              = "database_role_unreadable"
+	CodeDatabaseTablesUnforcedRLS           = "database_tables_unforced_rls"
 	CodeSourceConnectorProductionNotEnabled = "source_connector_production_not_enabled"
-	// CodeSourceConnectorRequiresSecretKey has status 403 and is not retryable.
-	CodeSourceConnectorRequiresSecretKey = "source_connector_requires_secret_key"
-	// CodeSourceForbidden has status 403 and is not retryable.
-	CodeSourceForbidden = "source_forbidden"
-	// CodeNoDataSourceRegistered has status 404 and is not retryable.
-	CodeNoDataSourceRegistered = "no_data_source_registered"
-	// CodeSourceConnectorNoSourceRegistered has status 404 and is not retryable.
-	CodeSourceConnectorNoSourceRegistered = "source_connector_no_source_registered"
-	// CodeDatabaseAlreadyConnected has status 409 and is not retryable.
-	CodeDatabaseAlreadyConnected = "database_already_connected"
-	// CodeReplicationResetRequired has status 409 and is not retryable.
-	CodeReplicationResetRequired = "replication_reset_required"
-	// CodeSourceConnectorHandlerError has status 500 and is retryable.
-	CodeSourceConnectorHandlerError = "source_connector_handler_error"
-	// CodeSourceConnectorInternalError has status 500 and is retryable.
-	CodeSourceConnectorInternalError = "source_connector_internal_error"
-	// CodeSourceConnectorSendFailed has status 502 and is retryable.
-	CodeSourceConnectorSendFailed = "source_connector_send_failed"
-	// CodeSourceRequestFailed has status 502 and is retryable.
-	CodeSourceRequestFailed = "source_request_failed"
-	// CodeSourceConnectorDisconnected has status 503 and is retryable.
-	CodeSourceConnectorDisconnected = "source_connector_disconnected"
-	// CodeSourceConnectorNotAttached has status 503 and is retryable.
-	CodeSourceConnectorNotAttached = "source_connector_not_attached"
-	// CodeSourceConnectorShutdown has status 503 and is retryable.
-	CodeSourceConnectorShutdown = "source_connector_shutdown"
-	// CodeSourceConnectorSuperseded has status 503 and is retryable.
-	CodeSourceConnectorSuperseded = "source_connector_superseded"
-	// CodeSourceNetworkError has status 503 and is retryable.
-	CodeSourceNetworkError = "source_network_error"
-	// CodeSourceUnreachable has status 503 and is retryable.
-	CodeSourceUnreachable = "source_unreachable"
-	// CodeConnectedDatabaseUnreachable has status 503 and is not retryable.
-	CodeConnectedDatabaseUnreachable = "connected_database_unreachable"
-	// CodeDataSourceBlocked has status 503 and is not retryable.
-	CodeDataSourceBlocked = "data_source_blocked"
-	// CodeSourceConnectorTimeout has status 504 and is retryable.
-	CodeSourceConnectorTimeout = "source_connector_timeout"
+	CodeSourceConnectorRequiresSecretKey    = "source_connector_requires_secret_key"
+	CodeSourceForbidden                     = "source_forbidden"
+	CodeNoDataSourceRegistered              = "no_data_source_registered"
+	CodeSourceConnectorNoSourceRegistered   = "source_connector_no_source_registered"
+	CodeDatabaseAlreadyConnected            = "database_already_connected"
+	CodeReplicationResetRequired            = "replication_reset_required"
+	CodeSourceConnectorHandlerError         = "source_connector_handler_error"
+	CodeSourceConnectorInternalError        = "source_connector_internal_error"
+	CodeSourceConnectorSendFailed           = "source_connector_send_failed"
+	CodeSourceRequestFailed                 = "source_request_failed"
+	CodeSourceConnectorDisconnected         = "source_connector_disconnected"
+	CodeSourceConnectorNotAttached          = "source_connector_not_attached"
+	CodeSourceConnectorShutdown             = "source_connector_shutdown"
+	CodeSourceConnectorSuperseded           = "source_connector_superseded"
+	CodeSourceNetworkError                  = "source_network_error"
+	CodeSourceUnreachable                   = "source_unreachable"
+	CodeConnectedDatabaseUnreachable        = "connected_database_unreachable"
+	CodeDataSourceBlocked                   = "data_source_blocked"
+	CodeSourceConnectorTimeout              = "source_connector_timeout"
 
 	// Live updates.
-
-	// CodeInvalidSyncGroup has status 400 and is not retryable.
-	CodeInvalidSyncGroup = "invalid_sync_group"
-	// CodeMalformedSubscription has status 400 and is not retryable.
-	CodeMalformedSubscription = "malformed_subscription"
-	// CodeMeshMessageInvalidInput has status 400 and is not retryable.
-	CodeMeshMessageInvalidInput = "mesh_message_invalid_input"
-	// CodePresenceIdentityRequired has status 400 and is not retryable.
-	CodePresenceIdentityRequired = "presence_identity_required"
-	// CodeSnapshotReservedKey has status 400 and is not retryable.
-	CodeSnapshotReservedKey = "snapshot_reserved_key"
-	// CodeMeshMessageFromIDSpoof has status 403 and is not retryable.
-	CodeMeshMessageFromIDSpoof = "mesh_message_from_id_spoof"
-	// CodeMeshMessageFromKindMismatch has status 403 and is not retryable.
-	CodeMeshMessageFromKindMismatch = "mesh_message_from_kind_mismatch"
-	// CodeBootstrapResponseInvalid has status 502 and is retryable.
-	CodeBootstrapResponseInvalid = "bootstrap_response_invalid"
-	// CodeBootstrapResponseSchemaInvalid has status 502 and is retryable.
-	CodeBootstrapResponseSchemaInvalid = "bootstrap_response_schema_invalid"
-	// CodeBootstrapOffline has status 503 and is retryable.
-	CodeBootstrapOffline = "bootstrap_offline"
-	// CodeDeliveryPartitionMismatch has status 503 and is retryable.
-	CodeDeliveryPartitionMismatch = "delivery_partition_mismatch"
-	// CodeSubscriptionDeliveryUnavailable has status 503 and is retryable.
+	CodeInvalidSyncGroup                = "invalid_sync_group"
+	CodeMalformedSubscription           = "malformed_subscription"
+	CodeMeshMessageInvalidInput         = "mesh_message_invalid_input"
+	CodePresenceIdentityRequired        = "presence_identity_required"
+	CodeSnapshotReservedKey             = "snapshot_reserved_key"
+	CodeMeshMessageFromIDSpoof          = "mesh_message_from_id_spoof"
+	CodeMeshMessageFromKindMismatch     = "mesh_message_from_kind_mismatch"
+	CodeBootstrapResponseInvalid        = "bootstrap_response_invalid"
+	CodeBootstrapResponseSchemaInvalid  = "bootstrap_response_schema_invalid"
+	CodeBootstrapOffline                = "bootstrap_offline"
+	CodeDeliveryPartitionMismatch       = "delivery_partition_mismatch"
 	CodeSubscriptionDeliveryUnavailable = "subscription_delivery_unavailable"
-	// CodeBootstrapOfflineNoCache has status 503 and is not retryable.
-	CodeBootstrapOfflineNoCache = "bootstrap_offline_no_cache"
-	// CodeBootstrapFetchTimeout has status 504 and is retryable.
-	CodeBootstrapFetchTimeout = "bootstrap_fetch_timeout"
+	CodeBootstrapOfflineNoCache         = "bootstrap_offline_no_cache"
+	CodeBootstrapFetchTimeout           = "bootstrap_fetch_timeout"
 
 	// Uploads.
-
-	// CodeUploadFieldsRequired has status 400 and is not retryable.
-	CodeUploadFieldsRequired = "upload_fields_required"
-	// CodeUploadItemsRequired has status 400 and is not retryable.
-	CodeUploadItemsRequired = "upload_items_required"
-	// CodeFileUploadAuthRequired has status 401 and is not retryable.
+	CodeUploadFieldsRequired   = "upload_fields_required"
+	CodeUploadItemsRequired    = "upload_items_required"
 	CodeFileUploadAuthRequired = "file_upload_auth_required"
-	// CodePresignedURLFailed has status 500 and is retryable.
-	CodePresignedURLFailed = "presigned_url_failed"
-	// CodeUploadNotConfigured has status 503 and is not retryable.
-	CodeUploadNotConfigured = "upload_not_configured"
+	CodePresignedURLFailed     = "presigned_url_failed"
+	CodeUploadNotConfigured    = "upload_not_configured"
 
 	// Other refusals.
-
-	// CodeEventsRequired has status 400 and is not retryable.
-	CodeEventsRequired = "events_required"
-	// CodeIngestFailed has status 400 and is not retryable.
-	CodeIngestFailed = "ingest_failed"
-	// CodeInvalidBody has status 400 and is not retryable.
-	CodeInvalidBody = "invalid_body"
-	// CodeInvalidID has status 400 and is not retryable.
-	CodeInvalidID = "invalid_id"
-	// CodeInvalidInput has status 400 and is not retryable.
-	CodeInvalidInput = "invalid_input"
-	// CodeInvalidJSON has status 400 and is not retryable.
-	CodeInvalidJSON = "invalid_json"
-	// CodeInvalidParticipantKind has status 400 and is not retryable.
-	CodeInvalidParticipantKind = "invalid_participant_kind"
-	// CodeInvalidRequest has status 400 and is not retryable.
-	CodeInvalidRequest = "invalid_request"
-	// CodeItemIDRequired has status 400 and is not retryable.
-	CodeItemIDRequired = "item_id_required"
-	// CodeValidationFailed has status 400 and is not retryable.
-	CodeValidationFailed = "validation_failed"
-	// CodeInvalidMutator has status 404 and is not retryable.
-	CodeInvalidMutator = "invalid_mutator"
-	// CodeAgentPerceptionMissingContext has status 422 and is not retryable.
+	CodeEventsRequired                = "events_required"
+	CodeIngestFailed                  = "ingest_failed"
+	CodeInvalidBody                   = "invalid_body"
+	CodeInvalidID                     = "invalid_id"
+	CodeInvalidInput                  = "invalid_input"
+	CodeInvalidJSON                   = "invalid_json"
+	CodeInvalidParticipantKind        = "invalid_participant_kind"
+	CodeInvalidRequest                = "invalid_request"
+	CodeItemIDRequired                = "item_id_required"
+	CodeValidationFailed              = "validation_failed"
+	CodeInvalidMutator                = "invalid_mutator"
 	CodeAgentPerceptionMissingContext = "agent_perception_missing_context"
-	// CodeProtocolVersionUnsupported means that the server does not speak the requested protocol version.
-	// It has status 426 and is not retryable.
-	CodeProtocolVersionUnsupported = "protocol_version_unsupported"
+	CodeProtocolVersionUnsupported    = "protocol_version_unsupported" // the server does not speak the requested protocol version
 
 	// Other server failures.
-
-	// CodeInternalError has status 500 and is retryable.
-	CodeInternalError = "internal_error"
-	// CodeItemIDMissing has status 502 and is retryable.
-	CodeItemIDMissing = "item_id_missing"
-	// CodeMalformedResponse has status 502 and is not retryable.
+	CodeInternalError     = "internal_error"
+	CodeItemIDMissing     = "item_id_missing"
 	CodeMalformedResponse = "malformed_response"
 
 	// Belonging to Ablo's TypeScript client and CLI.
-
-	// CodeAbloContextMissingProvider is published without a status.
-	CodeAbloContextMissingProvider = "ablo_context_missing_provider"
-	// CodeAPIUnreachable is published without a status.
-	CodeAPIUnreachable = "api_unreachable"
-	// CodeBaseURLMissing is published without a status.
-	CodeBaseURLMissing = "base_url_missing"
-	// CodeBootstrapCancelled is published without a status.
-	CodeBootstrapCancelled = "bootstrap_cancelled"
-	// CodeBrowserAPIKeyBlocked is published without a status.
-	CodeBrowserAPIKeyBlocked = "browser_apikey_blocked"
-	// CodeClaimNotWired is published without a status.
-	CodeClaimNotWired = "claim_not_wired"
-	// CodeCLIAPIKeyMissing is published without a status.
-	CodeCLIAPIKeyMissing = "cli_api_key_missing"
-	// CodeCLIDatabaseUnreachable is published without a status.
-	CodeCLIDatabaseUnreachable = "cli_database_unreachable"
-	// CodeCLIDatabaseURLMissing is published without a status.
-	CodeCLIDatabaseURLMissing = "cli_database_url_missing"
-	// CodeCLIInvalidArguments is published without a status.
-	CodeCLIInvalidArguments = "cli_invalid_arguments"
-	// CodeContentionExhausted is published without a status.
-	CodeContentionExhausted = "contention_exhausted"
-	// CodeDBCleanupFailed is published without a status.
-	CodeDBCleanupFailed = "db_cleanup_failed"
-	// CodeDBIdentityMismatch is published without a status.
-	CodeDBIdentityMismatch = "db_identity_mismatch"
-	// CodeDBNotOpened is published without a status.
-	CodeDBNotOpened = "db_not_opened"
-	// CodeDBSecureHashUnavailable is published without a status.
-	CodeDBSecureHashUnavailable = "db_secure_hash_unavailable"
-	// CodeDBStoreNotFound is published without a status.
-	CodeDBStoreNotFound = "db_store_not_found"
-	// CodeDBUnknownActionType is published without a status.
-	CodeDBUnknownActionType = "db_unknown_action_type"
-	// CodeDropField is published without a status.
-	CodeDropField = "drop_field"
-	// CodeDropModel is published without a status.
-	CodeDropModel = "drop_model"
-	// CodeDurationInvalid is published without a status.
-	CodeDurationInvalid = "duration_invalid"
-	// CodeEnumValueRemoved is published without a status.
-	CodeEnumValueRemoved = "enum_value_removed"
-	// CodeFetchUnavailable is published without a status.
-	CodeFetchUnavailable = "fetch_unavailable"
-	// CodeIDBUnavailable is published without a status.
-	CodeIDBUnavailable = "idb_unavailable"
-	// CodeInvalidOptions is published without a status.
-	CodeInvalidOptions = "invalid_options"
-	// CodeLazyRefDBMissing is published without a status.
-	CodeLazyRefDBMissing = "lazy_ref_db_missing"
-	// CodeLazyRefPoolMissing is published without a status.
-	CodeLazyRefPoolMissing = "lazy_ref_pool_missing"
-	// CodeLossyRecreate is published without a status.
-	CodeLossyRecreate = "lossy_recreate"
-	// CodeMadeRequired is published without a status.
-	CodeMadeRequired = "made_required"
-	// CodeMetaDBNotInitialized is published without a status.
-	CodeMetaDBNotInitialized = "meta_db_not_initialized"
-	// CodeMockMutationFailed is published without a status.
-	CodeMockMutationFailed = "mock_mutation_failed"
-	// CodeMockUnsupportedOperation is published without a status.
-	CodeMockUnsupportedOperation = "mock_unsupported_operation"
-	// CodeModelClaimNotConfigured is published without a status.
-	CodeModelClaimNotConfigured = "model_claim_not_configured"
-	// CodeModelClassNotRegistered is published without a status.
-	CodeModelClassNotRegistered = "model_class_not_registered"
-	// CodeModelDisposed is published without a status.
-	CodeModelDisposed = "model_disposed"
-	// CodeModelJoinNotConfigured is published without a status.
-	CodeModelJoinNotConfigured = "model_join_not_configured"
-	// CodeModelNotInSchema is published without a status.
-	CodeModelNotInSchema = "model_not_in_schema"
-	// CodeModelNotRegistered is published without a status.
-	CodeModelNotRegistered = "model_not_registered"
-	// CodeMutatorRegistryDuplicate is published without a status.
-	CodeMutatorRegistryDuplicate = "mutator_registry_duplicate"
-	// CodeMutatorRegistryUnnamedDef is published without a status.
-	CodeMutatorRegistryUnnamedDef = "mutator_registry_unnamed_def"
-	// CodeMutatorsSchemaMissing is published without a status.
-	CodeMutatorsSchemaMissing = "mutators_schema_missing"
-	// CodeNoAbloProvider is published without a status.
-	CodeNoAbloProvider = "no_ablo_provider"
-	// CodeNoSyncGroupProvider is published without a status.
-	CodeNoSyncGroupProvider = "no_sync_group_provider"
-	// CodeObservationBufferOverflow is published without a status.
-	CodeObservationBufferOverflow = "observation_buffer_overflow"
-	// CodeOperationalWarning is published without a status.
-	CodeOperationalWarning = "operational_warning"
-	// CodePoolModelClassNotRegistered is published without a status.
-	CodePoolModelClassNotRegistered = "pool_model_class_not_registered"
-	// CodePoolRegistryMissing is published without a status.
-	CodePoolRegistryMissing = "pool_registry_missing"
-	// CodePoolSubscribeUnregistered is published without a status.
-	CodePoolSubscribeUnregistered = "pool_subscribe_unregistered"
-	// CodeQueryReturnsUnknownModel is published without a status.
-	CodeQueryReturnsUnknownModel = "query_returns_unknown_model"
-	// CodeReadEvidenceClientMismatch is published without a status.
-	CodeReadEvidenceClientMismatch = "read_evidence_client_mismatch"
-	// CodeRegistryInvalidConstructor is published without a status.
-	CodeRegistryInvalidConstructor = "registry_invalid_constructor"
-	// CodeRegistryNotInitialized is published without a status.
-	CodeRegistryNotInitialized = "registry_not_initialized"
-	// CodeRegistryPropertyConflict is published without a status.
-	CodeRegistryPropertyConflict = "registry_property_conflict"
-	// CodeRegistryReferenceUnknownTarget is published without a status.
+	CodeAbloContextMissingProvider     = "ablo_context_missing_provider"
+	CodeAPIUnreachable                 = "api_unreachable"
+	CodeBaseURLMissing                 = "base_url_missing"
+	CodeBootstrapCancelled             = "bootstrap_cancelled"
+	CodeBrowserAPIKeyBlocked           = "browser_apikey_blocked"
+	CodeClaimNotWired                  = "claim_not_wired"
+	CodeCLIAPIKeyMissing               = "cli_api_key_missing"
+	CodeCLIDatabaseUnreachable         = "cli_database_unreachable"
+	CodeCLIDatabaseURLMissing          = "cli_database_url_missing"
+	CodeCLIInvalidArguments            = "cli_invalid_arguments"
+	CodeContentionExhausted            = "contention_exhausted"
+	CodeDBCleanupFailed                = "db_cleanup_failed"
+	CodeDBIdentityMismatch             = "db_identity_mismatch"
+	CodeDBNotOpened                    = "db_not_opened"
+	CodeDBSecureHashUnavailable        = "db_secure_hash_unavailable"
+	CodeDBStoreNotFound                = "db_store_not_found"
+	CodeDBUnknownActionType            = "db_unknown_action_type"
+	CodeDropField                      = "drop_field"
+	CodeDropModel                      = "drop_model"
+	CodeDurationInvalid                = "duration_invalid"
+	CodeEnumValueRemoved               = "enum_value_removed"
+	CodeFetchUnavailable               = "fetch_unavailable"
+	CodeIDBUnavailable                 = "idb_unavailable"
+	CodeInvalidOptions                 = "invalid_options"
+	CodeLazyRefDBMissing               = "lazy_ref_db_missing"
+	CodeLazyRefPoolMissing             = "lazy_ref_pool_missing"
+	CodeLossyRecreate                  = "lossy_recreate"
+	CodeMadeRequired                   = "made_required"
+	CodeMetaDBNotInitialized           = "meta_db_not_initialized"
+	CodeMockMutationFailed             = "mock_mutation_failed"
+	CodeMockUnsupportedOperation       = "mock_unsupported_operation"
+	CodeModelClaimNotConfigured        = "model_claim_not_configured"
+	CodeModelClassNotRegistered        = "model_class_not_registered"
+	CodeModelDisposed                  = "model_disposed"
+	CodeModelJoinNotConfigured         = "model_join_not_configured"
+	CodeModelNotInSchema               = "model_not_in_schema"
+	CodeModelNotRegistered             = "model_not_registered"
+	CodeMutatorRegistryDuplicate       = "mutator_registry_duplicate"
+	CodeMutatorRegistryUnnamedDef      = "mutator_registry_unnamed_def"
+	CodeMutatorsSchemaMissing          = "mutators_schema_missing"
+	CodeNoAbloProvider                 = "no_ablo_provider"
+	CodeNoSyncGroupProvider            = "no_sync_group_provider"
+	CodeObservationBufferOverflow      = "observation_buffer_overflow"
+	CodeOperationalWarning             = "operational_warning"
+	CodePoolModelClassNotRegistered    = "pool_model_class_not_registered"
+	CodePoolRegistryMissing            = "pool_registry_missing"
+	CodePoolSubscribeUnregistered      = "pool_subscribe_unregistered"
+	CodeQueryReturnsUnknownModel       = "query_returns_unknown_model"
+	CodeReadEvidenceClientMismatch     = "read_evidence_client_mismatch"
+	CodeRegistryInvalidConstructor     = "registry_invalid_constructor"
+	CodeRegistryNotInitialized         = "registry_not_initialized"
+	CodeRegistryPropertyConflict       = "registry_property_conflict"
 	CodeRegistryReferenceUnknownTarget = "registry_reference_unknown_target"
-	// CodeRegistryReferenceUnresolved is published without a status.
-	CodeRegistryReferenceUnresolved = "registry_reference_unresolved"
-	// CodeRegistryUnknownModel is published without a status.
-	CodeRegistryUnknownModel = "registry_unknown_model"
-	// CodeRequiredFieldAdded is published without a status.
-	CodeRequiredFieldAdded = "required_field_added"
-	// CodeResponseUnrecognized is published without a status.
-	CodeResponseUnrecognized = "response_unrecognized"
-	// CodeRiskyCast is published without a status.
-	CodeRiskyCast = "risky_cast"
-	// CodeSchemaDefinitionInvalid is published without a status.
-	CodeSchemaDefinitionInvalid = "schema_definition_invalid"
-	// CodeSchemaReservedField is published without a status.
-	CodeSchemaReservedField = "schema_reserved_field"
-	// CodeSourceAdapterMisconfigured is published without a status.
-	CodeSourceAdapterMisconfigured = "source_adapter_misconfigured"
-	// CodeSourceOperationIDRequired is published without a status.
-	CodeSourceOperationIDRequired = "source_operation_id_required"
-	// CodeStoreCreateSchemaMissing is published without a status.
-	CodeStoreCreateSchemaMissing = "store_create_schema_missing"
-	// CodeStoreManagerUnknownModel is published without a status.
-	CodeStoreManagerUnknownModel = "store_manager_unknown_model"
-	// CodeStoreQuerySchemaMissing is published without a status.
-	CodeStoreQuerySchemaMissing = "store_query_schema_missing"
-	// CodeStoreQueryUnknownModel is published without a status.
-	CodeStoreQueryUnknownModel = "store_query_unknown_model"
-	// CodeSyncClientDBMissing is published without a status.
-	CodeSyncClientDBMissing = "sync_client_db_missing"
-	// CodeSyncContextMissingProvider is published without a status.
-	CodeSyncContextMissingProvider = "sync_context_missing_provider"
-	// CodeSyncNotReady is published without a status.
-	CodeSyncNotReady = "sync_not_ready"
-	// CodeTransactionMutateUnknownModel is published without a status.
-	CodeTransactionMutateUnknownModel = "transaction_mutate_unknown_model"
-	// CodeTransactionReadUnknownModel is published without a status.
-	CodeTransactionReadUnknownModel = "transaction_read_unknown_model"
-	// CodeUndoEntryInvalid is published without a status.
-	CodeUndoEntryInvalid = "undo_entry_invalid"
-	// CodeUndoScopeSchemaMissing is published without a status.
-	CodeUndoScopeSchemaMissing = "undo_scope_schema_missing"
-	// CodeUpdateAborted is published without a status.
-	CodeUpdateAborted = "update_aborted"
-	// CodeWriteOptionsInvalid is published without a status.
-	CodeWriteOptionsInvalid = "write_options_invalid"
-	// CodeWritePayloadInvalid is published without a status.
-	CodeWritePayloadInvalid = "write_payload_invalid"
-	// CodeWSNotReady is published without a status.
-	CodeWSNotReady = "ws_not_ready"
+	CodeRegistryReferenceUnresolved    = "registry_reference_unresolved"
+	CodeRegistryUnknownModel           = "registry_unknown_model"
+	CodeRequiredFieldAdded             = "required_field_added"
+	CodeResponseUnrecognized           = "response_unrecognized"
+	CodeRiskyCast                      = "risky_cast"
+	CodeSchemaDefinitionInvalid        = "schema_definition_invalid"
+	CodeSchemaReservedField            = "schema_reserved_field"
+	CodeSourceAdapterMisconfigured     = "source_adapter_misconfigured"
+	CodeSourceOperationIDRequired      = "source_operation_id_required"
+	CodeStoreCreateSchemaMissing       = "store_create_schema_missing"
+	CodeStoreManagerUnknownModel       = "store_manager_unknown_model"
+	CodeStoreQuerySchemaMissing        = "store_query_schema_missing"
+	CodeStoreQueryUnknownModel         = "store_query_unknown_model"
+	CodeSyncClientDBMissing            = "sync_client_db_missing"
+	CodeSyncContextMissingProvider     = "sync_context_missing_provider"
+	CodeSyncNotReady                   = "sync_not_ready"
+	CodeTransactionMutateUnknownModel  = "transaction_mutate_unknown_model"
+	CodeTransactionReadUnknownModel    = "transaction_read_unknown_model"
+	CodeUndoEntryInvalid               = "undo_entry_invalid"
+	CodeUndoScopeSchemaMissing         = "undo_scope_schema_missing"
+	CodeUpdateAborted                  = "update_aborted"
+	CodeWriteOptionsInvalid            = "write_options_invalid"
+	CodeWritePayloadInvalid            = "write_payload_invalid"
+	CodeWSNotReady                     = "ws_not_ready"
 )
 
 // codeInfo is what Ablo publishes about an error code.

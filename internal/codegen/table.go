@@ -20,21 +20,6 @@ type code struct {
 	Retryable           bool
 }
 
-// Doc is the constant's doc comment.
-func (c code) Doc() string {
-	if c.Status == 0 {
-		return c.Name + " is published without a status."
-	}
-	facts := fmt.Sprintf("status %d and is not retryable.", c.Status)
-	if c.Retryable {
-		facts = fmt.Sprintf("status %d and is retryable.", c.Status)
-	}
-	if c.Meaning == "" {
-		return c.Name + " has " + facts
-	}
-	return c.Name + " means that " + c.Meaning + ".\n// It has " + facts
-}
-
 var (
 	groupLine = regexp.MustCompile(`^\[(.+)\]$`)
 	codeLine  = regexp.MustCompile(`^([45]\d\d|-)\s+(retry|stop)\s+([a-z0-9]+(?:_[a-z0-9]+)*)(?:\s+(.+))?$`)
