@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -16,15 +17,8 @@ type settings struct {
 	holders      *holders // shared by a client and all derived from it
 }
 
-// RetryPolicy bounds the attempts of one call. A zero field means its default.
-//
-//	MaxAttempts    int           // 14, whose waits add up to about 39 s; 1 turns retries off
-//	MinWait        time.Duration // 100 ms; each wait is half as long again
-//	MaxWait        time.Duration // 1 min; a longer Retry-After ends the call
-//	AttemptTimeout time.Duration // 30 s, reply body included
-//
-// To bound a whole call, as a web handler should, give its context a deadline.
-type RetryPolicy = pipeline.RetryPolicy
+// RetryPolicy bounds the attempts of one call. See [surewrite.RetryPolicy] for its fields.
+type RetryPolicy = surewrite.RetryPolicy
 
 // WithAPIKey sets the key. Space around it is dropped. An empty key is an
 // error and never falls back to ABLO_API_KEY.

@@ -6,15 +6,15 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/pipeline"
-	"github.com/surewrite/surewrite/internal/secret"
 )
 
 type (
 	// Secret is a minted key. It prints, logs and encodes as "[redacted]", and
 	// only its Reveal method gives the text.
-	Secret = secret.String
+	Secret = surewrite.Secret
 	// Capability is a minted rk_ key: Token, CapabilityID, ExpiresAt and the
 	// Scope that was granted, which may differ from what was asked for.
 	Capability = api.Capability

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -47,14 +48,8 @@ var (
 )
 
 // UnknownOutcomeError reports a write that may or may not have been applied.
-//
-//	IdempotencyKey string    // the key that every attempt carried
-//	ResumeBefore   time.Time // until then the same call under this key is safe; zero if it is not
-//	Err            error     // the last cause
-//
-// It matches [ErrOutcomeUnknown] and context errors, and [errors.As] finds
-// the [*Error] of the last attempt. Its CanResume method says whether [Resume] is still safe.
-type UnknownOutcomeError = pipeline.UnknownOutcomeError
+// See [surewrite.UnknownOutcomeError] for its fields and methods, and [Resume] for how to go on.
+type UnknownOutcomeError = surewrite.UnknownOutcomeError
 
 type (
 	// FieldError is one of several faults in a request: Code, Message and Param.

@@ -3,11 +3,12 @@ package ablo
 import (
 	"errors"
 
+	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // Outcome is what became of a write. See [OutcomeOf].
-type Outcome = pipeline.Outcome
+type Outcome = surewrite.Outcome
 
 // The outcomes of a write.
 const (

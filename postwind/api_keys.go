@@ -8,8 +8,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/internal/pipeline"
-	"github.com/surewrite/surewrite/internal/secret"
 	"github.com/surewrite/surewrite/postwind/api"
 )
 
@@ -22,7 +22,7 @@ type (
 	// APIKey is a new API key: ID, Name, and Key, which is a [Secret].
 	APIKey = api.APIKey
 	// Secret prints, logs and encodes as "[redacted]". Its Reveal method returns the text.
-	Secret = secret.String
+	Secret = surewrite.Secret
 )
 
 // LostSecretError reports an API key that exists, but whose secret this call

@@ -4,15 +4,15 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // Option configures a [Client].
 type Option func(*pipeline.Config) error
 
-// RetryPolicy bounds the attempts of one call: MaxAttempts (14), MinWait
-// (100 ms), MaxWait (1 min) and AttemptTimeout (30 s). A zero field means its default.
-type RetryPolicy = pipeline.RetryPolicy
+// RetryPolicy bounds the attempts of one call. See [surewrite.RetryPolicy] for its fields.
+type RetryPolicy = surewrite.RetryPolicy
 
 // WithAPIKey sets the key. An empty one is an error, and never falls back to POSTWIND_KEY.
 func WithAPIKey(key string) Option { return func(c *pipeline.Config) error { return c.SetAPIKey(key) } }

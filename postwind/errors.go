@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/internal/header"
 	"github.com/surewrite/surewrite/internal/pipeline"
 	"github.com/surewrite/surewrite/postwind/api"
@@ -37,10 +38,8 @@ const (
 )
 
 // UnknownOutcomeError reports a write that may or may not have been applied.
-// It has the call's IdempotencyKey, the last cause in Err, and ResumeBefore:
-// the time until which [Resume] is allowed, or zero if you must look first.
-// Its CanResume method compares that with the clock.
-type UnknownOutcomeError = pipeline.UnknownOutcomeError
+// See [surewrite.UnknownOutcomeError] for its fields and methods, and [Resume] for how to go on.
+type UnknownOutcomeError = surewrite.UnknownOutcomeError
 
 // FieldError is a fault in one input: its Field, Code and Message. The shape is inferred.
 type FieldError = api.FieldError

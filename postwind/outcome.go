@@ -3,11 +3,12 @@ package postwind
 import (
 	"errors"
 
+	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // Outcome is what became of a write: [Applied], [NotApplied] or [Unknown].
-type Outcome = pipeline.Outcome
+type Outcome = surewrite.Outcome
 
 // The outcomes of one call. They are the same values as in package ablo.
 const (

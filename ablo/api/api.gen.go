@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/oapi-codegen/runtime"
-	"github.com/surewrite/surewrite/internal/secret"
+	"github.com/surewrite/surewrite"
 )
 
 // Defines values for AttemptKind.
@@ -751,10 +751,10 @@ type BranchBlocker struct {
 
 // BranchCredential is a key for one branch. It is shown only this once.
 type BranchCredential struct {
-	APIKey    secret.String `json:"api_key"`
-	BranchID  string        `json:"branch_id"`
-	ExpiresAt time.Time     `json:"expires_at"`
-	Object    string        `json:"object"`
+	APIKey    surewrite.Secret `json:"api_key"`
+	BranchID  string           `json:"branch_id"`
+	ExpiresAt time.Time        `json:"expires_at"`
+	Object    string           `json:"object"`
 }
 
 // BranchCredentialRequest sets how long a branch key lives.
@@ -852,9 +852,9 @@ type Capability struct {
 	OrganizationID string    `json:"organizationId"`
 
 	// Scope is who a key acts as and what it may do. Empty operations mean no restriction.
-	Scope    Authority       `json:"scope"`
-	Token    secret.String   `json:"token"`
-	UserMeta json.RawMessage `json:"userMeta,omitempty,omitzero"`
+	Scope    Authority        `json:"scope"`
+	Token    surewrite.Secret `json:"token"`
+	UserMeta json.RawMessage  `json:"userMeta,omitempty,omitzero"`
 }
 
 // CapabilityRequest asks for a restricted key. Servers from 0.58 honour onBehalfOf.
@@ -1231,7 +1231,7 @@ type EphemeralKey struct {
 	ParticipantID     string             `json:"participantId"`
 	ProjectID         string             `json:"projectId"`
 	SyncGroups        []string           `json:"syncGroups"`
-	Token             secret.String      `json:"token"`
+	Token             surewrite.Secret   `json:"token"`
 }
 
 // EphemeralKeyRequest asks for an end user's key. Set exactly one of operations, activeSchemaOperations and controlPlaneOnly.
@@ -1618,8 +1618,8 @@ type RotatedCapability struct {
 	RotatedFrom RetiredCapability `json:"rotatedFrom"`
 
 	// Scope is who a key acts as and what it may do. Empty operations mean no restriction.
-	Scope Authority     `json:"scope"`
-	Token secret.String `json:"token"`
+	Scope Authority        `json:"scope"`
+	Token surewrite.Secret `json:"token"`
 }
 
 // RowEvidence is the stamp of one row in a page.
@@ -1775,19 +1775,19 @@ type Waiter struct {
 
 // WebhookEndpoint is a URL that changes are sent to. It has a secret only in the reply that made that secret.
 type WebhookEndpoint struct {
-	CreatedAt      time.Time     `json:"created_at"`
-	Cursor         string        `json:"cursor,omitzero"`
-	Description    string        `json:"description,omitzero"`
-	DisabledReason string        `json:"disabled_reason,omitzero"`
-	Models         []string      `json:"enabled_events"`
-	Environment    string        `json:"environment"`
-	ID             string        `json:"id"`
-	LastError      string        `json:"last_error,omitzero"`
-	LastSuccessAt  time.Time     `json:"last_success_at,omitzero"`
-	Object         string        `json:"object"`
-	RetryCount     int64         `json:"retry_count"`
-	Secret         secret.String `json:"secret,omitempty,omitzero"`
-	SecretLast4    string        `json:"secret_last4,omitzero"`
+	CreatedAt      time.Time        `json:"created_at"`
+	Cursor         string           `json:"cursor,omitzero"`
+	Description    string           `json:"description,omitzero"`
+	DisabledReason string           `json:"disabled_reason,omitzero"`
+	Models         []string         `json:"enabled_events"`
+	Environment    string           `json:"environment"`
+	ID             string           `json:"id"`
+	LastError      string           `json:"last_error,omitzero"`
+	LastSuccessAt  time.Time        `json:"last_success_at,omitzero"`
+	Object         string           `json:"object"`
+	RetryCount     int64            `json:"retry_count"`
+	Secret         surewrite.Secret `json:"secret,omitempty,omitzero"`
+	SecretLast4    string           `json:"secret_last4,omitzero"`
 
 	// Status says whether an endpoint gets deliveries.
 	Status WebhookStatus `json:"status"`

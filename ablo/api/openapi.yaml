@@ -1230,7 +1230,7 @@ components:
       properties:
         object: {type: string, pattern: ^ephemeral_key$}
         id: {type: string, minLength: 1}
-        token: {type: string, minLength: 1, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
+        token: {type: string, minLength: 1, x-go-type: surewrite.Secret, x-go-type-import: {path: github.com/surewrite/surewrite}}
         expiresAt: {type: string, minLength: 1, format: date-time}
         organizationId: {type: string, minLength: 1}
         participantId: {type: string, minLength: 1}
@@ -1268,7 +1268,7 @@ components:
       required: [capabilityId, token, expiresAt, organizationId, scope]
       properties:
         capabilityId: {type: string, minLength: 1}
-        token: {type: string, minLength: 1, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
+        token: {type: string, minLength: 1, x-go-type: surewrite.Secret, x-go-type-import: {path: github.com/surewrite/surewrite}}
         expiresAt: {type: string, pattern: 'Z$', format: date-time}
         organizationId: {type: string, minLength: 1}
         branchRoot: {type: boolean}
@@ -1286,7 +1286,7 @@ components:
       required: [capabilityId, token, expiresAt, organizationId, scope, rotatedFrom]
       properties:
         capabilityId: {type: string, minLength: 1}
-        token: {type: string, minLength: 1, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
+        token: {type: string, minLength: 1, x-go-type: surewrite.Secret, x-go-type-import: {path: github.com/surewrite/surewrite}}
         expiresAt: {type: [string, "null"], pattern: 'Z$', format: date-time, x-go-type-skip-optional-pointer: true}
         organizationId: {type: string, minLength: 1}
         branchRoot: {type: boolean}
@@ -1376,7 +1376,7 @@ components:
       properties:
         object: {type: string, pattern: ^branch_credential$}
         branch_id: {type: string}
-        api_key: {type: string, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
+        api_key: {type: string, x-go-type: surewrite.Secret, x-go-type-import: {path: github.com/surewrite/surewrite}}
         expires_at: {type: string, format: date-time}
     BranchStatus:
       description: says whether a branch can be used.
@@ -1478,7 +1478,7 @@ components:
         retry_count: {type: integer}
         created_at: {type: string, format: date-time}
         description: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
-        secret: {type: string, x-go-type: secret.String, x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}}
+        secret: {type: string, x-go-type: surewrite.Secret, x-go-type-import: {path: github.com/surewrite/surewrite}}
         secret_last4: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
         disabled_reason: {type: [string, "null"], x-go-type-skip-optional-pointer: true}
         cursor: {type: [string, "null"], x-go-type-skip-optional-pointer: true}

@@ -88,7 +88,7 @@ func (c *Config) SetLogger(logger *slog.Logger) error {
 // SetRetry replaces the retry policy.
 func (c *Config) SetRetry(policy RetryPolicy) error {
 	c.retry = policy
-	return policy.check()
+	return checkRetry(policy)
 }
 
 // SetMaxReplyBytes sets the size above which a reply is refused.

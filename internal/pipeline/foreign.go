@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/surewrite/surewrite/internal/outcome"
 )
 
 // Foreign is for an error of the caller's own, such as one from a callback,
@@ -20,8 +22,8 @@ func Foreign(err error) error {
 type foreign struct{ error }
 
 func (e foreign) Is(target error) bool {
-	ours, _ := target.(*sentinel) //nolint:errorlint // Is compares shallowly
-	return (ours == nil || !ours.statesOutcome) && errors.Is(e.error, target)
+	ours, _ := target.(*outcome.Sentinel) //nolint:errorlint // Is compares shallowly
+	return (ours == nil || !ours.StatesOutcome) && errors.Is(e.error, target)
 }
 
 func (e foreign) As(target any) bool { return apart(e).As(target) }
@@ -33,7 +35,7 @@ func ContextError(ctx context.Context) error {
 		return nil
 	}
 	cause := context.Cause(ctx)
-	switch _, bare := cause.(*sentinel); { //nolint:errorlint // identity, here and below
+	switch _, bare := cause.(*outcome.Sentinel); { //nolint:errorlint // identity, here and below
 	case cause == err: //nolint:errorlint
 		return err
 	case bare: // as when a claim is lost

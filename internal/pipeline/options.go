@@ -58,7 +58,7 @@ func (o *Options) Resume(earlier *UnknownOutcomeError) {
 func (o *Options) Invalid(service *Service, err error) error {
 	err = fmt.Errorf("%s: %w", service.Name, Invalid(err))
 	if o.Resumes != nil {
-		return o.Resumes.because(err)
+		return withCause(*o.Resumes, err)
 	}
 	return err
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+
+	"github.com/surewrite/surewrite/internal/outcome"
 )
 
 // A server scopes idempotency keys to the caller. A write in doubt that went
@@ -30,21 +32,23 @@ func (r *run) pinIfInDoubt(authorization string) {
 	}
 	r.doubtedAs = authorization
 	if r.config.Credential.anyCaller {
-		r.keepTo(new(fixed(authorization, r.config.Credential.identity)))
+		r.keepTo(&outcome.Pin{Authorization: func() string { return authorization }, Source: r.config.Credential.identity})
 	}
 }
 
-func (r *run) keepTo(pin *Credential) { r.pin, r.Pipeline = pin, r.As(*pin) }
+// keepTo sends every further attempt under the pinned API key.
+func (r *run) keepTo(pin *outcome.Pin) {
+	r.pin, r.Pipeline = pin, r.As(fixed(pin.Authorization(), pin.Source))
+}
 
 // resumePin takes over the pin of the call that this one resumes.
 func (r *run) resumePin() error {
-	earlier := r.call.Resumes
-	switch {
-	case earlier.pin == nil:
-	case earlier.pin.Same(r.config.Credential):
-		r.keepTo(earlier.pin)
+	switch pin := outcome.StateOf(r.call.Resumes).Pin; {
+	case pin == nil:
+	case pin.Source == r.config.Credential.identity:
+		r.keepTo(pin)
 	default:
-		return earlier.because(errors.New("nothing was sent, because only a client with the first call's credential source can resume it"))
+		return withCause(*r.call.Resumes, errors.New("nothing was sent, because only a client with the first call's credential source can resume it"))
 	}
 	return nil
 }
@@ -56,7 +60,10 @@ func digestOf(authorization string) string {
 
 // checkSameAPIKey holds a resumed call to the API key that first carried the write.
 func (r *run) checkSameAPIKey(authorization string) error {
-	if earlier := r.call.Resumes; earlier == nil || earlier.pinDigest == "" || earlier.pinDigest == digestOf(authorization) {
+	if r.call.Resumes == nil {
+		return nil
+	}
+	if digest := outcome.StateOf(r.call.Resumes).KeyDigest; digest == "" || digest == digestOf(authorization) {
 		return nil
 	}
 	return errors.New("nothing was sent, because this client has another API key than the one that carried the write: " + otherKeyAdvice)

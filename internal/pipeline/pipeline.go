@@ -43,7 +43,7 @@ func New(service *Service, config Config) (*Pipeline, error) {
 		return nil, fmt.Errorf("the base URL would send the API key to %s unencrypted: use https", config.base.Host)
 	}
 	config.client = cmp.Or(config.client, defaultClient)
-	config.retry = config.retry.withDefaults()
+	config.retry = retryWithDefaults(config.retry)
 	config.maxReplyBytes = cmp.Or(config.maxReplyBytes, defaultMaxReplyBytes)
 
 	server := apiRoot(config.base)

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/surewrite/surewrite/internal/outcome"
 )
 
 // resumeMargin keeps a resumed call, retries included, inside the key's window.
@@ -26,7 +28,7 @@ func (r *run) resume() error {
 	if err := r.resumePin(); err != nil {
 		return err
 	}
-	r.doubt, r.result.Doubted, r.result.Runs = EarlierCall, true, max(earlier.runs, 1)
+	r.doubt, r.result.Doubted, r.result.Runs = EarlierCall, true, max(outcome.StateOf(earlier).Runs, 1)
 	return nil
 }
 
@@ -36,12 +38,15 @@ func (r *run) unknown(cause error) *UnknownOutcomeError {
 	case r.kind == Once || r.last.KeySpent || r.call.NoResend:
 		return &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: cause}
 	case r.pinEnded():
-		return &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: cause, advice: endedPinAdvice}
+		unknown := &UnknownOutcomeError{IdempotencyKey: r.result.Key, Err: cause}
+		Advise(unknown, endedPinAdvice)
+		return unknown
 	}
 	unknown := r.service.resumable(r.result.Key, r.firstSent, r.call.Resumes, cause)
-	unknown.runs = r.result.Runs
+	state := outcome.StateOf(unknown)
+	state.Runs = r.result.Runs
 	if r.doubtedAs != "" {
-		unknown.pin, unknown.pinDigest = r.pin, digestOf(r.doubtedAs)
+		state.Pin, state.KeyDigest = r.pin, digestOf(r.doubtedAs)
 	}
 	return unknown
 }
@@ -65,7 +70,7 @@ func (s *Service) Resumable(key string, firstSent time.Time, resumes *UnknownOut
 
 func (s *Service) resumable(key string, firstSent time.Time, resumes *UnknownOutcomeError, cause error) *UnknownOutcomeError {
 	if resumes != nil {
-		return resumes.because(cause)
+		return withCause(*resumes, cause)
 	}
 	return &UnknownOutcomeError{IdempotencyKey: key, ResumeBefore: firstSent.Add(s.KeyWindow - resumeMargin), Err: cause}
 }

@@ -9,20 +9,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 )
 
-// RetryPolicy bounds the attempts of one call. A zero field means its default.
-type RetryPolicy struct {
-	// MaxAttempts counts the first attempt too. The default of 14 rides out
-	// an outage of about 30 seconds; 1 turns retries off.
-	MaxAttempts int
-	// MinWait (100 ms) is the first wait, and each later one is half as long
-	// again, up to MaxWait (1 minute). A Retry-After above MaxWait ends the
-	// call, and the error carries it.
-	MinWait, MaxWait time.Duration
-	// AttemptTimeout (30 s) bounds one attempt, reply body included.
-	AttemptTimeout time.Duration
-}
-
-func (p RetryPolicy) check() error {
+func checkRetry(p RetryPolicy) error {
 	switch {
 	case p.MaxAttempts < 0 || p.MinWait < 0 || p.MaxWait < 0 || p.AttemptTimeout < 0:
 		return fmt.Errorf("the retry policy has a negative field: %+v", p)
@@ -32,7 +19,7 @@ func (p RetryPolicy) check() error {
 	return nil
 }
 
-func (p RetryPolicy) withDefaults() RetryPolicy {
+func retryWithDefaults(p RetryPolicy) RetryPolicy {
 	p.MaxAttempts = cmp.Or(p.MaxAttempts, 14)
 	p.MaxWait = cmp.Or(p.MaxWait, max(time.Minute, p.MinWait))
 	p.MinWait = cmp.Or(p.MinWait, min(100*time.Millisecond, p.MaxWait))

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/surewrite/surewrite/internal/outcome"
 )
 
 // run is the state of one call across its attempts.
@@ -21,10 +23,10 @@ type run struct {
 	polls     Backoff
 	confirmBy time.Time
 	firstSent time.Time
-	doubtedAs string      // the credential that carried the write when it came into doubt
-	pin       *Credential // the one API key that may still carry the call
-	look      Look        // guards each repeat of the write, if its route has one
-	confirmed bool        // the one extra attempt of Verdict.Confirms is spent
+	doubtedAs string       // the credential that carried the write when it came into doubt
+	pin       *outcome.Pin // the one API key that may still carry the call
+	look      Look         // guards each repeat of the write, if its route has one
+	confirmed bool         // the one extra attempt of Verdict.Confirms is spent
 }
 
 // Send makes attempts until the call succeeds, is refused for good or runs out

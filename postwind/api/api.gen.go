@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/surewrite/surewrite/internal/secret"
+	"github.com/surewrite/surewrite"
 )
 
 // APIKey is a new API key. Its shape is inferred, but for id and key.
@@ -21,8 +21,8 @@ type APIKey struct {
 	ID string `json:"id"`
 
 	// Key is the secret. A replay has null here.
-	Key  secret.String `json:"key"`
-	Name string        `json:"name,omitempty,omitzero"`
+	Key  surewrite.Secret `json:"key"`
+	Name string           `json:"name,omitempty,omitzero"`
 }
 
 // Campaign is a campaign. Its shape is inferred.

@@ -125,9 +125,9 @@ components:
         key:
           description: is the secret. A replay has null here.
           type: [string, "null"]
-          x-go-type: secret.String
+          x-go-type: surewrite.Secret
           x-go-type-skip-optional-pointer: true
-          x-go-type-import: {path: github.com/surewrite/surewrite/internal/secret}
+          x-go-type-import: {path: github.com/surewrite/surewrite}
     ErrorEnvelope:
       description: is the body of a refusal. Its shape is inferred.
       x-inferred: true

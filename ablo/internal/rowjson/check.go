@@ -10,7 +10,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/surewrite/surewrite/internal/secret"
+	"github.com/surewrite/surewrite"
 )
 
 // maxSafeInteger is the end of the range in which a double, which is Ablo's number, holds every integer.
@@ -19,7 +19,8 @@ const maxSafeInteger = 1<<53 - 1
 var (
 	errInvalidText = errors.New("the text is not valid UTF-8")
 	errOddZone     = errors.New("the time's zone has an offset with seconds, which JSON would drop: store its UTC()")
-	errSecret      = errors.New(`a Secret would be stored as "` + secret.Mask + `": pass its Reveal() to store the text`)
+	secretMask     = fmt.Sprint(surewrite.Secret{})
+	errSecret      = errors.New(`a Secret would be stored as "` + secretMask + `": pass its Reveal() to store the text`)
 )
 
 // valueCheck refuses JSON that would be stored as another value than source,
@@ -55,7 +56,7 @@ func (c *valueCheck) texts(encoded []byte) error {
 func (c *valueCheck) scalar(encoded []byte) error {
 	switch first := encoded[0]; {
 	case first == '"':
-		if string(encoded) == `"`+secret.Mask+`"` && c.findings().secret {
+		if string(encoded) == `"`+secretMask+`"` && c.findings().secret {
 			return errSecret
 		}
 		if mayHaveOddZone(encoded) && c.findings().oddZone {

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/surewrite/surewrite/internal/secret"
+	"github.com/surewrite/surewrite"
 )
 
-var secretType = reflect.TypeFor[secret.String]()
+var secretType = reflect.TypeFor[surewrite.Secret]()
 
 // address is a place in memory. A struct and its first field share one, so it
 // includes the type. The pointer is only compared, and keeps the place from being used again.
@@ -42,7 +42,7 @@ func (d describer) describe(n *node, v reflect.Value, custom bool) {
 	}
 	switch {
 	case v.Type() == secretType && v.CanInterface():
-		n.secret = v.Interface().(secret.String).Reveal()
+		n.secret = v.Interface().(surewrite.Secret).Reveal()
 	case facts.encodesItself && v.Kind() == reflect.Struct:
 		d.describeOwnEncoding(n, v)
 	case facts.encodesItself || v.Kind() == reflect.Interface:

@@ -1,10 +1,12 @@
-package pipeline
+package surewrite
 
 import (
 	"cmp"
 	"encoding/json"
 	"errors"
 	"time"
+
+	"github.com/surewrite/surewrite/internal/outcome"
 )
 
 // storedOutcome is an [UnknownOutcomeError] as JSON. Users store it, so members may only be added.
@@ -19,7 +21,8 @@ type storedOutcome struct {
 
 // MarshalJSON writes all that a call in another process needs to resume. It holds no secret, and the cause only as text.
 func (e UnknownOutcomeError) MarshalJSON() ([]byte, error) {
-	stored := storedOutcome{IdempotencyKey: e.IdempotencyKey, ResumeBefore: e.ResumeBefore.UTC(), Advice: e.advice, Runs: e.runs, APIKeyDigest: e.pinDigest}
+	state := outcome.StateOf(&e)
+	stored := storedOutcome{IdempotencyKey: e.IdempotencyKey, ResumeBefore: e.ResumeBefore.UTC(), Advice: state.Advice, Runs: state.Runs, APIKeyDigest: state.KeyDigest}
 	if e.Err != nil {
 		stored.Cause = e.Err.Error()
 	}
@@ -34,8 +37,8 @@ func (e *UnknownOutcomeError) UnmarshalJSON(data []byte) error {
 	}
 	*e = UnknownOutcomeError{
 		IdempotencyKey: stored.IdempotencyKey, ResumeBefore: stored.ResumeBefore,
-		Err:  errors.New(cmp.Or(stored.Cause, "the cause was not stored")),
-		runs: stored.Runs, pinDigest: stored.APIKeyDigest, advice: stored.Advice,
+		Err: errors.New(cmp.Or(stored.Cause, "the cause was not stored")),
 	}
+	*outcome.StateOf(e) = outcome.State{Runs: stored.Runs, KeyDigest: stored.APIKeyDigest, Advice: stored.Advice}
 	return nil
 }

@@ -1,5 +1,4 @@
-// Package secret holds strings that must not be printed.
-package secret
+package surewrite
 
 import (
 	"encoding/json"
@@ -8,18 +7,18 @@ import (
 	"log/slog"
 )
 
-// Mask is what a secret shows in place of its text.
-const Mask = "[redacted]"
+// mask is what a secret shows in place of its text.
+const mask = "[redacted]"
 
-// String is a credential. It prints, logs and encodes as "[redacted]", and
+// Secret is a minted key. It prints, logs and encodes as "[redacted]", and
 // only Reveal gives its text.
-type String struct {
+type Secret struct {
 	// A function, because fmt prints an unexported field without asking its methods.
 	text func() string
 }
 
 // Reveal returns the secret, or "" if there is none.
-func (s String) Reveal() string {
+func (s Secret) Reveal() string {
 	if s.text == nil {
 		return ""
 	}
@@ -27,21 +26,22 @@ func (s String) Reveal() string {
 }
 
 // Format prints the mask under every verb.
-func (String) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, Mask) }
+func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, mask) }
 
 // LogValue returns the mask.
-func (String) LogValue() slog.Value { return slog.StringValue(Mask) }
+func (Secret) LogValue() slog.Value { return slog.StringValue(mask) }
 
 // MarshalText returns the mask, so that structured logs of a whole reply are safe too.
-func (String) MarshalText() ([]byte, error) { return []byte(Mask), nil }
+func (Secret) MarshalText() ([]byte, error) { return []byte(mask), nil }
 
 // UnmarshalJSON reads a string or null. The mask reads as no secret.
-func (s *String) UnmarshalJSON(data []byte) error {
+func (s *Secret) UnmarshalJSON(data []byte) error {
 	var text string
 	if err := json.Unmarshal(data, &text); err != nil {
 		return err
 	}
-	if s.text = nil; text != "" && text != Mask {
+	s.text = nil
+	if text != "" && text != mask {
 		s.text = func() string { return text }
 	}
 	return nil
