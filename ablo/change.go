@@ -65,7 +65,8 @@ type Event[T any] struct {
 // names its model by more than another case. Data may be a JSON object, or a
 // JSON string that holds one. Beside an error, the event still has its Change.
 func (m *Model[T]) Event(ctx context.Context, change Change) (event Event[T], ours bool, err error) {
-	if ours, err = m.client.isOfModel(ctx, change, m.name); err != nil {
+	ours, err = m.client.isOfModel(ctx, change, m.name)
+	if err != nil {
 		return Event[T]{Change: change}, false, err
 	}
 	if !ours {
@@ -93,7 +94,8 @@ func decodeEvent[T any](change Change) (event Event[T], err error) {
 		change.Data = nil
 	}
 	event.Change = change
-	if event.After, err = decodeChanged[T](withID(change.Data, change.RowID)); err == nil {
+	event.After, err = decodeChanged[T](withID(change.Data, change.RowID))
+	if err == nil {
 		event.Before, err = decodeChanged[T](withID(change.Previous, change.RowID))
 	}
 	if err != nil {
@@ -114,7 +116,7 @@ func decodeChanged[T any](data json.RawMessage) (*T, error) {
 	return row, rowjson.Decode(data, row)
 }
 
-// withID supplies the id, which a partial row may lack. The row's own comes later, and wins.
+// withID supplies the id, which a partial row may lack. It goes first, so an id in data overrides it.
 func withID(data json.RawMessage, id string) json.RawMessage {
 	rest, isObject := bytes.CutPrefix(data, []byte("{"))
 	if !isObject {
@@ -130,9 +132,11 @@ func withID(data json.RawMessage, id string) json.RawMessage {
 // plainData unwraps JSON that was sent inside a string, and turns null into nil.
 func plainData(data json.RawMessage) json.RawMessage {
 	data = bytes.TrimSpace(data)
-	var inner string
-	if bytes.HasPrefix(data, []byte(`"`)) && codec.Unmarshal(data, &inner) == nil && json.Valid([]byte(inner)) {
-		data = bytes.TrimSpace([]byte(inner))
+	if bytes.HasPrefix(data, []byte(`"`)) {
+		var inner string
+		if err := codec.Unmarshal(data, &inner); err == nil && json.Valid([]byte(inner)) {
+			data = bytes.TrimSpace([]byte(inner))
+		}
 	}
 	if len(data) == 0 || string(data) == "null" {
 		return nil

@@ -15,23 +15,21 @@ var ErrNoData = errors.New("the change came without its data")
 // stay. A create replaces the whole row, and a delete zeroes it. Maps and
 // slices that row shares with other values are not written to, and on an error row is unchanged.
 func (e Event[T]) Merge(row *T) error {
-	var merged T
-	if e.Op != ChangeDelete {
-		data := withID(plainData(e.Data), e.RowID)
-		if data == nil {
-			return fmt.Errorf("ablo: change %d to %q row %q: %w", e.Position, e.Model, e.RowID, ErrNoData)
-		}
-		fresh, err := decodeChanged[T](data)
-		if err != nil {
-			return e.fault(err)
-		}
-		merged = *fresh
-		if e.Op != ChangeCreate && e.Op != ChangeVisible {
-			if merged, err = rowjson.Overlay(*row, merged, data); err != nil {
-				return e.fault(err)
-			}
-		}
+	if e.Op == ChangeDelete {
+		*row = *new(T)
+		return nil
 	}
-	*row = merged
+	data := withID(plainData(e.Data), e.RowID)
+	if data == nil {
+		return fmt.Errorf("ablo: change %d to %q row %q: %w", e.Position, e.Model, e.RowID, ErrNoData)
+	}
+	merged, err := decodeChanged[T](data)
+	if err == nil && e.Op != ChangeCreate && e.Op != ChangeVisible {
+		*merged, err = rowjson.Overlay(*row, *merged, data)
+	}
+	if err != nil {
+		return e.fault(err)
+	}
+	*row = *merged
 	return nil
 }

@@ -5,13 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/outage"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/paging"
 	"github.com/surewrite/surewrite/internal/pipeline"
@@ -23,12 +23,12 @@ type logReader struct {
 	options  options
 	filter   api.ListLogEntriesParams
 	pageSize int64
-	cursor   string // empty until FromNow is pinned
+	cursor   string // for FromNow, empty until pin has asked the server
 	position int64  // nothing at or below it is yielded
 	last     landmark
 	oriented bool // the start has been checked against the log
-	// patient rides out outages, and heard says that the server has answered once.
-	patient, heard bool
+	patient  bool // outages are waited out, not returned
+	heard    bool // the server has answered at least once
 }
 
 func (l Log) reader(start Start, filter LogFilter, opts []CallOption) *logReader {
@@ -45,13 +45,14 @@ func (l Log) reader(start Start, filter LogFilter, opts []CallOption) *logReader
 	return r
 }
 
-// moveTo never goes back. Guess: a cursor is "<position>.<claim sequence>", as the vendor's client takes it.
+// moveTo advances to cursor, and ignores one that lies behind the reader.
+// Guess: a cursor is "<position>.<claim sequence>", as the vendor's client takes it.
 func (r *logReader) moveTo(cursor string) {
 	position, err := cursorPosition(cursor)
 	switch {
 	case cursor == "":
 	case err != nil || r.cursor == "":
-		r.cursor, r.position = cursor, max(r.position, position) // the server judges it
+		r.cursor, r.position = cursor, max(r.position, position) // the server refuses a malformed one
 	case position >= r.position:
 		r.cursor, r.position = cursor, position
 	}
@@ -62,7 +63,7 @@ func cursorPosition(cursor string) (int64, error) {
 	return strconv.ParseInt(number, 10, 64)
 }
 
-// pin turns "now" into a cursor: asking again without one could skip changes.
+// pin turns FromNow into a fixed cursor, since asking twice for "now" would skip the changes in between.
 // It sends no filter, since an empty page must mean an empty log.
 func (r *logReader) pin(ctx context.Context) error {
 	if r.cursor != "" {
@@ -112,7 +113,7 @@ func (r *logReader) catchUp(ctx context.Context, yield func(Change, error) bool)
 	return true
 }
 
-// nextPage reads on from the landmark, and fails if the log is not the one read so far.
+// nextPage reads the next page, and fails with ErrLogRestored if the history already read has changed.
 func (r *logReader) nextPage(ctx context.Context) (logPage, error) {
 	check := r.checkHistory
 	if !r.oriented {
@@ -128,7 +129,7 @@ func (r *logReader) nextPage(ctx context.Context) (logPage, error) {
 	}
 	r.oriented = true
 	if reached, _ := cursorPosition(page.next); page.more && reached <= r.position && from != r.cursor {
-		return r.pageAfter(ctx, r.cursor) // the page had no room for anything new
+		return r.pageAfter(ctx, r.cursor) // the page held only entries that were already seen
 	}
 	return page, nil
 }
@@ -154,9 +155,9 @@ type logPage struct {
 	more    bool
 }
 
-// page reads one page, a smaller one if its rows are too large, and for a patient reader in spite of outages.
+// page reads one page. It halves the limit while the reply is too large, and a patient reader waits out outages.
 func (r *logReader) page(ctx context.Context, params api.ListLogEntriesParams) (page logPage, err error) {
-	waits := pipeline.Backoff{Min: minOutageWait, Max: maxOutageWait}
+	var waiter outage.Waiter
 	limit := cmp.Or(params.Limit, &r.pageSize)
 	for {
 		params.Limit = new(*limit)
@@ -164,13 +165,14 @@ func (r *logReader) page(ctx context.Context, params api.ListLogEntriesParams) (
 		req := built(api.NewListLogEntriesRequest(r.client.pipe.Server(), &params))
 		_, err = r.client.pipe.Send(ctx, pipeline.Call{Request: req, Options: r.options.Options, Accept: func(reply pipeline.Reply) (err error) {
 			page, err = decodeLogPage(reply.Body)
-			// What is not JSON is a gateway's page, unless the base URL never led to Ablo.
+			// Once Ablo has answered, a body that is not JSON is a gateway's error page, which may pass.
 			hopeless = err != nil && (!r.heard || json.Valid(reply.Body))
 			return err
 		}})
 		cause := err
 		if failed, ok := errors.AsType[sourceError](err); ok {
-			// The expiry that led to the source is no refusal, and a source that never worked is set up wrongly.
+			// Judge the credential source's failure, not the 401 that called for a new key.
+			// A source that has never worked is set up wrongly.
 			cause, hopeless = failed, !r.heard
 		}
 		switch {
@@ -182,37 +184,29 @@ func (r *logReader) page(ctx context.Context, params api.ListLogEntriesParams) (
 		case !r.patient || hopeless || ctx.Err() != nil || !isOutage(cause):
 			return logPage{}, err
 		default:
-			if err := r.waitOut(ctx, err, askedWait(cause)+waits.Next()); err != nil {
+			if err := waiter.Wait(ctx, r.client.pipe, err, askedWait(cause)); err != nil {
 				return logPage{}, err
 			}
 		}
 	}
 }
 
-// persist makes a request to another route, for a patient reader in spite of outages.
+// persist runs a request to a route other than the log's. A patient reader repeats it through outages.
 func (r *logReader) persist(ctx context.Context, request func() error) error {
-	waits := pipeline.Backoff{Min: minOutageWait, Max: maxOutageWait}
+	var waiter outage.Waiter
 	for {
 		err := request()
 		if err == nil || !r.patient || ctx.Err() != nil {
 			return err
 		}
-		asked, passing := outage(err, r.heard)
+		asked, passing := judgeOutage(err, r.heard)
 		if !passing {
 			return err
 		}
-		if err := r.waitOut(ctx, err, asked+waits.Next()); err != nil {
+		if err := waiter.Wait(ctx, r.client.pipe, err, asked); err != nil {
 			return err
 		}
 	}
-}
-
-func (r *logReader) waitOut(ctx context.Context, failure error, wait time.Duration) error {
-	r.client.pipe.LogOutage(ctx, wait, failure)
-	if ended := pipeline.Sleep(ctx, wait); ended != nil {
-		return fmt.Errorf("%w; then: %w", failure, ended)
-	}
-	return nil
 }
 
 func decodeLogPage(body []byte) (logPage, error) {
@@ -234,7 +228,7 @@ func decodeLogPage(body []byte) (logPage, error) {
 		err := codec.Unmarshal(raw, &entry)
 		if err != nil { // an entry of another kind may have any shape
 			var kind struct{ Object string }
-			_ = codec.Unmarshal(raw, &kind) // with no kind, err stands
+			_ = codec.Unmarshal(raw, &kind) // if this fails too, err is returned below
 			entry.Object = kind.Object
 		}
 		if entry.Object != "log_event" && entry.Object != "" {

@@ -22,9 +22,9 @@ func restored(format string, args ...any) error {
 	return fmt.Errorf("ablo: %w: %s; list the rows again and start after that list's stamp", ErrLogRestored, fmt.Sprintf(format, args...))
 }
 
-// landmark is the last entry that a reader knows. No entry that its filter
-// selects lies between there and the reader's position. Each request asks for
-// the landmark again, so one reply shows both that the history stands and what is new.
+// landmark is the last entry that a reader has seen, and is how it notices a restore.
+// Each request starts just before the landmark, so the reply must hold it unchanged,
+// and no other entry between it and the reader's position.
 type landmark struct {
 	position int64
 	op       ChangeOp // empty if only the position is known
@@ -37,14 +37,14 @@ func landmarkOf(c Change) landmark {
 	return landmark{c.Position, c.Op, c.RowID, c.At, crc32.ChecksumIEEE(c.Data)}
 }
 
-// matches compares what both sides have. The log and the socket may round a time differently.
+// matches compares the fields that both entries have. The log and the socket may round a time differently.
 func (m landmark) matches(other landmark) bool {
 	sameTime := m.at.IsZero() || other.at.IsZero() || m.at.Sub(other.at).Abs() < time.Second
 	sameData := m.checksum == 0 || other.checksum == 0 || m.checksum == other.checksum
 	return m.op == other.op && m.rowID == other.rowID && sameTime && sameData
 }
 
-// checkHistory judges a page that was asked for from just before the landmark.
+// checkHistory fails with ErrLogRestored if page, read from just before the landmark, contradicts it.
 func (r *logReader) checkHistory(ctx context.Context, page logPage) error {
 	found := false
 	for _, change := range page.changes {
@@ -61,7 +61,7 @@ func (r *logReader) checkHistory(ctx context.Context, page logPage) error {
 	if found || r.last.op == "" {
 		return nil
 	}
-	// Guess: the log drops its oldest entries first, so one that outlasts the landmark rules out old age.
+	// Guess: the log drops its oldest entries first, so if an older one is still there, the landmark did not just expire.
 	oldest, err := r.page(ctx, api.ListLogEntriesParams{After: new(firstCursor), Limit: new(int64(1))})
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func (r *logReader) checkHistory(ctx context.Context, page logPage) error {
 	return nil
 }
 
-// orient judges a reader's first page, and looks for a landmark if the page gives none.
+// orient checks that a reader's start and model exist, given its first page, and finds its first landmark.
 func (r *logReader) orient(ctx context.Context, page logPage) error {
 	if len(page.changes) > 0 { // the log reaches this far, and the model exists
 		r.takeLandmark(page)
@@ -142,7 +142,7 @@ func (r *logReader) checkEnd(ctx context.Context) error {
 	return restored("position %d is past its end, at %d", r.position, end)
 }
 
-// modelsToRead names models of which the key can probably list one.
+// modelsToRead returns the models to try listing for a stamp. The key may be refused some of them.
 func (r *logReader) modelsToRead(ctx context.Context, newest logPage) (models []string, err error) {
 	if r.filter.Model != nil {
 		return []string{*r.filter.Model}, nil
@@ -186,7 +186,7 @@ func isFinalRefusal(err error) bool {
 	return refused && !isOutage(err)
 }
 
-// unlessRefused drops the refusal of a side request: a key that may follow the log need not be allowed more.
+// unlessRefused returns err unless it is a final refusal. Restore checks use routes that a key may lack, and are then skipped.
 func unlessRefused(err error) error {
 	if isFinalRefusal(err) {
 		return nil

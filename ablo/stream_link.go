@@ -3,7 +3,6 @@ package ablo
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,25 +10,24 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/bridge"
 	"github.com/surewrite/surewrite/ablo/internal/mint"
-	"github.com/surewrite/surewrite/internal/bridge"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 func init() {
-	bridge.Open = func(source any) any { return source.(interface{ streamLink() *streamLink }).streamLink() }
+	type streamable interface{ streamLink() *streamLink } // *Client and *Model[T]
+	bridge.Register(func(source any) bridge.Link[Start, Change] { return source.(streamable).streamLink() })
 }
 
 // streamLink serves one stream of package realtime. [bridge.Link] describes its methods.
 type streamLink struct {
 	client      *Client
 	model       string // empty for all
-	err         error
+	err         error  // why this source may not stream
 	participant pipeline.Credential
 	granted     atomic.Pointer[api.Authority] // set once participant has a key
 }
-
-var _ bridge.Link[Start, Change] = (*streamLink)(nil)
 
 func (c *Client) streamLink() *streamLink {
 	l := &streamLink{client: c}
@@ -66,9 +64,10 @@ func (l *streamLink) Locate(ctx context.Context, start Start) (position int64, l
 	if err != nil || r.position == 0 {
 		return r.position, last, err
 	}
-	// A restore shows only against an entry that was seen before it.
+	// Read the entry at the start, so that CheckHistory has something to compare after a restore.
 	r.pageSize = 2
-	if _, err := r.nextPage(ctx); !errors.Is(err, ErrReplyTooLarge) && unlessRefused(err) != nil {
+	_, err = r.nextPage(ctx)
+	if !errors.Is(err, ErrReplyTooLarge) && unlessRefused(err) != nil {
 		return 0, last, err
 	}
 	return r.position, Change{Position: r.last.position, Op: r.last.op, RowID: r.last.rowID, At: r.last.at}, nil
@@ -86,7 +85,7 @@ func (l *streamLink) CheckHistory(ctx context.Context, last Change, through int6
 		err = r.checkHistory(ctx, page)
 	}
 	if errors.Is(err, ErrReplyTooLarge) {
-		return nil // the change has been delivered, and must not stop the stream now
+		return nil // skip the check: a large change that was already delivered must not stop the stream
 	}
 	return unlessRefused(err)
 }
@@ -134,8 +133,11 @@ func (l *streamLink) CatchUp(ctx context.Context, after int64, yield func(Change
 
 func (*streamLink) Refusal(reply pipeline.Reply) error { return decodeError(reply) }
 
-func (*streamLink) Outage(err error, heard bool) (time.Duration, bool) { return outage(err, heard) }
+func (*streamLink) Outage(err error, heard bool) (time.Duration, bool) {
+	return judgeOutage(err, heard)
+}
 
-func (*streamLink) Cursor(position int64) string { return AfterPosition(position).cursor }
-
-func (*streamLink) PlainData(data json.RawMessage) json.RawMessage { return plainData(data) }
+func (*streamLink) Normalize(c Change) Change {
+	c.Cursor, c.Data, c.Previous = AfterPosition(c.Position).cursor, plainData(c.Data), plainData(c.Previous)
+	return c
+}

@@ -11,11 +11,7 @@ import (
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-const (
-	minWatchPause, maxWatchPause = 20 * time.Millisecond, 500 * time.Millisecond
-	// These waits come after a request has used up the client's own retries.
-	minOutageWait, maxOutageWait = 250 * time.Millisecond, 15 * time.Second
-)
+const minWatchPause, maxWatchPause = 20 * time.Millisecond, 500 * time.Millisecond
 
 // Watch is [Log.All] without an end: it yields each change once, in order, as
 // it happens, and waits out an outage of any length. Unless you leave the loop,
@@ -66,7 +62,7 @@ func (m *Model[T]) Watch(ctx context.Context, start Start, opts ...CallOption) i
 	}
 }
 
-// isOutage reports whether a read that failed may work later with nothing put right on this side.
+// isOutage reports whether a read that failed may work later without the caller changing anything.
 func isOutage(err error) bool {
 	if e, refused := errors.AsType[*Error](err); refused {
 		return e.Retryable() && e.Code != CodeQuotaExceeded
@@ -74,13 +70,13 @@ func isOutage(err error) bool {
 	return !pipeline.IsPermanent(err)
 }
 
-// outage is isOutage for an error of any origin, with the wait that the server asked for.
-// heard says that the server has answered before.
-func outage(err error, heard bool) (time.Duration, bool) {
+// judgeOutage is isOutage for an error that may also come from the credential source or from
+// decoding. Until the server has answered once (heard), those point to a wrong setup.
+func judgeOutage(err error, heard bool) (retryAfter time.Duration, passing bool) {
 	if failed, ok := errors.AsType[sourceError](err); ok {
 		return askedWait(failed), heard && isOutage(failed)
 	}
-	_, notJSON := errors.AsType[*json.SyntaxError](err) // a gateway's page, unless the base URL never led to Ablo
+	_, notJSON := errors.AsType[*json.SyntaxError](err) // a gateway's error page, or a base URL that is not Ablo's
 	_, misshapen := errors.AsType[*json.UnmarshalTypeError](err)
 	hopeless := notJSON && !heard || misshapen || errors.Is(err, pipeline.ErrMalformed) || errors.Is(err, mint.ErrOtherParticipant)
 	return askedWait(err), !hopeless && isOutage(err)

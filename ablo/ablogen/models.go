@@ -29,8 +29,8 @@ var goTypes = map[api.FieldType]string{
 	api.FieldTypeJSON:    rawType,
 }
 
-// model, field and enumValue feed the template. Key and Text are the schema's
-// words, and what describes the thing in a message.
+// model, field and enumValue feed the template. Key and Text are spelled as in
+// the schema. The field named what is how error messages refer to the model or field.
 type model struct {
 	Key, Name, Constructor string
 	Fields                 []*field

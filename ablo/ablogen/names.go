@@ -28,7 +28,8 @@ func pascal(name string) string {
 	}
 	words := strings.FieldsFunc(spaced.String(), func(r rune) bool { return !isAlphanumeric(r) })
 	for i, word := range words {
-		if words[i] = strings.ToUpper(word); !slices.Contains(initialisms, words[i]) {
+		words[i] = strings.ToUpper(word)
+		if !slices.Contains(initialisms, words[i]) {
 			first, size := utf8.DecodeRuneInString(word)
 			words[i] = string(unicode.ToUpper(first)) + word[size:]
 		}
@@ -68,7 +69,7 @@ type request struct {
 // A scope maps each Go name in use to what it stands for.
 type scope map[string]string
 
-// grant names things of equal rank. When several want one name none gets it, so
+// grant gives each request its plain name. When several want one name all get their fallback, so
 // that a new field breaks the build and cannot take over another's name in silence.
 func (s scope) grant(requests []request) error {
 	wanted := map[string]int{}
@@ -88,7 +89,7 @@ func (s scope) grant(requests []request) error {
 	return nil
 }
 
-// assignNames goes rank by rank, since later names are built on earlier ones.
+// assignNames names structs, then constructors, enum types and constants, since later names are built on earlier ones.
 func assignNames(models []*model) error {
 	pkg := scope{}
 	for _, rank := range []func(*model) []request{structName, constructorName, enumNames, constantNames} {

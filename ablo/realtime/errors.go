@@ -82,7 +82,8 @@ func (s *stream) upgradeError(resp *http.Response, body []byte, err error, token
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err // its text holds the query, which holds users' data
 		}
-		if err = withoutToken(err, token); resp != nil {
+		err = withoutToken(err, token)
+		if resp != nil {
 			return finalError{err}
 		}
 		return err
@@ -109,7 +110,7 @@ func subscriptionError(fault frameFault, token string) error {
 	}}
 }
 
-// withoutToken gives up the chain of an error that quotes the token.
+// withoutToken redacts the token. An error that quotes it is replaced, not wrapped, so that Unwrap cannot reveal it.
 func withoutToken(err error, token string) error {
 	if text := pipeline.Redact(err.Error(), token); text != err.Error() {
 		err = errors.New(text)

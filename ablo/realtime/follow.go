@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// A lost push is found by asking unprompted: soon after a change, when
-	// more are likely, and seldom in a lull, since each request takes a lock that writes need.
+	// The stream polls to find changes whose push was lost: often after a change, and seldom
+	// in a lull, because on the server each request takes a lock that writes need.
 	minQuiet, maxQuiet = 250 * time.Millisecond, 5 * time.Second
-	// The same lock is why bursts of pushes share requests. A backlog is read without pause.
+	// Requests are paced to spare that lock, except after a reply of backlogSize changes or more.
 	requestsPerSecond, requestBurst = 50, 10
 	backlogSize                     = 100
 )
@@ -27,7 +27,7 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 	if err := k.prepare(); err != nil {
 		return err
 	}
-	k.doubt.Store(true) // anything may have happened since the last socket
+	k.doubt.Store(true) // the log may have been restored while no socket was open
 	for {
 		before := s.position
 		reply, err := k.ask(before)
@@ -38,7 +38,8 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 		if reply.head < before && len(reply.deltas) == 0 {
 			return pastTheEnd(before, reply.head)
 		}
-		if k.doubt.Swap(false) {
+		doubted := k.doubt.Swap(false)
+		if doubted {
 			if err := s.checkHistory(ctx); err != nil {
 				return err
 			}
@@ -53,8 +54,8 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 			}
 			quiet.Reset()
 		} else {
-			// Asking from behind the head takes the lock that writes need. A server
-			// too old to greet does not promise that nothing is owed up to its head.
+			// Skip to the server's head, because asking from behind it takes the write lock. A server
+			// too old to send a greeting may still have changes to send below its head.
 			if len(reply.deltas) == 0 && reply.head != anyPosition && k.greeted.Load() {
 				s.position = reply.head
 			}
@@ -66,8 +67,9 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 		if k.ctx.Err() != nil {
 			return context.Cause(k.ctx)
 		}
-		// No frame swaps the token of an open socket. A failure to renew shows when this one expires.
-		if token, err := s.link.Token(k.ctx, s.expired); err == nil && token != k.token {
+		// A renewed token needs a new socket. A failed renewal is reported when the current token expires.
+		token, err := s.link.Token(k.ctx, s.expired)
+		if err == nil && token != k.token {
 			return errRenewed
 		}
 	}

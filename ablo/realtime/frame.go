@@ -35,7 +35,7 @@ type frameFault struct {
 type syncReply struct {
 	deltas []positioned // in order
 	head   int64        // anyPosition if none was sent
-	behind bool
+	behind bool         // the socket no longer has the changes asked for, so the log must be read
 }
 
 type delta struct {
@@ -87,7 +87,7 @@ func decodeFrame(message []byte) (frame, error) {
 			Success bool       `json:"success"`
 			Error   frameFault `json:"error"`
 		}
-		_ = json.Unmarshal(envelope.Payload, &ack) // a refusal in any shape is still one
+		_ = json.Unmarshal(envelope.Payload, &ack) // an ack that cannot be read counts as a refusal
 		if !ack.Success {
 			return frame{refusal: &ack.Error}, nil
 		}
@@ -96,7 +96,7 @@ func decodeFrame(message []byte) (frame, error) {
 	return frame{}, nil
 }
 
-// highestPushed never fails: a push that cannot be read is still a signal.
+// highestPushed returns the highest position in a push, or anyPosition if it cannot be read.
 func highestPushed(payload []byte) (highest int64) {
 	type identified struct {
 		ID json.RawMessage `json:"id"`
@@ -105,7 +105,7 @@ func highestPushed(payload []byte) (highest int64) {
 		ID     json.RawMessage `json:"id"`
 		Deltas []identified    `json:"deltas"`
 	}
-	if codec.Unmarshal(payload, &push) != nil {
+	if err := codec.Unmarshal(payload, &push); err != nil {
 		return anyPosition
 	}
 	if len(push.Deltas) == 0 {
@@ -128,8 +128,8 @@ func decodeReply(payload []byte) (*syncReply, error) {
 		Behind bool            `json:"requiresBootstrap"`
 	}
 	if err := codec.Unmarshal(payload, &wire); err != nil {
-		var flag struct{ RequiresBootstrap bool } // it makes the deltas void, readable or not
-		if json.Unmarshal(payload, &flag) != nil || !flag.RequiresBootstrap {
+		var flag struct{ RequiresBootstrap bool } // when it is set the deltas are not used, so they need not be readable
+		if flagErr := json.Unmarshal(payload, &flag); flagErr != nil || !flag.RequiresBootstrap {
 			return nil, err
 		}
 		wire.Behind = true
@@ -165,13 +165,13 @@ func readPosition(raw json.RawMessage) (int64, bool) {
 
 func (s *stream) change(d positioned) ablo.Change {
 	change := ablo.Change{
-		Position: d.position, Cursor: s.link.Cursor(d.position), Op: cmp.Or(ops[d.Action], ablo.ChangeOp(d.Action)),
-		Model: d.Model, RowID: d.RowID, At: d.At, Data: s.link.PlainData(d.Data), Previous: s.link.PlainData(d.Previous),
+		Position: d.position, Op: cmp.Or(ops[d.Action], ablo.ChangeOp(d.Action)),
+		Model: d.Model, RowID: d.RowID, At: d.At, Data: d.Data, Previous: d.Previous,
 	}
 	if d.Actor.ID != "" {
 		change.Actor = d.Actor.Kind + ":" + d.Actor.ID
 	}
-	return change
+	return s.link.Normalize(change)
 }
 
 const pingFrame = `{"type":"ping"}`

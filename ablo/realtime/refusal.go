@@ -24,7 +24,7 @@ func (k *refusalKeeper) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil || resp.StatusCode == http.StatusSwitchingProtocols || resp.Body == nil {
 		return resp, err
 	}
-	k.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxRefusalBytes)) // the status still speaks for a body cut short
+	k.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxRefusalBytes)) // if the body is cut short, the status is enough
 	_ = resp.Body.Close()
 	resp.Body = io.NopCloser(bytes.NewReader(k.body))
 	return resp, nil

@@ -27,7 +27,7 @@ const (
 )
 
 // socket is one connection. Its goroutines never wait for the consumer: they
-// keep one reply, which was asked for, and of all pushes one number.
+// keep only the reply to the current request, and the highest position pushed.
 type socket struct {
 	conn    *websocket.Conn
 	token   string
@@ -36,7 +36,7 @@ type socket struct {
 	abort   context.CancelFunc // drops the connection
 	workers *relay.Group
 
-	groups               []string // to subscribe to before the first request; nil if the URL settles it
+	groups               []string // to subscribe to before the first request; nil if the URL carries them
 	greeted              atomic.Bool
 	greeting, subscribed chan struct{}
 	doubt                atomic.Bool // the log may have been restored since it was last checked
@@ -73,7 +73,7 @@ func (s *stream) dial(ctx context.Context, token string) (*socket, error) {
 
 	k := &socket{conn: conn, token: token, replies: make(chan *syncReply, 1), signal: make(chan struct{}, 1)}
 	k.groups, k.greeting, k.subscribed = groups, make(chan struct{}, 1), make(chan struct{}, 1)
-	// The workers use the connection of the caller's transport. A panic there ends the socket, and close raises it.
+	// The workers use the connection of the caller's transport. If that panics, the socket ends and close repeats the panic.
 	workers, working := relay.WithContext(ctx)
 	k.workers = workers
 	k.ctx, k.fail = context.WithCancelCause(working)
@@ -89,7 +89,8 @@ func (k *socket) prepare() error {
 	k.await(k.greeting, greetingWithin)
 	if k.groups != nil {
 		k.send(subscriptionFrame(k.groups))
-		if !k.await(k.subscribed, answerWithin) {
+		subscribed := k.await(k.subscribed, answerWithin)
+		if !subscribed {
 			k.fail(errSilent)
 		}
 	}
@@ -146,7 +147,9 @@ func (k *socket) read(ctx context.Context, limit int64) error {
 			return socketError(err, k.token)
 		}
 		k.heard.Store(true)
-		switch f, err := decodeFrame(message); {
+		f, err := decodeFrame(message)
+		answers := err == nil && f.reply != nil && k.asking.Load()
+		switch {
 		case err != nil:
 			return finalError{withoutToken(fmt.Errorf("unreadable frame: %w", err), k.token)}
 		case f.refusal != nil:
@@ -157,7 +160,8 @@ func (k *socket) read(ctx context.Context, limit int64) error {
 		case f.subscribed:
 			raise(k.subscribed)
 		// Guess: the first reply after a request is its answer. Replies carry no id.
-		case f.reply != nil && k.asking.Swap(false):
+		case answers:
+			k.asking.Store(false)
 			k.replies <- f.reply // there is room: the last one was taken before this one was asked for
 		case f.reply != nil:
 			k.notify(anyPosition)
@@ -173,7 +177,7 @@ func (k *socket) read(ctx context.Context, limit int64) error {
 	}
 }
 
-// tooLargeError is a frame above the limit, which costs the socket.
+// tooLargeError is a frame above the limit, after which the library closes the socket.
 type tooLargeError struct{ limit int64 }
 
 func (e tooLargeError) Error() string {
@@ -181,7 +185,7 @@ func (e tooLargeError) Error() string {
 }
 
 func (k *socket) notify(position int64) {
-	k.pushed.Store(max(k.pushed.Load(), position)) // a race with the taker costs one needless request
+	k.pushed.Store(max(k.pushed.Load(), position)) // a race with ask, which zeroes it, costs one needless request
 	raise(k.signal)
 }
 
@@ -189,8 +193,9 @@ func (k *socket) keepAlive() {
 	for wait := pingEvery; k.idle(wait); wait = pingEvery - pongWithin {
 		k.heard.Store(false)
 		k.send([]byte(pingFrame))
-		// A large reply may be in the pong's way, and has its own time limit.
-		if k.idle(pongWithin) && !k.asking.Load() && !k.heard.Load() {
+		alive := k.idle(pongWithin)
+		// During a request the pong may be stuck behind a large reply, and ask has its own time limit.
+		if alive && !k.asking.Load() && !k.heard.Load() {
 			k.fail(errSilent)
 		}
 	}
@@ -199,15 +204,16 @@ func (k *socket) keepAlive() {
 // idle waits for d, and reports whether the socket still lives.
 func (k *socket) idle(d time.Duration) bool { return pipeline.Sleep(k.ctx, d) == nil }
 
-// send leaves the reason for a failure to the reader, which may hold the server's close code.
+// send writes a frame. If that fails, the read loop gets a moment to end the socket first, since it may have the server's close code.
 func (k *socket) send(message []byte) {
 	if k.ctx.Err() != nil {
 		return // a write under an ended context would drop the connection before its close frame
 	}
 	ctx, cancel := context.WithTimeout(k.ctx, answerWithin)
 	defer cancel()
-	if err := k.conn.Write(ctx, websocket.MessageText, message); err != nil && k.idle(closeWithin) {
-		k.fail(withoutToken(err, k.token))
+	if err := k.conn.Write(ctx, websocket.MessageText, message); err != nil {
+		k.idle(closeWithin)
+		k.fail(withoutToken(err, k.token)) // does nothing if the socket has ended
 	}
 }
 
@@ -254,11 +260,11 @@ func (k *socket) close() {
 	}
 	impatience := time.AfterFunc(closeWithin, k.abort)
 	if relay.IsPanic(context.Cause(k.ctx)) {
-		_ = k.conn.CloseNow() // a farewell could panic too, and leave the connection open
+		_ = k.conn.CloseNow() // sending a close frame could panic too, and leave the connection open
 	} else {
-		_ = k.conn.Close(code, "") // nothing depends on the farewell
+		_ = k.conn.Close(code, "") // the close frame is only a courtesy
 	}
 	impatience.Stop()
 	k.abort()
-	_ = k.workers.Wait() // their errors went to fail
+	_ = k.workers.Wait() // they report errors through k.fail
 }

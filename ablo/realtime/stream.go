@@ -3,41 +3,35 @@ package realtime
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
 	"github.com/surewrite/surewrite/ablo"
-	"github.com/surewrite/surewrite/internal/bridge"
+	"github.com/surewrite/surewrite/ablo/internal/bridge"
+	"github.com/surewrite/surewrite/ablo/internal/outage"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
-
-const minReconnectWait, maxReconnectWait = time.Second, 30 * time.Second
-
-type link = bridge.Link[ablo.Start, ablo.Change]
 
 // stream is a place in the log that moves as changes are yielded, over any number of sockets.
 type stream struct {
 	settings
-	link     link
+	link     bridge.Link[ablo.Start, ablo.Change]
 	err      error // a bad option
 	start    ablo.Start
 	located  bool
 	position int64 // nothing at or below it is yielded
-	// last is the latest change seen, or just the start's position. Only an adopted head lies beyond it.
+	// last is the latest change seen, or only the start's position. position is ahead of it after an empty reply.
 	last        ablo.Change
 	acksRefused bool // the server has closed a socket over an ack, so no more are sent
 
-	expired  string // the last token that the server called so
-	expiry   error  // how it said that
+	expired  string // the last token that the server said had expired
+	expiry   error  // the error that said so
 	heard    bool   // some socket has had a reply
-	answered bool   // the latest one has
+	answered bool   // the current socket has had a reply
 }
 
 func newStream(source any, start ablo.Start, opts []Option) *stream {
-	s := &stream{link: bridge.Open(source).(link), start: start}
+	s := &stream{link: bridge.Open[ablo.Start, ablo.Change](source), start: start}
 	s.err = pipeline.Apply(&s.settings, opts)
 	return s
 }
@@ -54,19 +48,17 @@ func (s *stream) all(ctx context.Context) iter.Seq2[ablo.Change, error] {
 // run connects again and again, until the loop is left or a failure is final.
 func (s *stream) run(ctx context.Context, yield func(ablo.Change) bool) (err error) {
 	if s.err != nil {
-		return prefixed(s.err)
+		return prefixed(pipeline.Invalid(s.err))
 	}
 	if !s.located {
-		if s.position, s.last, err = s.link.Locate(ctx, s.start); err != nil {
+		s.position, s.last, err = s.link.Locate(ctx, s.start)
+		if err != nil {
 			return err
 		}
 		s.located = true
 	}
-	waits := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(minReconnectWait), backoff.WithMaxInterval(maxReconnectWait),
-		backoff.WithMultiplier(2), backoff.WithRandomizationFactor(0.15), backoff.WithMaxElapsedTime(0),
-	)
-	hurried := false // a renewal went without a wait, and no socket has lasted since
+	var waiter outage.Waiter
+	hurried := false // the last token renewal skipped the wait
 	for {
 		s.answered = false
 		began := time.Now()
@@ -89,11 +81,11 @@ func (s *stream) run(ctx context.Context, yield func(ablo.Change) bool) (err err
 		if final, ok := errors.AsType[finalError](err); ok {
 			return final.error
 		}
-		// A server may accept a socket and then close it, or call every new token expired at once.
+		// A socket that had a reply resets the backoff, and a new token reconnects at once. But a
+		// server may reject each new token straight away, so quick renewals in a row must wait.
 		renewing := errors.Is(err, errRenewed) || errors.Is(err, s.expiry)
-		if s.answered && (!renewing || time.Since(began) >= minReconnectWait) {
-			waits.Reset()
-			hurried = false
+		if s.answered && (!renewing || time.Since(began) >= outage.MinWait) {
+			waiter, hurried = outage.Waiter{}, false
 		}
 		if renewing && s.answered && !hurried {
 			hurried = true
@@ -103,10 +95,8 @@ func (s *stream) run(ctx context.Context, yield func(ablo.Change) bool) (err err
 		if !passing && !renewing {
 			return err
 		}
-		wait := asked + waits.NextBackOff()
-		s.link.Pipeline().LogOutage(ctx, wait, err)
-		if ended := pipeline.Sleep(ctx, wait); ended != nil {
-			return fmt.Errorf("%w; then: %w", err, ended)
+		if err := waiter.Wait(ctx, s.link.Pipeline(), err, asked); err != nil {
+			return err
 		}
 	}
 }

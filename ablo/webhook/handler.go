@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // Guess: the size of Ablo's batches is not published.
@@ -49,9 +50,9 @@ func NewHandler(secrets []string, handle BatchFunc, opts ...Option) (http.Handle
 	}
 	switch {
 	case r.handle == nil || r.report == nil:
-		return nil, errors.New("webhook: the function given to NewHandler or OnError is nil")
+		return nil, pipeline.Invalid(errors.New("webhook: the function given to NewHandler or OnError is nil"))
 	case r.maxBodyBytes <= 0:
-		return nil, fmt.Errorf("webhook: the limit on a body must be positive, not %d", r.maxBodyBytes)
+		return nil, pipeline.Invalid(fmt.Errorf("webhook: the limit on a body must be positive, not %d", r.maxBodyBytes))
 	}
 	return http.HandlerFunc(r.serve), nil // a function, so that printing it shows no key
 }

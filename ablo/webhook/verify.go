@@ -11,12 +11,13 @@ import (
 	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // The ways in which a delivery is refused, for [errors.Is]. No error quotes a secret.
 var (
-	// ErrSecret is a fault in your setup: there is no secret, or one is malformed.
-	ErrSecret = errors.New("webhook: unusable secret")
+	// ErrSecret is a fault in your setup: there is no secret, or one is malformed. It also matches [ablo.ErrInvalid].
+	ErrSecret = pipeline.Invalid(errors.New("webhook: unusable secret"))
 	// ErrMethod means that the request was not a POST.
 	ErrMethod = errors.New("webhook: the method is not POST")
 	// ErrTooLarge means that the body is over the handler's limit.
@@ -68,7 +69,8 @@ type keyring []*standard.Webhook
 func parseSecrets(secrets []string) (keyring, error) {
 	var keys keyring
 	for i, secret := range secrets {
-		if secret = strings.TrimSpace(secret); secret == "" {
+		secret = strings.TrimSpace(secret)
+		if secret == "" {
 			continue
 		}
 		// The library would take any base64 for a key, and then refuse every delivery.

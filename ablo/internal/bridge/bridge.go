@@ -4,16 +4,22 @@ package bridge
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-// Open takes an *ablo.Client or *ablo.Model and returns a new
-// Link[ablo.Start, ablo.Change]. Package ablo sets it, so its types cannot be named here.
-var Open func(source any) any
+// opener is the function given to Register. Package ablo imports this one, so its types can only be type parameters here.
+var opener any
+
+// Register is called once, by package ablo as it is initialized.
+func Register[Start, Change any](open func(source any) Link[Start, Change]) { opener = open }
+
+// Open returns a new Link[ablo.Start, ablo.Change] to source, an *ablo.Client or *ablo.Model.
+func Open[Start, Change any](source any) Link[Start, Change] {
+	return opener.(func(any) Link[Start, Change])(source)
+}
 
 // Link is what one stream needs of its client.
 type Link[Start, Change any] interface {
@@ -24,7 +30,7 @@ type Link[Start, Change any] interface {
 	// CheckHistory fails with ablo.ErrLogRestored unless the log still holds last, and
 	// nothing after it up to through. A last with no Op stands only for its position.
 	CheckHistory(ctx context.Context, last Change, through int64) error
-	// Token returns the key for a socket: another than expired, if one can be had.
+	// Token returns the key for a socket. It renews the key that equals expired, if it can.
 	Token(ctx context.Context, expired string) (string, error)
 	// Scope says who the latest token acts as.
 	Scope(ctx context.Context) (api.Authority, error)
@@ -37,8 +43,6 @@ type Link[Start, Change any] interface {
 	// Outage reports whether err may pass by itself, and the wait that the
 	// server asked for. heard says that the stream has worked before.
 	Outage(err error, heard bool) (time.Duration, bool)
-	// Cursor is the log's cursor for a position.
-	Cursor(position int64) string
-	// PlainData unwraps a row that was sent inside a string, and turns null into nil.
-	PlainData(data json.RawMessage) json.RawMessage
+	// Normalize gives a change from the socket the Cursor and the form of data that it has in the log.
+	Normalize(change Change) Change
 }
