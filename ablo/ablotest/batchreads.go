@@ -2,8 +2,6 @@ package ablotest
 
 import "net/url"
 
-func init() { routes["POST /api/v1/reads"] = newestOnly((*Server).readBatch) }
-
 const maxBatchReads = 50
 
 type batchedRead struct {

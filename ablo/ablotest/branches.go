@@ -10,15 +10,6 @@ import (
 	"unicode/utf8"
 )
 
-func init() {
-	routes["POST /api/v1/branches"] = forManagers((*Server).createBranch)
-	routes["GET /api/v1/branches"] = forManagers((*Server).listBranches)
-	routes["GET /api/v1/branches/{id}"] = onBranch(func(s *Server, _ *call, b *branch) (any, *refusal) { return s.viewBranch(b), nil })
-	routes["DELETE /api/v1/branches/{id}"] = onBranch((*Server).deleteBranch)
-	routes["GET /api/v1/branches/{id}/status"] = onBranch((*Server).branchStatus)
-	routes["POST /api/v1/branches/{id}/credentials"] = onBranch((*Server).mintBranchCredential)
-}
-
 const maxBranchName = 200
 
 // WithSlowProvisioning keeps each new branch in the state "provisioning" for d.
@@ -62,7 +53,7 @@ type branchBook struct {
 }
 
 func (s *Server) branches() *branchBook {
-	book := part[branchBook](s)
+	book := &s.branchBook
 	if book.byID == nil {
 		*book = branchBook{byID: map[string]*branch{}, bySlug: map[string]*branch{}, byKey: map[scopedKey]*branch{}}
 		book.add(&branch{id: rootBranchID, createdAt: time.Now(), branchRequest: branchRequest{Slug: "production", Kind: "long_lived", Origin: "empty"}})

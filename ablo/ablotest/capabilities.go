@@ -10,13 +10,6 @@ import (
 // defaultGrace is how long a rotated key goes on working.
 const defaultGrace = 24 * time.Hour
 
-func init() {
-	routes["POST /api/v1/capabilities"] = forSecretKeys((*Server).mintCapability)
-	routes["GET /api/v1/capabilities/{id}"] = onMintedKey((*Server).showCapability)
-	routes["DELETE /api/v1/capabilities/{id}"] = onMintedKey((*Server).revokeCapability)
-	routes["POST /api/v1/capabilities/{id}/rotate"] = onMintedKey((*Server).rotateCapability)
-}
-
 type capabilityRequest struct {
 	ParticipantKind string   `json:"participantKind"`
 	ParticipantID   string   `json:"participantId"`

@@ -13,16 +13,6 @@ import (
 	"time"
 )
 
-func init() {
-	const onRow, byID = " /api/v1/models/{model}/{id}/claim", " /api/v1/claims/{claimId}"
-	routes["POST /api/v1/claims"] = metered((*Server).acquireClaim)
-	routes["POST"+onRow] = metered((*Server).acquireClaim)
-	routes["DELETE"+onRow], routes["DELETE"+byID] = (*Server).releaseClaim, (*Server).releaseClaim
-	routes["POST"+onRow+"/heartbeat"], routes["POST"+byID+"/heartbeat"] = (*Server).heartbeat, (*Server).heartbeat
-	routes["POST /api/v1/claims/heartbeat"] = (*Server).heartbeatAll
-	routes["POST"+onRow+"/reorder"] = (*Server).reorderLine
-}
-
 const (
 	defaultClaimTTL = time.Minute
 	largestClaimTTL = math.MaxInt32 * time.Millisecond
@@ -93,10 +83,12 @@ func (s *Server) claimableLine(caller *participant, model, id string) (*line, *r
 func (s *Server) newClaim(c *call, body claimRequest) (made *claim, refused *refusal) {
 	made = &claim{id: body.ClaimID, owner: c.caller, fields: body.Target.Fields, meta: body.Meta}
 	model, id := cmp.Or(c.PathValue("model"), body.Target.Model), cmp.Or(c.PathValue("id"), body.Target.ID)
-	if made.line, refused = s.claimableLine(c.caller, model, id); refused != nil {
+	made.line, refused = s.claimableLine(c.caller, model, id)
+	if refused != nil {
 		return nil, refused
 	}
-	if made.ttl, refused = s.leaseLength(body.sentTTL); refused != nil {
+	made.ttl, refused = s.leaseLength(body.sentTTL)
+	if refused != nil {
 		return nil, refused
 	}
 	if field := body.Target.Field; field != "" && !made.fields.has(field) {
@@ -192,7 +184,8 @@ type heartbeatRequest struct {
 }
 
 func (s *Server) decodeHeartbeat(c *call) (body heartbeatRequest, ttl time.Duration, refused *refusal) {
-	if refused = c.decode(&body); refused == nil {
+	refused = c.decode(&body)
+	if refused == nil {
 		ttl, refused = s.leaseLength(body.sentTTL)
 	}
 	return body, ttl, refused

@@ -5,11 +5,6 @@ import (
 	"slices"
 )
 
-func init() {
-	routes["GET /api/v1/claims"] = (*Server).listClaims
-	routes["GET /api/v1/claims/{claimId}"] = (*Server).getClaim
-}
-
 func (c *claim) position() int { return slices.Index(c.line.waiters, c) }
 
 // claimState is what a claim's list entry and its own route both say.
@@ -108,7 +103,8 @@ func (s *Server) getClaim(c *call) (any, *refusal) {
 	state := s.showState(own)
 	if s.claims.inTransit(own) {
 		// Successive looks, and successive grants, take turns at the two wrong answers.
-		if own.looks++; (own.token+int64(own.looks))%2 == 1 {
+		own.looks++
+		if (own.token+int64(own.looks))%2 == 1 {
 			return nil, notFound
 		}
 		state = claimState{ID: own.id, Status: claimExpired}
@@ -123,7 +119,8 @@ func (s *Server) listClaims(c *call) (any, *refusal) {
 	var t *table
 	if query.Has("model") {
 		var refused *refusal
-		if t, refused = s.table(query.Get("model"), "unknown_model"); refused != nil {
+		t, refused = s.table(query.Get("model"), "unknown_model")
+		if refused != nil {
 			return nil, refused
 		}
 	}

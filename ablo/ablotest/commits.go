@@ -9,11 +9,6 @@ import (
 	"strings"
 )
 
-func init() {
-	routes["POST /api/v1/commits"] = (*Server).postCommit
-	routes["GET /api/v1/commits"] = (*Server).listCommits
-}
-
 const maxOperations = 500
 
 func (s *Server) postCommit(c *call) (any, *refusal) {

@@ -73,10 +73,6 @@ type operationResult struct {
 	Row           *row   `json:"row"`
 }
 
-// commitChecks see each valid commit before it changes anything. A check may
-// refuse the commit or hold operations back. Each file adds its own in init.
-var commitChecks []func(*Server, *commit) *refusal
-
 // apply runs a commit. Reads see its changes from visibleAt.
 func (s *Server) apply(c *commit, visibleAt time.Time) *refusal {
 	for i := range c.operations {
@@ -90,10 +86,8 @@ func (s *Server) apply(c *commit, visibleAt time.Time) *refusal {
 	if refused := s.checkClaims(c); refused != nil {
 		return refused
 	}
-	for _, check := range commitChecks {
-		if refused := check(s, c); refused != nil {
-			return refused
-		}
+	if refused := s.checkStale(c); refused != nil {
+		return refused
 	}
 	changes, refused := s.stage(c)
 	if refused != nil {
@@ -122,7 +116,8 @@ func (s *Server) resolve(caller *participant, op *operation) (refused *refusal) 
 	case !ok:
 		return invalid("commit_operation_unsupported", "action", "There is no action %q.", op.Action)
 	}
-	if op.table, refused = s.table(op.Model, "server_execute_unknown_model"); refused != nil {
+	op.table, refused = s.table(op.Model, "server_execute_unknown_model")
+	if refused != nil {
 		return refused
 	}
 	for name := range op.Data {
@@ -147,7 +142,8 @@ func (s *Server) resolve(caller *participant, op *operation) (refused *refusal) 
 	if op.ID == "" {
 		return invalid("invalid_id", "id", "To %s a row takes its id.", op.Action)
 	}
-	if refused = caller.authorize(op.table, verb); refused != nil || s.legacy() {
+	refused = caller.authorize(op.table, verb)
+	if refused != nil || s.legacy() {
 		return refused
 	}
 	return op.takeEdit()

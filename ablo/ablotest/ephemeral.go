@@ -8,8 +8,6 @@ import (
 // Guess: the default life is not published.
 const defaultEphemeralSeconds = 900
 
-func init() { routes["POST /api/v1/ephemeral_keys"] = forSecretKeys((*Server).mintEphemeralKey) }
-
 type ephemeralRequest struct {
 	User struct {
 		ID string `json:"id"`

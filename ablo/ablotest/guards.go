@@ -7,8 +7,6 @@ import (
 	"slices"
 )
 
-func init() { commitChecks = append(commitChecks, (*Server).checkStale) }
-
 const (
 	maxPremises       = 500
 	organizationGroup = "org:" + organizationID

@@ -9,12 +9,6 @@ import (
 	"strconv"
 )
 
-func init() {
-	for kind := range mergeKinds {
-		routes["GET /api/v1/models/{model}/{id}/"+kind+"/{field}"] = newestOnly(metered(getHistory(kind)))
-	}
-}
-
 const (
 	maxEditsKept   = 256
 	maxSafeInteger = 1<<53 - 1

@@ -13,23 +13,12 @@ type mintedKey struct {
 	rotated, revoked bool
 }
 
-// keyring holds the minted keys by capability id.
-type keyring map[string]*mintedKey
-
-func (s *Server) keyring() keyring {
-	ring := part[keyring](s)
-	if *ring == nil {
-		*ring = keyring{}
-	}
-	return *ring
-}
-
 // mint makes a new key for holder, and returns it with its plain text.
 func (s *Server) mint(holder participant, life time.Duration) (*mintedKey, string) {
 	holder.capabilityID = s.newID("cap_")
 	key := &mintedKey{participant: &holder, life: life, expiresAt: time.Now().Add(s.clock.lasts(life))}
 	token := s.newID(holder.keyPrefix + "_")
-	s.callers[token], s.keyring()[holder.capabilityID] = &holder, key
+	s.callers[token], s.keyring[holder.capabilityID] = &holder, key
 	return key, token
 }
 
@@ -43,7 +32,7 @@ func (s *Server) keyLife(seconds int64) time.Duration {
 
 // checkLive refuses a minted key that has ended.
 func (s *Server) checkLive(p *participant) *refusal {
-	switch key := s.keyring()[p.capabilityID]; {
+	switch key := s.keyring[p.capabilityID]; {
 	case key == nil:
 		return nil
 	case key.revoked, p.branch != nil && p.branch.gone():
@@ -68,7 +57,7 @@ func forSecretKeys(handle handler) handler {
 // onMintedKey finds the key that the path names, among those of the caller's branch.
 func onMintedKey(handle func(*Server, *call, *mintedKey) (any, *refusal)) handler {
 	return forSecretKeys(func(s *Server, c *call) (any, *refusal) {
-		key := s.keyring()[c.PathValue("id")]
+		key := s.keyring[c.PathValue("id")]
 		if key == nil || key.branch != c.caller.branch {
 			return nil, noCapability(c.PathValue("id"))
 		}

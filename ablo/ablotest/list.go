@@ -9,8 +9,6 @@ import (
 	"unicode/utf8"
 )
 
-func init() { routes["GET /api/v1/models/{model}"] = metered((*Server).listRows) }
-
 const (
 	defaultPageSize = 20
 	maxPageSize     = 100 // Guess: the cap is not published.
@@ -69,7 +67,8 @@ func (s *Server) listRows(c *call) (any, *refusal) {
 		return nil, undeclared(t, "where", filter.field)
 	}
 	page.Data = l.scan(t)
-	if page.HasMore = len(page.Data) > l.limit; page.HasMore {
+	page.HasMore = len(page.Data) > l.limit
+	if page.HasMore {
 		page.Data = page.Data[:l.limit]
 		last := page.Data[l.limit-1]
 		encoded, _ := json.Marshal(cursor{l.orderBy, l.descending, json.RawMessage(last.raw(l.orderBy)), last.id}) // stored JSON is valid
@@ -107,10 +106,12 @@ func parseListing(t *table, query url.Values) (l listing, refused *refusal) {
 		return l, undeclared(t, "order_by", l.orderBy)
 	}
 	order := cmp.Or(query.Get("order"), "asc")
-	if l.descending = order == "desc"; !l.descending && order != "asc" {
+	l.descending = order == "desc"
+	if !l.descending && order != "asc" {
 		return l, invalid("invalid_request", "order", "order is neither asc nor desc.")
 	}
-	if l.limit, refused = pageSize(query); refused != nil {
+	l.limit, refused = pageSize(query)
+	if refused != nil {
 		return l, refused
 	}
 	if sent := cmp.Or(query.Get("cursor"), query.Get("starting_after")); sent != "" {

@@ -10,11 +10,6 @@ import (
 	"time"
 )
 
-func init() {
-	routes["GET /api/v1/logs"] = (*Server).listLog
-	routes["GET /api/v1/logs/delivery"] = (*Server).logDelivery
-}
-
 const deliveryWindow = time.Hour // Guess: it is published only as "recent".
 
 var (
@@ -118,7 +113,8 @@ func (s *Server) listLog(c *call) (any, *refusal) {
 	for _, place := range pageEnd(places, limit, forward) {
 		events = append(events, s.showChange(s.log.changes[place]))
 	}
-	if page["data"] = events; len(events) > 0 {
+	page["data"] = events
+	if len(events) > 0 {
 		page["next_cursor"] = strconv.FormatInt(events[len(events)-1].ID, 10) + ".0"
 	}
 	return page, nil

@@ -5,13 +5,6 @@ import (
 	"net/http"
 )
 
-func init() {
-	routes["GET /api/v1/models/{model}/{id}"] = metered((*Server).getRow)
-	routes["POST /api/v1/models/{model}"] = writeRow(actionCreate)
-	routes["PATCH /api/v1/models/{model}/{id}"] = writeRow(actionUpdate)
-	routes["DELETE /api/v1/models/{model}/{id}"] = writeRow(actionDelete)
-}
-
 type modelRead struct {
 	Object string       `json:"object"`
 	Model  string       `json:"model"`

@@ -63,8 +63,6 @@ func (p *participant) branchID() string {
 	return p.branch.id
 }
 
-func init() { routes["GET /api/auth/identity"] = (*Server).showIdentity }
-
 func (s *Server) showIdentity(c *call) (any, *refusal) {
 	p := c.caller
 	return object{

@@ -13,7 +13,7 @@ type meter struct {
 }
 
 func (s *Server) meter() *meter {
-	m := part[meter](s)
+	m := &s.usage
 	if now := s.clock.reads(time.Now()).UTC(); !now.Before(m.reset) {
 		*m = meter{reset: time.Date(now.Year(), now.Month()+1, 1, 0, 0, 0, 0, time.UTC)}
 	}

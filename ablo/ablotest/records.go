@@ -6,8 +6,6 @@ import (
 	"time"
 )
 
-func init() { routes["GET /api/v1/commits/{id}"] = (*Server).getCommit }
-
 // maxReplaysKept bounds a record that is polled for a long time.
 const maxReplaysKept = 100
 

@@ -34,7 +34,7 @@ func (s *Server) Restore(position int64) {
 			standing.clearUntil = min(standing.clearUntil, position)
 		}
 	}
-	for _, e := range part[endpointBook](s).inOrder {
+	for _, e := range s.endpoints {
 		if e.data == s {
 			e.cursor = min(e.cursor, position)
 		}

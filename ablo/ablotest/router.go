@@ -4,6 +4,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/tap"
 )
 
 // Guess: Ablo's limit on a request body is not published.
@@ -13,8 +15,57 @@ const maxBodyBytes = 16 << 20
 // lock is released, so it must not point at anything that changes.
 type handler func(s *Server, c *call) (any, *refusal)
 
-// routes maps ServeMux patterns to handlers. Each file adds its own in init.
-var routes = map[string]handler{}
+// routes is every route that takes a key, by ServeMux pattern. A wrapper such as
+// metered or forSecretKeys adds a rule that several routes share.
+var routes = map[string]handler{
+	"GET /api/v1/models/{model}":                      metered((*Server).listRows),
+	"GET /api/v1/models/{model}/{id}":                 metered((*Server).getRow),
+	"POST /api/v1/models/{model}":                     writeRow(actionCreate),
+	"PATCH /api/v1/models/{model}/{id}":               writeRow(actionUpdate),
+	"DELETE /api/v1/models/{model}/{id}":              writeRow(actionDelete),
+	"GET /api/v1/models/{model}/{id}/text/{field}":    newestOnly(metered(getHistory("text"))),
+	"GET /api/v1/models/{model}/{id}/counter/{field}": newestOnly(metered(getHistory("counter"))),
+	"POST /api/v1/reads":                              newestOnly((*Server).readBatch),
+
+	"POST /api/v1/commits":      (*Server).postCommit,
+	"GET /api/v1/commits":       (*Server).listCommits,
+	"GET /api/v1/commits/{id}":  (*Server).getCommit,
+	"GET /api/v1/logs":          (*Server).listLog,
+	"GET /api/v1/logs/delivery": (*Server).logDelivery,
+	"GET /api/v1/schema":        (*Server).getSchema,
+	"GET " + tap.Path:           (*Server).admitSocket,
+
+	"GET /api/v1/claims":                               (*Server).listClaims,
+	"GET /api/v1/claims/{claimId}":                     (*Server).getClaim,
+	"POST /api/v1/claims":                              metered((*Server).acquireClaim),
+	"POST /api/v1/claims/heartbeat":                    (*Server).heartbeatAll,
+	"POST /api/v1/claims/{claimId}/heartbeat":          (*Server).heartbeat,
+	"DELETE /api/v1/claims/{claimId}":                  (*Server).releaseClaim,
+	"POST /api/v1/models/{model}/{id}/claim":           metered((*Server).acquireClaim),
+	"POST /api/v1/models/{model}/{id}/claim/heartbeat": (*Server).heartbeat,
+	"POST /api/v1/models/{model}/{id}/claim/reorder":   (*Server).reorderLine,
+	"DELETE /api/v1/models/{model}/{id}/claim":         (*Server).releaseClaim,
+
+	"GET /api/auth/identity":                (*Server).showIdentity,
+	"POST /api/v1/ephemeral_keys":           forSecretKeys((*Server).mintEphemeralKey),
+	"POST /api/v1/capabilities":             forSecretKeys((*Server).mintCapability),
+	"GET /api/v1/capabilities/{id}":         onMintedKey((*Server).showCapability),
+	"DELETE /api/v1/capabilities/{id}":      onMintedKey((*Server).revokeCapability),
+	"POST /api/v1/capabilities/{id}/rotate": onMintedKey((*Server).rotateCapability),
+
+	"POST /api/v1/branches":                  forManagers((*Server).createBranch),
+	"GET /api/v1/branches":                   forManagers((*Server).listBranches),
+	"GET /api/v1/branches/{id}":              onBranch(func(s *Server, _ *call, b *branch) (any, *refusal) { return s.viewBranch(b), nil }),
+	"DELETE /api/v1/branches/{id}":           onBranch((*Server).deleteBranch),
+	"GET /api/v1/branches/{id}/status":       onBranch((*Server).branchStatus),
+	"POST /api/v1/branches/{id}/credentials": onBranch((*Server).mintBranchCredential),
+
+	"POST /api/v1/webhook_endpoints":                  forWebhookAdmins((*Server).createEndpoint),
+	"GET /api/v1/webhook_endpoints":                   forWebhookAdmins((*Server).listEndpoints),
+	"DELETE /api/v1/webhook_endpoints/{id}":           onEndpoint((*Server).deleteEndpoint),
+	"POST /api/v1/webhook_endpoints/{id}/roll_secret": onEndpoint((*Server).rollEndpointSecret),
+	"POST /api/v1/webhook_endpoints/{id}/enable":      onEndpoint((*Server).enableEndpoint),
+}
 
 // call is an authenticated request.
 type call struct {
@@ -93,11 +144,12 @@ func (s *Server) answer(c *call, readErr error, handle handler) (any, *refusal) 
 	if v := c.Header.Get("Ablo-Protocol-Version"); v != "" && v != "1" && (v != "2" || s.legacy()) {
 		return nil, refuse(http.StatusUpgradeRequired, "protocol_version_unsupported", "Protocol version %q is not served.", v)
 	}
-	var refused *refusal
-	if c.caller, refused = s.authenticate(c.Request); refused != nil {
+	caller, refused := s.authenticate(c.Request)
+	if refused != nil {
 		return nil, refused
 	}
-	if refused = s.limitRate(c); refused != nil {
+	c.caller = caller
+	if refused := s.limitRate(c); refused != nil {
 		return nil, refused
 	}
 	if b := c.caller.branch; b != nil {

@@ -117,7 +117,8 @@ func (l listing) walk(ordered *index, field string, pinned *value, budget int) (
 		if e.less(low) || high.less(e) {
 			return false
 		}
-		if budget--; budget < 0 {
+		budget--
+		if budget < 0 {
 			return false
 		}
 		served := l.after != nil && e.row.id == l.after.id && e.key == resume.key

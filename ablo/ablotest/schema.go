@@ -12,8 +12,6 @@ import (
 	"strings"
 )
 
-func init() { routes["GET /api/v1/schema"] = (*Server).getSchema }
-
 // Model is one model of a schema, for [WithSchema].
 type Model struct {
 	Key       string              `json:"key"`

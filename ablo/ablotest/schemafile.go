@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"os"
 	"unicode/utf8"
+
+	"github.com/surewrite/surewrite/ablo"
 )
 
 // ReadSchema returns the models in a file that ablogen -save wrote, for
 // [WithSchema]. A byte order mark and Windows line ends are accepted.
+// The error for a file that holds no usable schema matches [ablo.ErrInvalid].
 func ReadSchema(path string) ([]Model, error) {
 	data, err := os.ReadFile(path) //nolint:gosec // The caller names the file.
 	if err != nil {
@@ -18,7 +21,7 @@ func ReadSchema(path string) ([]Model, error) {
 	}
 	models, err := parseSchema(bytes.TrimPrefix(data, []byte("\ufeff")))
 	if err != nil {
-		return nil, fmt.Errorf("ablotest: the schema in %s: %w", path, err)
+		return nil, fmt.Errorf("ablotest: the schema in %s: %w: %w", path, ablo.ErrInvalid, err)
 	}
 	return models, nil
 }

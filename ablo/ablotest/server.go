@@ -20,6 +20,15 @@
 //
 // The simulator follows Ablo's published contract and has not been compared
 // with the hosted service.
+//
+// # How a request flows
+//
+//  1. The network logs the request, and an injected [Fault] may lose, delay or answer it.
+//  2. The router checks its size, protocol version, key and rate limit, and picks the key's branch.
+//  3. Queued writes and claim deadlines that have come due take effect. Nothing runs between requests.
+//  4. The route's handler answers, under the one lock that guards all state.
+//  5. A write is a commit: unless its idempotency key replays it, it is validated,
+//     checked against claims and stale guards, and appended to the log as a whole.
 package ablotest
 
 import (
@@ -27,7 +36,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -56,11 +64,15 @@ type project struct {
 	config  config
 	network *fault.Network
 
-	mu      sync.Mutex // guards everything below; never held during a wait
-	random  *rand.ChaCha8
-	callers map[string]*participant // by API key
-	clock   clock
-	parts   map[reflect.Type]any
+	mu          sync.Mutex // guards everything below; never held during a wait
+	random      *rand.ChaCha8
+	callers     map[string]*participant // by API key
+	clock       clock
+	keyring     map[string]*mintedKey // by capability id
+	rateWindows map[actor]fault.RateWindow
+	usage       meter
+	branchBook  branchBook
+	endpoints   []*endpoint // of webhooks, oldest first
 }
 
 // emptyBranch returns a Server that has the declared models and no data.
@@ -76,7 +88,10 @@ func (p *project) emptyBranch() *Server {
 // New returns an empty Server. By default it plays the newest generation,
 // accepts any API key and any model, and confirms writes at once.
 func New(opts ...Option) *Server {
-	p := &project{config: defaultConfig(), callers: map[string]*participant{}, parts: map[reflect.Type]any{}}
+	p := &project{
+		config: defaultConfig(), callers: map[string]*participant{},
+		keyring: map[string]*mintedKey{}, rateWindows: map[actor]fault.RateWindow{},
+	}
 	for _, opt := range opts {
 		opt(&p.config)
 	}
@@ -106,17 +121,6 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 		s.fillHeader(resp.Header)
 	}
 	return resp, err
-}
-
-// part returns the one T that all branches share, zero at first, so that each
-// subject keeps its state in its own file. The caller holds s.mu.
-func part[T any](s *Server) *T {
-	state, ok := s.parts[reflect.TypeFor[T]()].(*T)
-	if !ok {
-		state = new(T)
-		s.parts[reflect.TypeFor[T]()] = state
-	}
-	return state
 }
 
 // newID returns the next id of the seeded sequence. The caller holds s.mu.

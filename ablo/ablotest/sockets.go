@@ -10,11 +10,6 @@ import (
 	"github.com/surewrite/surewrite/ablo/ablotest/internal/tap"
 )
 
-func init() {
-	routes["GET "+tap.Path] = (*Server).admitSocket
-	tap.Of = func(sim http.Handler) tap.Tap { return streamTap{sim.(*Server)} }
-}
-
 const maxUpgradeURL = 2000 // Guess: a gateway's limit is where the vendor's client stops.
 
 // admitSocket judges an upgrade, which package stream then performs.
@@ -39,6 +34,9 @@ func (s *Server) admitSocket(c *call) (any, *refusal) {
 	return nil, nil
 }
 
+// StreamTap connects package ablotest/stream to the server. Tests have no use for it.
+func (s *Server) StreamTap() tap.Tap { return streamTap{s} }
+
 type streamTap struct{ root *Server }
 
 func (t streamTap) Seed() uint64 { return t.root.config.seed }
@@ -49,7 +47,7 @@ func (t streamTap) ExpireTokens() {
 	t.root.mu.Lock()
 	defer t.root.mu.Unlock()
 	now := time.Now()
-	for _, key := range t.root.keyring() {
+	for _, key := range t.root.keyring {
 		if key.keyPrefix != "sk" && key.expiresAt.After(now) {
 			key.expiresAt, key.rotated = now, false
 		}
@@ -135,7 +133,8 @@ func (n session) Leave(opened bool) {
 	s, who := n.data, n.caller.actor
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.sockets[who]--; s.sockets[who] > 0 {
+	s.sockets[who]--
+	if s.sockets[who] > 0 {
 		return
 	}
 	delete(s.sockets, who)

@@ -99,7 +99,8 @@ func (e textEdit) after(accepted textEdit) textEdit {
 				out = out.then(part)
 			}
 			span -= part.keep + part.remove
-			if next.keep, next.remove = next.keep-part.keep, next.remove-part.remove; next.keep+next.remove == 0 {
+			next.keep, next.remove = next.keep-part.keep, next.remove-part.remove
+			if next.keep+next.remove == 0 {
 				rest = rest[1:]
 			}
 		}
@@ -127,7 +128,8 @@ func mergeText(operation, basis, current json.RawMessage, between []acceptedEdit
 	if err := json.Unmarshal(operation, &edit); err != nil || edit == nil || len(edit) > maxTextSteps {
 		return nil, nil, errors.Join(fmt.Errorf("an operation is a list of at most %d steps", maxTextSteps), err)
 	}
-	if value, err = edit.apply(basis); err != nil {
+	value, err = edit.apply(basis)
+	if err != nil {
 		return nil, nil, err
 	}
 	if len(between) == 0 {
@@ -138,7 +140,8 @@ func mergeText(operation, basis, current json.RawMessage, between []acceptedEdit
 		_ = json.Unmarshal(earlier.Operation, &other) // it was accepted
 		edit = edit.after(other)
 	}
-	if value, err = edit.apply(current); err != nil {
+	value, err = edit.apply(current)
+	if err != nil {
 		return nil, nil, err
 	}
 	accepted, _ = json.Marshal(edit) // counts and text always encode

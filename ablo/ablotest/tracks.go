@@ -82,7 +82,8 @@ func (s *Server) settleTracks(c *commit) {
 
 // resolveTrack validates a track and fills in its defaults.
 func (s *Server) resolveTrack(p *premise) *refusal {
-	if p.OnStale = cmp.Or(p.OnStale, staleNotify); p.OnStale != staleNotify && p.OnStale != staleReject {
+	p.OnStale = cmp.Or(p.OnStale, staleNotify)
+	if p.OnStale != staleNotify && p.OnStale != staleReject {
 		return invalid("invalid_body", "track", "A track rejects or notifies, and cannot %s.", p.OnStale)
 	}
 	p.ReadAt, p.Fields = cmp.Or(p.ReadAt, new(s.log.head())), nil

@@ -71,7 +71,7 @@ func (s *Server) DeliverWebhooksVia(ctx context.Context, transport http.RoundTri
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	endpoints := slices.Clone(part[endpointBook](s).inOrder)
+	endpoints := slices.Clone(s.endpoints)
 	heads := make([]int64, len(endpoints))
 	for i, e := range endpoints {
 		e.data.log.publishDue()
@@ -84,7 +84,8 @@ func (s *Server) DeliverWebhooksVia(ctx context.Context, transport http.RoundTri
 			continue
 		}
 		n, err := d.drain(ctx, e, heads[i])
-		if acknowledged += n; err != nil {
+		acknowledged += n
+		if err != nil {
 			failures = append(failures, fmt.Errorf("ablotest: webhook endpoint %s: %w", e.id, err))
 		}
 	}

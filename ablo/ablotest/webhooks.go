@@ -10,14 +10,6 @@ import (
 	"time"
 )
 
-func init() {
-	routes["POST /api/v1/webhook_endpoints"] = forWebhookAdmins((*Server).createEndpoint)
-	routes["GET /api/v1/webhook_endpoints"] = forWebhookAdmins((*Server).listEndpoints)
-	routes["DELETE /api/v1/webhook_endpoints/{id}"] = onEndpoint((*Server).deleteEndpoint)
-	routes["POST /api/v1/webhook_endpoints/{id}/roll_secret"] = onEndpoint((*Server).rollEndpointSecret)
-	routes["POST /api/v1/webhook_endpoints/{id}/enable"] = onEndpoint((*Server).enableEndpoint)
-}
-
 type endpointRequest struct {
 	URL         string   `json:"url"`
 	Models      []string `json:"enabledEvents"`
@@ -40,8 +32,6 @@ type endpoint struct {
 	sending, deleted bool
 }
 
-type endpointBook struct{ inOrder []*endpoint }
-
 func (e *endpoint) disabled() bool { return e.failures > len(webhookWaits) }
 
 func (e *endpoint) secret() string { return "whsec_" + base64.StdEncoding.EncodeToString(e.key) }
@@ -63,7 +53,7 @@ func forWebhookAdmins(handle handler) handler {
 
 func onEndpoint(handle func(*Server, *endpoint) object) handler {
 	return forWebhookAdmins(func(s *Server, c *call) (any, *refusal) {
-		for _, e := range part[endpointBook](s).inOrder {
+		for _, e := range s.endpoints {
 			if e.id == c.PathValue("id") && e.data == s {
 				return handle(s, e), nil
 			}
@@ -85,15 +75,14 @@ func (s *Server) createEndpoint(c *call) (any, *refusal) {
 		e.Models = []string{"*"}
 	}
 	e.id = s.newID("we_")
-	book := part[endpointBook](s)
-	book.inOrder = append(book.inOrder, e)
+	s.endpoints = append(s.endpoints, e)
 	c.status = http.StatusCreated
 	return s.rollEndpointSecret(e), nil
 }
 
 func (s *Server) listEndpoints(*call) (any, *refusal) {
 	views := []object{}
-	for _, e := range part[endpointBook](s).inOrder {
+	for _, e := range s.endpoints {
 		if e.data == s {
 			views = append(views, s.viewEndpoint(e))
 		}
@@ -102,8 +91,7 @@ func (s *Server) listEndpoints(*call) (any, *refusal) {
 }
 
 func (s *Server) deleteEndpoint(e *endpoint) object {
-	book := part[endpointBook](s)
-	book.inOrder = slices.DeleteFunc(book.inOrder, func(other *endpoint) bool { return other == e })
+	s.endpoints = slices.DeleteFunc(s.endpoints, func(other *endpoint) bool { return other == e })
 	e.deleted = true
 	return object{"id": e.id, "deleted": true}
 }

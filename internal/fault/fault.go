@@ -8,43 +8,14 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
+
+	"github.com/surewrite/surewrite/simtest"
 )
 
-// Fault describes one way for requests to go wrong. It needs a Delay, or one of
-// LoseRequest, LoseReply and Status, which a Delay may accompany.
-type Fault struct {
-	// Route selects requests: an [http.ServeMux] pattern without a host, such as
-	// "PATCH /api/v1/models/", or just a method. Empty selects all.
-	Route string
-	// Chance is the probability, up to 1, that a selected request is hit. Zero means always.
-	Chance float64
-	// Times is how many requests are hit before the fault is spent. Zero means no limit.
-	Times int
+// Fault is declared in a public package so that users can read its fields.
+type Fault = simtest.Fault
 
-	// LoseRequest breaks the connection before the server sees the request.
-	LoseRequest bool
-	// LoseReply breaks the connection after the server has handled the request.
-	LoseReply bool
-	// Delay holds the request back, and a caller that gives up meanwhile never
-	// reaches the server. With LoseReply or AfterEffect it holds the reply back instead.
-	Delay time.Duration
-
-	// Status answers in the server's place, by default with a proxy's HTML page.
-	Status int
-	// Code makes that answer the API's own error envelope with this code.
-	Code string
-	// Body makes that answer this text.
-	Body string
-	// Header is added to that answer.
-	Header http.Header
-	// AfterEffect lets the server handle the request before Status or Delay strikes.
-	AfterEffect bool
-	// LateEffect lets the server handle the request this long after Status was answered.
-	LateEffect time.Duration
-}
-
-func (f *Fault) validate() error {
+func validate(f *Fault) error {
 	switch {
 	case !(f.Chance >= 0 && f.Chance <= 1): // also NaN
 		return fmt.Errorf("its Chance %v is not between 0 and 1", f.Chance)
@@ -73,9 +44,9 @@ func (f *Fault) validate() error {
 }
 
 // strikesLate reports whether the handler runs before the fault shows.
-func (f *Fault) strikesLate() bool { return f.LoseReply || f.AfterEffect && f.LateEffect == 0 }
+func strikesLate(f *Fault) bool { return f.LoseReply || f.AfterEffect && f.LateEffect == 0 }
 
-func (f *Fault) clone() *Fault {
+func clone(f *Fault) *Fault {
 	c := *f
 	c.Header = f.Header.Clone()
 	return &c
@@ -86,18 +57,18 @@ type armed struct {
 	fault   *Fault
 	selects func(*http.Request) bool
 	hits    int
-	inside  bool // strikes in Operate, not on the way
+	inside  bool // a failure of the server itself: Operate applies it, not the network
 }
 
 func arm(f *Fault) (*armed, error) {
-	if err := f.validate(); err != nil {
+	if err := validate(f); err != nil {
 		return nil, err
 	}
 	selects, err := compileRoute(f.Route)
 	if err != nil {
 		return nil, fmt.Errorf("its Route %q: %w", f.Route, err)
 	}
-	return &armed{fault: f.clone(), selects: selects}, nil
+	return &armed{fault: clone(f), selects: selects}, nil
 }
 
 // routeMatch tells a true match from the redirects and 404s of a ServeMux.

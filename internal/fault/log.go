@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"net/http"
 	"net/url"
+
+	"github.com/surewrite/surewrite/simtest"
 )
 
 const (
@@ -12,38 +14,18 @@ const (
 	maxLoggedBody     = 1 << 20
 )
 
-// Request is one request that entered the network.
-type Request struct {
-	Method string
-	// Path is escaped as it was sent.
-	Path  string
-	Query url.Values
-	// Header lacks the headers that carry credentials.
-	Header http.Header
-	// Body is the first MiB of the body, and Truncated says there was more.
-	Body      []byte
-	Truncated bool
-	// Status is what the caller was answered; zero after a loss or while it waits.
-	Status int
-	// HandlerStatus is what the server answered, even if a fault then lost or
-	// replaced it; zero if the request has not reached the server.
-	HandlerStatus int
-	// Fault is the first fault that hit the request, or nil.
-	Fault *Fault
-}
-
 // Requests returns copies of the latest requests in order of arrival: at most
 // 1,000 of them and 16 MiB.
-func (n *Network) Requests() []Request {
+func (n *Network) Requests() []simtest.Request {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	requests := make([]Request, len(n.log.entries))
+	requests := make([]simtest.Request, len(n.log.entries))
 	for i, entry := range n.log.entries {
 		r := entry.Request
 		r.Query, _ = url.ParseQuery(entry.rawQuery) // keeps the pairs that parse, as a server does
 		r.Header, r.Body = r.Header.Clone(), bytes.Clone(r.Body)
 		if r.Fault != nil {
-			r.Fault = r.Fault.clone()
+			r.Fault = clone(r.Fault)
 		}
 		requests[i] = r
 	}
@@ -59,14 +41,14 @@ func (n *Network) RequestCount() int {
 }
 
 type logEntry struct {
-	Request
+	simtest.Request
 	rawQuery string // parsed only when someone looks
 	size     int
 }
 
 func newLogEntry(r *http.Request, body []byte) *logEntry {
 	e := &logEntry{
-		Request:  Request{Method: r.Method, Path: r.URL.EscapedPath(), Header: r.Header.Clone(), Body: body},
+		Request:  simtest.Request{Method: r.Method, Path: r.URL.EscapedPath(), Header: r.Header.Clone(), Body: body},
 		rawQuery: r.URL.RawQuery,
 	}
 	if len(body) > maxLoggedBody {

@@ -71,7 +71,8 @@ func (n *Network) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if body := r.Body; body != nil {
 		// Only what the log keeps is read here, so the handler's size limit still protects memory.
 		var err error
-		if start, err = io.ReadAll(io.LimitReader(body, maxLoggedBody+1)); err != nil {
+		start, err = io.ReadAll(io.LimitReader(body, maxLoggedBody+1))
+		if err != nil {
 			panic(http.ErrAbortHandler)
 		}
 		r.Body = struct {
@@ -84,7 +85,7 @@ func (n *Network) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// carry takes one request across and reports whether the answer in w arrives.
+// carry logs a request, picks its fault and runs the handler. It reports false if the connection is to break.
 func (n *Network) carry(caller context.Context, w http.ResponseWriter, r *http.Request, body []byte) bool {
 	entry := newLogEntry(r, body)
 	n.mu.Lock()
@@ -148,3 +149,23 @@ func (w *statusWriter) Write(p []byte) (int, error) {
 
 // Unwrap lets [http.ResponseController] flush and hijack.
 func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+type entryKey struct{}
+
+// Reserve makes the faults that inside accepts failures of the server itself:
+// they pass the network and strike in [Network.Operate]. They must have a
+// Status. Call Reserve before any other method.
+func (n *Network) Reserve(inside func(*Fault) bool) { n.inside = inside }
+
+// Operate runs operation subject to the reserved faults. The network's handler
+// calls it where the work is done, so a request that is refused or replayed
+// earlier spends no such fault, and a fault on the way can still lose the answer.
+func (n *Network) Operate(w http.ResponseWriter, r *http.Request, operation http.Handler) {
+	n.mu.Lock()
+	var f *Fault
+	if entry, ok := r.Context().Value(entryKey{}).(*logEntry); ok {
+		f = n.pick(r, entry, true)
+	}
+	n.mu.Unlock()
+	n.strike(r.Context(), f, w, r, operation.ServeHTTP)
+}

@@ -10,14 +10,14 @@ import (
 	"time"
 )
 
-// strike runs handle as f, which may be nil, dictates, and reports whether the answer in w arrives.
+// strike runs handle under the fault f, or plainly if f is nil. It reports false if the connection is to break.
 func (n *Network) strike(caller context.Context, f *Fault, w http.ResponseWriter, r *http.Request, handle http.HandlerFunc) bool {
 	if f == nil {
 		handle(w, r)
 		return true
 	}
 	held := httptest.NewRecorder()
-	if f.strikesLate() {
+	if strikesLate(f) {
 		handle(held, r)
 	}
 	if !wait(caller, f.Delay) || f.LoseRequest || f.LoseReply {
@@ -30,7 +30,7 @@ func (n *Network) strike(caller context.Context, f *Fault, w http.ResponseWriter
 			time.AfterFunc(f.LateEffect, func() { handle(held, late) })
 		}
 		n.answer(w, f)
-	case f.strikesLate():
+	case strikesLate(f):
 		Relay(w, held)
 	default:
 		handle(w, r)

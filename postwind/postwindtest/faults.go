@@ -3,11 +3,10 @@ package postwindtest
 import (
 	"net/http"
 
-	"github.com/surewrite/surewrite/internal/fault"
+	"github.com/surewrite/surewrite/simtest"
 )
 
-// Fault is one way for requests to go wrong. It is the same type as
-// [github.com/surewrite/surewrite/ablo/ablotest.Fault], which lists its fields.
+// Fault is one way for requests to go wrong. See [simtest.Fault] for its fields.
 //
 // Two kinds are failures of Postwind itself, and strike inside its idempotency rules:
 //
@@ -18,11 +17,10 @@ import (
 // lets it happen that long after the answer. They strike only a request that
 // is about to run, never a replay. Every other fault strikes on the way, where
 // a Status without a Code is a proxy's page.
-type Fault = fault.Fault
+type Fault = simtest.Fault
 
-// Request is one request that was sent to the server. It is the same type as
-// [github.com/surewrite/surewrite/ablo/ablotest.Request], which lists its fields.
-type Request = fault.Request
+// Request is one request that was sent to the server. See [simtest.Request] for its fields.
+type Request = simtest.Request
 
 // Inject adds faults, which are tried in order. A request meets at most one on
 // the way and one inside the server, so the answer of a 500 can be lost.

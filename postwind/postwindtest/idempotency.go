@@ -55,7 +55,8 @@ func (s *Server) endpoint(operation http.Handler) http.HandlerFunc {
 func bufferBody(r *http.Request) (body []byte, refused *refusal) {
 	if r.Body != nil {
 		var err error
-		if body, err = io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1)); err != nil {
+		body, err = io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1))
+		if err != nil {
 			return nil, refuse(http.StatusBadRequest, "bad_request", "The body could not be read.")
 		}
 	}

@@ -80,7 +80,8 @@ func (s *Server) admit(r *http.Request) (verdict *http.Response, token string, e
 		}
 	}
 	asked.Header.Set("Authorization", "Bearer "+token)
-	if verdict, err = s.sim.RoundTrip(asked); err == nil && verdict.StatusCode == http.StatusSwitchingProtocols {
+	verdict, err = s.sim.RoundTrip(asked)
+	if err == nil && verdict.StatusCode == http.StatusSwitchingProtocols {
 		verdict.Header.Del("Content-Type")
 	}
 	return verdict, token, err

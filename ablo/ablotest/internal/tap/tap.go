@@ -1,23 +1,17 @@
 // Package tap is what package stream may see of the simulator's log and keys.
 package tap
 
-import (
-	"net/http"
-	"time"
-)
+import "time"
 
 const (
 	// Path is where sockets connect.
 	Path = "/api/sync/ws"
 	// Protocol is the subprotocol that the server selects.
 	Protocol = "ablo.sync.v1"
-	// Host marks an upgrade that package stream puts to the simulator, which
-	// answers 101 if the socket may open.
+	// Host is set on the copy of an upgrade request that package stream passes to
+	// the simulator for checking. The simulator answers 101 if the socket may open.
 	Host = "stream.ablo.test"
 )
-
-// Of returns the tap on an *ablotest.Server. Package ablotest sets it.
-var Of func(sim http.Handler) Tap
 
 // Tap reaches one simulator.
 type Tap interface {
