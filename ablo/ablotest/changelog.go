@@ -26,9 +26,9 @@ type changeLog struct {
 	changes   []change
 	gaps      bool
 	shown     int   // how many changes reads see
-	published int64 // the position of the last of those
+	published int64 // the position of the last change that reads see
 
-	topics  map[topic][]int // places in changes; brought up to date on use
+	topics  map[topic][]int // indexes into changes; byTopic brings it up to date
 	indexed int
 
 	restores int // how often the log was cut back
@@ -43,7 +43,7 @@ func (l *changeLog) head() int64 {
 	return l.changes[len(l.changes)-1].row.stamp
 }
 
-// next returns the position that follows another.
+// next returns the position for the change after the one at position.
 func (l *changeLog) next(position int64) int64 {
 	if l.gaps {
 		return position + 2 + position%5
@@ -106,7 +106,7 @@ func (l *changeLog) publishUntil(now time.Time) {
 	}
 }
 
-// byTopic returns the places of the changes that reads see.
+// byTopic returns, for each topic, the indexes in l.changes of the changes that reads see.
 func (l *changeLog) byTopic() map[topic][]int {
 	if l.topics == nil {
 		l.topics = map[topic][]int{}

@@ -11,7 +11,17 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/claimbook"
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/jsonvalue"
 )
+
+type (
+	claim = claimbook.Claim[*table]
+	line  = claimbook.Line[*table]
+)
+
+func (p *participant) owner() claimbook.Owner { return claimbook.Owner(p.actor) }
 
 const (
 	defaultClaimTTL = time.Minute
@@ -34,11 +44,11 @@ func (t sentTTL) absent() bool { return t.TTL == nil || string(t.TTL) == "null" 
 func (s *Server) leaseLength(sent sentTTL) (time.Duration, *refusal) {
 	length := float64(defaultClaimTTL)
 	if !sent.absent() {
-		v := parseValue(string(sent.TTL))
+		v := jsonvalue.Parse(string(sent.TTL))
 		length = 0
-		if v.kind == kindNumber {
-			length = v.number * float64(time.Second)
-		} else if parts := ttlText.FindStringSubmatch(v.text); parts != nil {
+		if v.Kind == jsonvalue.Number {
+			length = v.Number * float64(time.Second)
+		} else if parts := ttlText.FindStringSubmatch(v.Text); parts != nil {
 			number, _ := strconv.ParseFloat(parts[1], 64) // out of range gives an infinity, refused below
 			length = number * float64(ttlUnits[parts[2]])
 		}
@@ -77,38 +87,38 @@ func (s *Server) claimableLine(caller *participant, model, id string) (*line, *r
 	if refused != nil {
 		return nil, refused
 	}
-	return s.claims.line(t, id), caller.authorize(t, "update")
+	return s.claims.Line(t, id), caller.authorize(t, "update")
 }
 
 func (s *Server) newClaim(c *call, body claimRequest) (made *claim, refused *refusal) {
-	made = &claim{id: body.ClaimID, owner: c.caller, fields: body.Target.Fields, meta: body.Meta}
+	made = &claim{ID: body.ClaimID, Owner: c.caller.owner(), CapabilityID: c.caller.capabilityID, Fields: body.Target.Fields, Meta: body.Meta}
 	model, id := cmp.Or(c.PathValue("model"), body.Target.Model), cmp.Or(c.PathValue("id"), body.Target.ID)
-	made.line, refused = s.claimableLine(c.caller, model, id)
+	made.Line, refused = s.claimableLine(c.caller, model, id)
 	if refused != nil {
 		return nil, refused
 	}
-	made.ttl, refused = s.leaseLength(body.sentTTL)
+	made.TTL, refused = s.leaseLength(body.sentTTL)
 	if refused != nil {
 		return nil, refused
 	}
-	if field := body.Target.Field; field != "" && !made.fields.has(field) {
-		made.fields = append(made.fields, field)
+	if field := body.Target.Field; field != "" && !made.Fields.Has(field) {
+		made.Fields = append(made.Fields, field)
 	}
-	if slices.ContainsFunc(made.fields, func(name string) bool { return name == "" || strings.Contains(name, ",") }) {
+	if slices.ContainsFunc(made.Fields, func(name string) bool { return name == "" || strings.Contains(name, ",") }) {
 		return nil, invalid("malformed_claim", "target.fields", "A field name is empty or has a comma.")
 	}
-	if made.meta == nil {
-		made.meta = body.Target.Meta
+	if made.Meta == nil {
+		made.Meta = body.Target.Meta
 	}
 	var described string
-	_ = json.Unmarshal(made.meta["description"], &described) // anything but a string is no description
-	made.description = cmp.Or(body.Description, described, body.Reason, "editing")
-	if made.id == "" {
-		made.id = s.newID("claim_")
+	_ = json.Unmarshal(made.Meta["description"], &described) // anything but a string is no description
+	made.Description = cmp.Or(body.Description, described, body.Reason, "editing")
+	if made.ID == "" {
+		made.ID = s.newID("claim_")
 	}
 	// Guess: ids are scoped to the participant, and a live one names one row.
-	if other := s.claims.byID[scopedKey{c.caller.actor, made.id}]; other != nil && other.live() && other.line != made.line {
-		return nil, invalid("malformed_claim", "claimId", "Claim %q is on another row.", made.id)
+	if other := s.claims.Find(c.caller.owner(), made.ID); other != nil && other.Live() && other.Line != made.Line {
+		return nil, invalid("malformed_claim", "claimId", "Claim %q is on another row.", made.ID)
 	}
 	return made, nil
 }
@@ -122,23 +132,23 @@ func (s *Server) acquireClaim(c *call) (any, *refusal) {
 	if refused != nil {
 		return nil, refused
 	}
-	got, obstacle := s.claims.acquire(wanted, body.Queue)
+	got, obstacle := s.claims.Acquire(wanted, body.Queue)
 	if got == nil {
 		return nil, s.refuseHeld("claim_conflict", obstacle) // Guess: writes get the other code.
 	}
-	reply := object{"id": got.id, "object": "claim", "status": got.status}
-	if got.status == claimQueued {
+	reply := object{"id": got.ID, "object": "claim", "status": got.Status}
+	if got.Status == claimbook.Queued {
 		c.status = http.StatusAccepted
-		reply["position"], reply["expiresAt"] = got.position(), s.clock.millis(obstacle.deadline)
-		reply["heldBy"], reply["heldByClaim"] = obstacle.owner.String(), s.showHolder(obstacle)
+		reply["position"], reply["expiresAt"] = got.Position(), s.clock.millis(obstacle.Deadline)
+		reply["heldBy"], reply["heldByClaim"] = obstacle.Owner.String(), s.showHolder(obstacle)
 		if !s.legacy() {
-			reply["heldByKind"], reply["heldByClaimId"] = obstacle.owner.Kind, obstacle.id
+			reply["heldByKind"], reply["heldByClaimId"] = obstacle.Owner.Kind, obstacle.ID
 		}
 		return reply, nil
 	}
 	c.status = http.StatusCreated
-	reply["fenceToken"], reply["expiresAt"], reply["claim"] = got.token, s.clock.millis(got.deadline), s.showClaim(got)
-	if r := got.line.table.visible[got.line.id]; body.Snapshot && !s.legacy() && (!r.exists() || r.checkReadable() == nil) {
+	reply["fenceToken"], reply["expiresAt"], reply["claim"] = got.Token, s.clock.millis(got.Deadline), s.showClaim(got)
+	if r := got.Line.Table.visible[got.Line.ID]; body.Snapshot && !s.legacy() && (!r.exists() || r.checkReadable() == nil) {
 		reply["snapshot"] = object{"data": r, "readAt": s.log.published}
 	}
 	return reply, nil
@@ -148,31 +158,23 @@ func (s *Server) acquireClaim(c *call) (any, *refusal) {
 // route, an id narrows the choice.
 func (s *Server) ownClaim(c *call, id string) (*claim, *refusal) {
 	if named := c.PathValue("claimId"); named != "" {
-		return s.claims.byID[scopedKey{c.caller.actor, named}], nil
+		return s.claims.Find(c.caller.owner(), named), nil
 	}
 	l, refused := s.claimableLine(c.caller, c.PathValue("model"), c.PathValue("id"))
 	if refused != nil {
 		return nil, refused
 	}
 	if id == "" {
-		return l.of(c.caller.actor), nil
+		return l.Of(c.caller.owner()), nil
 	}
-	return s.claims.named(c.caller.actor, id, l), nil
-}
-
-// named returns a participant's claim with an id, live or ended, if it is on this line.
-func (b *claimBook) named(who actor, id string, l *line) *claim {
-	if c := b.byID[scopedKey{who, id}]; c != nil && c.line == l {
-		return c
-	}
-	return nil
+	return s.claims.Named(c.caller.owner(), id, l), nil
 }
 
 func (s *Server) releaseClaim(c *call) (any, *refusal) {
 	own, refused := s.ownClaim(c, "")
-	released := s.claims.reachable(own)
+	released := s.claims.Reachable(own)
 	if released {
-		s.claims.end(own, claimCanceled)
+		s.claims.End(own, claimbook.Canceled)
 	}
 	return object{"object": "claim_release", "released": released}, refused
 }
@@ -200,17 +202,17 @@ func (s *Server) heartbeat(c *call) (any, *refusal) {
 	if refused != nil {
 		return nil, refused
 	}
-	if !s.claims.reachable(own) { // Guess: an unknown id is lost too.
+	if !s.claims.Reachable(own) { // Guess: an unknown id is lost too.
 		return nil, refuseLost(own)
 	}
-	if own.status == claimQueued && body.absent() {
-		ttl = own.ttl
+	if own.Status == claimbook.Queued && body.absent() {
+		ttl = own.TTL
 	}
 	if body.Details != nil {
 		meta := fields{}
-		maps.Copy(meta, own.meta)
+		maps.Copy(meta, own.Meta)
 		meta["progress"], _ = json.Marshal(body.Details) // it was decoded from JSON
-		own.meta = meta
+		own.Meta = meta
 	}
 	reply := s.renew(own, ttl)
 	reply["object"] = "claim_heartbeat"
@@ -223,8 +225,8 @@ func (s *Server) heartbeatAll(c *call) (any, *refusal) {
 		return nil, refused
 	}
 	results := []object{}
-	for _, lease := range s.claims.leasesOf(c.caller.actor) {
-		if s.claims.reachable(lease) {
+	for _, lease := range s.claims.LeasesOf(c.caller.owner()) {
+		if s.claims.Reachable(lease) {
 			results = append(results, s.renew(lease, ttl))
 		}
 	}
@@ -232,10 +234,10 @@ func (s *Server) heartbeatAll(c *call) (any, *refusal) {
 }
 
 func (s *Server) renew(c *claim, ttl time.Duration) object {
-	s.claims.extend(c, ttl)
-	ack := object{"claimId": c.id, "status": "held", "expiresAt": s.clock.millis(c.deadline), "queueDepth": len(c.line.waiters)}
-	if c.status == claimQueued {
-		ack["status"], ack["position"] = claimQueued, c.position()
+	s.claims.Extend(c, ttl)
+	ack := object{"claimId": c.ID, "status": "held", "expiresAt": s.clock.millis(c.Deadline), "queueDepth": len(c.Line.Waiters)}
+	if c.Status == claimbook.Queued {
+		ack["status"], ack["position"] = claimbook.Queued, c.Position()
 	}
 	return ack
 }
@@ -260,15 +262,15 @@ func (s *Server) reorderLine(c *call) (any, *refusal) {
 	}
 	var front []*claim
 	for _, entry := range body.Order {
-		i := slices.IndexFunc(l.waiters, func(w *claim) bool {
-			return w.id == entry.ClaimID && (entry.HeldBy == w.owner.ID || entry.HeldBy == w.owner.String())
+		i := slices.IndexFunc(l.Waiters, func(w *claim) bool {
+			return w.ID == entry.ClaimID && (entry.HeldBy == w.Owner.ID || entry.HeldBy == w.Owner.String())
 		})
 		if i >= 0 {
-			front = append(front, l.waiters[i])
-			l.waiters = slices.Delete(l.waiters, i, i+1)
+			front = append(front, l.Waiters[i])
+			l.Waiters = slices.Delete(l.Waiters, i, i+1)
 		}
 	}
-	l.waiters = append(front, l.waiters...)
-	s.claims.promote(l)
+	l.Waiters = append(front, l.Waiters...)
+	s.claims.Promote(l)
 	return object{"object": "claim_reorder", "reordered": len(front) > 0}, nil
 }

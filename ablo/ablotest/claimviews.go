@@ -3,27 +3,27 @@ package ablotest
 import (
 	"net/http"
 	"slices"
-)
 
-func (c *claim) position() int { return slices.Index(c.line.waiters, c) }
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/claimbook"
+)
 
 // claimState is what a claim's list entry and its own route both say.
 type claimState struct {
-	ID         string      `json:"id"`
-	Object     string      `json:"object,omitempty"`
-	Status     claimStatus `json:"status"`
-	Position   *int        `json:"position,omitempty"`
-	ExpiresAt  int64       `json:"expiresAt,omitempty"`
-	FenceToken int64       `json:"fenceToken,omitempty"`
+	ID         string           `json:"id"`
+	Object     string           `json:"object,omitempty"`
+	Status     claimbook.Status `json:"status"`
+	Position   *int             `json:"position,omitempty"`
+	ExpiresAt  int64            `json:"expiresAt,omitempty"`
+	FenceToken int64            `json:"fenceToken,omitempty"`
 }
 
 func (s *Server) showState(c *claim) claimState {
-	state := claimState{ID: c.id, Status: c.status}
-	if c.live() {
-		state.ExpiresAt, state.FenceToken = s.clock.millis(c.deadline), c.token
+	state := claimState{ID: c.ID, Status: c.Status}
+	if c.Live() {
+		state.ExpiresAt, state.FenceToken = s.clock.millis(c.Deadline), c.Token
 	}
-	if c.status == claimQueued {
-		state.Position = new(c.position())
+	if c.Status == claimbook.Queued {
+		state.Position = new(c.Position())
 	}
 	return state
 }
@@ -40,16 +40,16 @@ type shownClaim struct {
 
 func (s *Server) showClaim(c *claim) shownClaim {
 	return shownClaim{
-		claimState: s.showState(c), Actor: c.owner.ID, ParticipantKind: c.owner.Kind, CapabilityID: c.owner.capabilityID,
-		Description: c.description, Meta: c.meta,
-		Target: claimTarget{Model: c.line.table.name, ID: c.line.id, Fields: c.fields, Meta: c.meta},
+		claimState: s.showState(c), Actor: c.Owner.ID, ParticipantKind: c.Owner.Kind, CapabilityID: c.CapabilityID,
+		Description: c.Description, Meta: c.Meta,
+		Target: claimTarget{Model: c.Line.Table.name, ID: c.Line.ID, Fields: c.Fields, Meta: c.Meta},
 	}
 }
 
 func (s *Server) showClaims(claims []*claim) []shownClaim {
 	shown := []shownClaim{}
 	for _, c := range claims {
-		if !s.claims.inTransit(c) {
+		if !s.claims.InTransit(c) {
 			shown = append(shown, s.showClaim(c))
 		}
 	}
@@ -71,24 +71,24 @@ type shownHolder struct {
 
 func (s *Server) showHolder(c *claim) shownHolder {
 	return shownHolder{
-		ClaimID: c.id, EntityType: c.line.table.name, EntityID: c.line.id, Fields: c.fields, Description: c.description, Meta: c.meta,
-		DeclaredAt: s.clock.millis(c.declaredAt), ExpiresAt: s.clock.millis(c.deadline), CapabilityID: c.owner.capabilityID,
+		ClaimID: c.ID, EntityType: c.Line.Table.name, EntityID: c.Line.ID, Fields: c.Fields, Description: c.Description, Meta: c.Meta,
+		DeclaredAt: s.clock.millis(c.DeclaredAt), ExpiresAt: s.clock.millis(c.Deadline), CapabilityID: c.CapabilityID,
 	}
 }
 
 func (s *Server) refuseHeld(code string, holder *claim) *refusal {
 	shown := s.showHolder(holder)
-	return refuse(http.StatusConflict, code, "Row %q of %s is claimed by %s.", shown.EntityID, shown.EntityType, holder.owner).
-		with("heldBy", holder.owner.String()).with("heldByClaim", shown).with("claims", []shownHolder{shown})
+	return refuse(http.StatusConflict, code, "Row %q of %s is claimed by %s.", shown.EntityID, shown.EntityType, holder.Owner).
+		with("heldBy", holder.Owner.String()).with("heldByClaim", shown).with("claims", []shownHolder{shown})
 }
 
 // refuseLost takes nil for a claim that is not known.
 func refuseLost(c *claim) *refusal {
 	refused := refuse(http.StatusConflict, "claim_lost", "The caller does not hold that claim.")
 	switch {
-	case c != nil && c.preempted:
+	case c != nil && c.Preempted:
 		return refused.with("reason", "preempted")
-	case c != nil && c.status == claimExpired:
+	case c != nil && c.Status == claimbook.Expired:
 		return refused.with("reason", "expired")
 	}
 	return refused
@@ -96,18 +96,18 @@ func refuseLost(c *claim) *refusal {
 
 func (s *Server) getClaim(c *call) (any, *refusal) {
 	notFound := refuse(http.StatusNotFound, "claim_not_found", "The caller has no claim %q.", c.PathValue("claimId"))
-	own := s.claims.byID[scopedKey{c.caller.actor, c.PathValue("claimId")}]
+	own := s.claims.Find(c.caller.owner(), c.PathValue("claimId"))
 	if own == nil {
 		return nil, notFound
 	}
 	state := s.showState(own)
-	if s.claims.inTransit(own) {
-		// Successive looks, and successive grants, take turns at the two wrong answers.
-		own.looks++
-		if (own.token+int64(own.looks))%2 == 1 {
+	if s.claims.InTransit(own) {
+		// A claim that was just promoted reads as not found or as expired. Alternate, so that tests meet both.
+		own.Looks++
+		if (own.Token+int64(own.Looks))%2 == 1 {
 			return nil, notFound
 		}
-		state = claimState{ID: own.id, Status: claimExpired}
+		state = claimState{ID: own.ID, Status: claimbook.Expired}
 	}
 	state.Object = "claim"
 	return state, nil
@@ -126,22 +126,22 @@ func (s *Server) listClaims(c *call) (any, *refusal) {
 	}
 	var claims []*claim
 	if t != nil && query.Has("id") {
-		l := s.claims.line(t, query.Get("id"))
-		claims = slices.Concat(l.holders, l.waiters)
+		l := s.claims.Line(t, query.Get("id"))
+		claims = slices.Concat(l.Holders, l.Waiters)
 	} else {
-		for who := range s.claims.leases {
+		for who := range s.claims.Leases {
 			if !differs("actorId", who.ID) {
-				claims = append(claims, s.claims.leasesOf(who)...)
+				claims = append(claims, s.claims.LeasesOf(who)...)
 			}
 		}
-		slices.SortFunc(claims, byToken)
+		slices.SortFunc(claims, claimbook.ByToken)
 	}
 	claims = slices.DeleteFunc(claims, func(held *claim) bool {
-		return (t != nil && held.line.table != t) || differs("id", held.line.id) ||
-			differs("actorId", held.owner.ID) || differs("actorKind", held.owner.Kind) ||
-			differs("capabilityId", held.owner.capabilityID) || query.Has("onBehalfOfId") ||
-			(query.Has("field") && !held.fields.overlaps(fieldSet{query.Get("field")})) ||
-			c.caller.authorize(held.line.table, "read") != nil
+		return (t != nil && held.Line.Table != t) || differs("id", held.Line.ID) ||
+			differs("actorId", held.Owner.ID) || differs("actorKind", held.Owner.Kind) ||
+			differs("capabilityId", held.CapabilityID) || query.Has("onBehalfOfId") ||
+			(query.Has("field") && !held.Fields.Overlaps(claimbook.FieldSet{query.Get("field")})) ||
+			c.caller.authorize(held.Line.Table, "read") != nil
 	})
 	return object{"object": "list", "data": s.showClaims(claims), "has_more": false, "next_cursor": nil}, nil
 }

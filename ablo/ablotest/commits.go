@@ -49,7 +49,7 @@ func (c *call) decodeMembers(places map[string]any) *refusal {
 		}
 	}
 	if strings.Trim(string(c.body[decoder.InputOffset():]), " \t\r\n") != "}" {
-		return c.decode(&struct{}{}) // names the fault
+		return c.decode(&struct{}{}) // decode again, only to get the refusal that names what is wrong
 	}
 	return nil
 }

@@ -33,8 +33,8 @@ func TestCommitIsAtomicAndOrdered(t *testing.T) {
 func TestOneClaimedRowRefusesTheWholeCommit(t *testing.T) {
 	s := New()
 	tasks, _ := s.table("tasks", "")
-	s.claims.catchUp()
-	s.claims.acquire(&claim{id: "c", owner: s.admit("sk_rival"), line: s.claims.line(tasks, "held"), ttl: time.Hour}, false)
+	s.claims.CatchUp()
+	s.claims.Acquire(&claim{ID: "c", Owner: s.admit("sk_rival").owner(), Line: s.claims.Line(tasks, "held"), TTL: time.Hour}, false)
 	refused := s.apply(&commit{caller: seeder, operations: []operation{
 		{Action: actionCreate, Model: "tasks", ID: "free"}, {Action: actionCreate, Model: "tasks", ID: "held"},
 	}}, time.Now())

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/merge"
 )
 
 func seededForFuzzing(generation Generation) *Server {
@@ -97,15 +99,15 @@ func FuzzTextEditsMerge(f *testing.F) {
 	f.Add("héllo", `[1,{"d":"él"},"x"]`, `[2,"y",{"d":2}]`)
 	f.Fuzz(func(t *testing.T, text, first, second string) {
 		basis := json.RawMessage(quote(text))
-		accepted, current, err := mergeText([]byte(first), basis, basis, nil)
-		if _, _, alone := mergeText([]byte(second), basis, basis, nil); err != nil || alone != nil {
+		accepted, current, err := merge.Text([]byte(first), basis, basis, nil)
+		if _, _, alone := merge.Text([]byte(second), basis, basis, nil); err != nil || alone != nil {
 			return
 		}
-		rebased, merged, err := mergeText([]byte(second), basis, current, []acceptedEdit{{Operation: accepted}})
+		rebased, merged, err := merge.Text([]byte(second), basis, current, []json.RawMessage{accepted})
 		if err != nil {
 			t.Fatalf("two sound edits do not merge: %v", err)
 		}
-		if _, replayed, err := mergeText(rebased, current, current, nil); err != nil || string(replayed) != string(merged) {
+		if _, replayed, err := merge.Text(rebased, current, current, nil); err != nil || string(replayed) != string(merged) {
 			t.Errorf("the recorded edit %s gives %s (%v), and the field holds %s", rebased, replayed, err, merged)
 		}
 	})

@@ -7,12 +7,11 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/merge"
 )
 
-const (
-	maxEditsKept   = 256
-	maxSafeInteger = 1<<53 - 1
-)
+const maxEditsKept = 256
 
 // mergeKind is how a field takes edits. Values and operations are JSON.
 type mergeKind struct {
@@ -20,12 +19,12 @@ type mergeKind struct {
 	fieldType string
 	check     func(value json.RawMessage) error
 	// merge applies an operation made at basis to current, which the edits in between led to.
-	merge func(operation, basis, current json.RawMessage, between []acceptedEdit) (accepted, value json.RawMessage, err error)
+	merge func(operation, basis, current json.RawMessage, between []json.RawMessage) (accepted, value json.RawMessage, err error)
 }
 
 var mergeKinds = map[string]mergeKind{
-	"text":    {"$text", "string", checkText, mergeText},
-	"counter": {"$increment", "number", checkCounter, mergeIncrement},
+	"text":    {"$text", "string", merge.CheckText, merge.Text},
+	"counter": {"$increment", "number", merge.CheckCounter, merge.Increment},
 }
 
 type fieldEdit struct {
@@ -160,7 +159,11 @@ func (op *operation) applyEdit(after *row) *refusal {
 	if known > 0 {
 		basis = h.Edits[known-1].value
 	}
-	accepted, value, err := mergeKinds[h.kind].merge(edit.Operation, basis, json.RawMessage(after.previous.raw(field)), h.Edits[known:])
+	var between []json.RawMessage
+	for _, earlier := range h.Edits[known:] {
+		between = append(between, earlier.Operation)
+	}
+	accepted, value, err := mergeKinds[h.kind].merge(edit.Operation, basis, json.RawMessage(after.previous.raw(field)), between)
 	if err != nil {
 		return invalid("invalid_input", field, "Field %q: %v.", field, err)
 	}

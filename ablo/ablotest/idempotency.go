@@ -130,7 +130,7 @@ func (s *Server) awaitTurn(key scopedKey, request fingerprint) *refusal {
 	}
 }
 
-// keyConflict does not say which of its two causes applies, so callers cannot come to rely on that.
+// keyConflict refuses a key that is in use or was used for another request. It does not say which, so callers cannot rely on that.
 func keyConflict() *refusal {
 	return refuse(http.StatusConflict, "idempotency_conflict", "The idempotency key belongs to another request, or to one still running.")
 }

@@ -1,12 +1,15 @@
 package ablotest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/claimbook"
 )
 
 var seeder = &participant{actor: actor{Kind: "system", ID: "ablotest"}}
@@ -93,4 +96,81 @@ func (r *row) decoded() map[string]any {
 	var decoded map[string]any
 	_ = json.Unmarshal(encoded, &decoded)
 	return decoded
+}
+
+// Claim is a lease or a place in line as it truly stands. Its times are on the
+// local clock, whatever the server's clock shows.
+type Claim struct {
+	ID           string
+	Model, RowID string
+	Fields       []string // empty for the whole row
+	Participant  string   // "<kind>:<id>"
+	Token        int64    // 0 for a waiter
+	GrantedAt    time.Time
+	ExpiresAt    time.Time // of the lease, or of the place in line
+}
+
+// Holders returns the leases on a row, in the order granted.
+func (s *Server) Holders(model, id string) []Claim {
+	return s.inspectClaims(func() []*claim { return s.lineByName(model, id).Holders })
+}
+
+// Waiters returns the line for a row, head first.
+func (s *Server) Waiters(model, id string) []Claim {
+	return s.inspectClaims(func() []*claim { return s.lineByName(model, id).Waiters })
+}
+
+// AllHolders returns the leases on every row, by model and row id.
+func (s *Server) AllHolders() []Claim {
+	return s.allClaims(func(l *line) []*claim { return l.Holders })
+}
+
+// AllWaiters returns the lines for every row, by model and row id.
+func (s *Server) AllWaiters() []Claim {
+	return s.allClaims(func(l *line) []*claim { return l.Waiters })
+}
+
+// ExpireClaim preempts every lease on a row and promotes from its line. It
+// reports whether the row was held.
+func (s *Server) ExpireClaim(model, id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.claims.CatchUp()
+	holders := slices.Clone(s.lineByName(model, id).Holders)
+	for _, c := range holders {
+		c.Preempted = true
+		s.claims.End(c, claimbook.Expired)
+	}
+	return len(holders) > 0
+}
+
+func (s *Server) lineByName(model, id string) *line {
+	return s.claims.Line(s.tables[strings.ToLower(model)], id)
+}
+
+func (s *Server) allClaims(pick func(*line) []*claim) []Claim {
+	all := s.inspectClaims(func() (claims []*claim) {
+		for _, l := range s.claims.Lines {
+			claims = append(claims, pick(l)...)
+		}
+		return claims
+	})
+	slices.SortStableFunc(all, func(a, b Claim) int {
+		return cmp.Or(strings.Compare(a.Model, b.Model), strings.Compare(a.RowID, b.RowID))
+	})
+	return all
+}
+
+func (s *Server) inspectClaims(pick func() []*claim) []Claim {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.claims.CatchUp()
+	var shown []Claim
+	for _, c := range pick() {
+		shown = append(shown, Claim{
+			ID: c.ID, Model: c.Line.Table.name, RowID: c.Line.ID, Fields: slices.Clone(c.Fields),
+			Participant: c.Owner.String(), Token: c.Token, GrantedAt: c.GrantedAt, ExpiresAt: c.Deadline,
+		})
+	}
+	return shown
 }

@@ -5,8 +5,11 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"net/url"
+	"slices"
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/filter"
 )
 
 const (
@@ -31,7 +34,7 @@ type evidence struct {
 
 // listing is a parsed list request.
 type listing struct {
-	clauses    []clause
+	clauses    []filter.Clause
 	orderBy    string
 	descending bool
 	limit      int
@@ -57,14 +60,14 @@ func (s *Server) listRows(c *call) (any, *refusal) {
 		return nil, refused
 	}
 	page := modelPage{Object: "list", Model: t.name, Data: []*row{}, Stamp: s.log.published, Evidence: []evidence{}}
-	for _, filter := range l.clauses {
-		if t.allows(filter.field) {
+	for _, tested := range l.clauses {
+		if t.allows(tested.Field) {
 			continue
 		}
 		if s.legacy() {
 			return page, nil
 		}
-		return nil, undeclared(t, "where", filter.field)
+		return nil, undeclared(t, "where", tested.Field)
 	}
 	page.Data = l.scan(t)
 	page.HasMore = len(page.Data) > l.limit
@@ -125,4 +128,34 @@ func parseListing(t *table, query url.Values) (l listing, refused *refusal) {
 	}
 	l.clauses, refused = parseFilter(t, query)
 	return l, refused
+}
+
+var listParameters = []string{"limit", "order", "order_by", "cursor", "starting_after", "where"}
+
+// parseFilter reads the where parameter and the older field=value shorthand.
+func parseFilter(t *table, query url.Values) ([]filter.Clause, *refusal) {
+	var sent [][]json.RawMessage
+	if query.Has("where") && json.Unmarshal([]byte(query.Get("where")), &sent) != nil {
+		return nil, invalid("invalid_request", "where", "where is not a JSON array of clauses.")
+	}
+	var clauses []filter.Clause
+	for _, parts := range sent {
+		parsed, problem := filter.Parse(parts)
+		if problem != nil {
+			return nil, invalid(problem.Code, "where", "%s", problem.Message)
+		}
+		if refused := t.checkClause(parsed); refused != nil {
+			return nil, refused
+		}
+		clauses = append(clauses, parsed)
+	}
+	for name := range query {
+		named := slices.ContainsFunc(clauses, func(c filter.Clause) bool { return c.Field == name })
+		if !named && name == "id" {
+			clauses = append(clauses, filter.TextEquals(name, query.Get(name)))
+		} else if !named && t.columns[name] != nil && !slices.Contains(listParameters, name) {
+			clauses = append(clauses, filter.Shorthand(name, query.Get(name)))
+		}
+	}
+	return clauses, nil
 }

@@ -63,7 +63,7 @@ func (s *Server) countBefore(instant time.Time) int {
 	})
 }
 
-// logStart returns the place of the first change that after and since allow.
+// logStart returns the index in the log of the first change that the after and since parameters allow.
 func (s *Server) logStart(query url.Values) (int, *refusal) {
 	start := 0
 	if query.Has("after") {
@@ -120,7 +120,7 @@ func (s *Server) listLog(c *call) (any, *refusal) {
 	return page, nil
 }
 
-// pageEnd returns up to n places: the first ones going forward, and otherwise the last.
+// pageEnd returns up to n of the log indexes in places: the first ones going forward, and otherwise the last.
 func pageEnd(places []int, n int, forward bool) []int {
 	if forward {
 		return places[:min(n, len(places))]

@@ -1,6 +1,9 @@
 package ablotest
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -156,7 +159,7 @@ func (s *Server) answer(c *call, readErr error, handle handler) (any, *refusal) 
 		s = b.data
 	}
 	s.log.publishDue()
-	s.claims.catchUp()
+	s.claims.CatchUp()
 	return handle(s, c)
 }
 
@@ -183,3 +186,31 @@ func (s *Server) await(done <-chan struct{}, timeout <-chan time.Time) bool {
 		return false
 	}
 }
+
+// decode reads the JSON body into dst. No body is an empty object.
+func (c *call) decode(dst any) *refusal {
+	if len(bytes.TrimSpace(c.body)) == 0 {
+		return nil
+	}
+	if err := json.Unmarshal(c.body, dst); err != nil {
+		return refuseBody(err)
+	}
+	return nil
+}
+
+func refuseBody(err error) *refusal {
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return invalid("invalid_body", mismatch.Field, "The body has an unexpected %s at %q.", mismatch.Value, mismatch.Field)
+	}
+	return refuse(http.StatusBadRequest, "invalid_json", "The body is not JSON: %v.", err)
+}
+
+func writeJSON(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(body) // fails only when the caller has gone
+}
+
+func isoTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/jsonvalue"
 )
 
 // fields is a row or a patch as it arrives.
@@ -49,11 +51,11 @@ func (r *row) raw(name string) string {
 	return "null"
 }
 
-func (r *row) value(name string) value {
+func (r *row) value(name string) jsonvalue.Value {
 	if name == "id" {
-		return textValue(r.id)
+		return jsonvalue.FromText(r.id)
 	}
-	return parseValue(r.raw(name))
+	return jsonvalue.Parse(r.raw(name))
 }
 
 // changedSince lists the fields written after a position.

@@ -1,34 +1,39 @@
 package ablotest
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/filter"
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/jsonvalue"
+)
 
 // indexField chooses the index to walk. Rows with one value of a field lie
 // together in its index in id order, so an equality serves a list by id.
-func (l listing) indexField() (field string, pinned *value) {
+func (l listing) indexField() (field string, pinned *jsonvalue.Value) {
 	if l.orderBy != "id" {
 		return l.orderBy, nil
 	}
 	for _, c := range l.clauses {
-		if c.operator == "=" || c.operator == "IS" {
-			return c.field, &c.operand
+		if c.Operator == "=" || c.Operator == "IS" {
+			return c.Field, &c.Operand
 		}
 	}
 	return "id", nil
 }
 
 // bounds returns the first and last places in a field's index that the clauses allow.
-func bounds(clauses []clause, field string) (low, high entry) {
+func bounds(clauses []filter.Clause, field string) (low, high entry) {
 	// 0xff is in no UTF-8 text, so lastID sorts after every id that JSON can carry.
 	firstID, lastID := &row{}, &row{id: "\xff"}
-	low, high = entry{value{}, firstID}, entry{value{kind: kindNull}, lastID}
+	low, high = entry{jsonvalue.Value{}, firstID}, entry{jsonvalue.Value{Kind: jsonvalue.Null}, lastID}
 	for _, c := range clauses {
-		if c.field != field {
+		if c.Field != field {
 			continue
 		}
-		if from := (entry{c.operand, firstID}); slices.Contains([]string{"=", "IS", ">", ">="}, c.operator) && low.less(from) {
+		if from := (entry{c.Operand, firstID}); slices.Contains([]string{"=", "IS", ">", ">="}, c.Operator) && low.less(from) {
 			low = from
 		}
-		if to := (entry{c.operand, lastID}); slices.Contains([]string{"=", "IS", "<", "<="}, c.operator) && to.less(high) {
+		if to := (entry{c.Operand, lastID}); slices.Contains([]string{"=", "IS", "<", "<="}, c.Operator) && to.less(high) {
 			high = to
 		}
 	}
@@ -38,23 +43,23 @@ func bounds(clauses []clause, field string) (low, high entry) {
 // candidates returns the index to walk: that of a field, or one of just the rows that a clause names by id.
 func (l listing) candidates(t *table, field string) *index {
 	for _, c := range l.clauses {
-		if c.field != "id" || (c.operator != "=" && c.operator != "IN") {
+		if c.Field != "id" || (c.Operator != "=" && c.Operator != "IN") {
 			continue
 		}
-		ids := c.set
-		if c.operator == "=" {
-			ids = map[value]bool{c.operand: true}
+		ids := c.Set
+		if c.Operator == "=" {
+			ids = map[jsonvalue.Value]bool{c.Operand: true}
 		}
 		named := map[string]*row{}
 		for id := range ids {
-			named[id.text] = t.visible[id.text]
+			named[id.Text] = t.visible[id.Text]
 		}
 		return newIndex(named, field)
 	}
 	return t.index(field)
 }
 
-// scan returns the page's rows, and one more if there is one. Walking in the
+// scan returns the page's rows, plus one to show that more follow. Walking in the
 // list's order is quick if many rows match, and sorting one clause's rows is
 // quick if few do, so the two take turns with a growing budget.
 func (l listing) scan(t *table) []*row {
@@ -74,22 +79,22 @@ func (l listing) scan(t *table) []*row {
 }
 
 // rowsWithin returns all the rows that may match a clause, unless they are more than budget.
-func (l listing) rowsWithin(t *table, c clause, budget int) (rows map[string]*row, ok bool) {
-	var spans [][]clause
-	switch c.operator {
+func (l listing) rowsWithin(t *table, c filter.Clause, budget int) (rows map[string]*row, ok bool) {
+	var spans [][]filter.Clause
+	switch c.Operator {
 	case "=", "IS", "<", "<=", ">", ">=":
 		spans = append(spans, l.clauses)
 	case "IN":
-		for member := range c.set {
-			spans = append(spans, []clause{{field: c.field, operator: "=", operand: member}})
+		for member := range c.Set {
+			spans = append(spans, []filter.Clause{{Field: c.Field, Operator: "=", Operand: member}})
 		}
 	default:
 		return nil, false
 	}
 	rows = map[string]*row{}
 	for _, span := range spans {
-		low, high := bounds(span, c.field)
-		t.index(c.field).AscendRange(low, high, func(e entry) bool {
+		low, high := bounds(span, c.Field)
+		t.index(c.Field).AscendRange(low, high, func(e entry) bool {
 			rows[e.row.id] = e.row
 			return len(rows) <= budget
 		})
@@ -98,7 +103,7 @@ func (l listing) rowsWithin(t *table, c clause, budget int) (rows map[string]*ro
 }
 
 // walk looks for the page in a field's index, and gives up after budget rows.
-func (l listing) walk(ordered *index, field string, pinned *value, budget int) (rows []*row, done bool) {
+func (l listing) walk(ordered *index, field string, pinned *jsonvalue.Value, budget int) (rows []*row, done bool) {
 	low, high := bounds(l.clauses, field)
 	var resume entry
 	if l.after != nil {
@@ -122,7 +127,7 @@ func (l listing) walk(ordered *index, field string, pinned *value, budget int) (
 			return false
 		}
 		served := l.after != nil && e.row.id == l.after.id && e.key == resume.key
-		if !served && !slices.ContainsFunc(l.clauses, func(c clause) bool { return !c.matches(e.row.value(c.field)) }) {
+		if !served && !slices.ContainsFunc(l.clauses, func(c filter.Clause) bool { return !c.Matches(e.row.value(c.Field)) }) {
 			rows = append(rows, e.row)
 		}
 		return len(rows) <= l.limit

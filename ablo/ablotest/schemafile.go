@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/jsonvalue"
 )
 
 // ReadSchema returns the models in a file that ablogen -save wrote, for
@@ -76,11 +77,11 @@ func (f *Field) UnmarshalJSON(data []byte) error {
 	}
 	*f = Field(served.plainField)
 	for _, raw := range served.Members {
-		switch member := parseValue(string(raw)); member.kind {
-		case kindString:
-			f.Enum = append(f.Enum, member.text)
-		case kindNumber:
-			f.NumberEnum = append(f.NumberEnum, member.number)
+		switch member := jsonvalue.Parse(string(raw)); member.Kind {
+		case jsonvalue.String:
+			f.Enum = append(f.Enum, member.Text)
+		case jsonvalue.Number:
+			f.NumberEnum = append(f.NumberEnum, member.Number)
 		default:
 			return fmt.Errorf("the enum member %s is neither a string nor a number", raw)
 		}

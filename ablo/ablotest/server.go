@@ -33,6 +33,7 @@ package ablotest
 
 import (
 	"encoding/binary"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"net/http"
@@ -42,6 +43,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/claimbook"
 	"github.com/surewrite/surewrite/internal/fault"
 )
 
@@ -53,7 +56,7 @@ type Server struct {
 	// and a call is answered by the Server of its key's branch.
 	tables      map[string]*table // by lower-cased key and typename
 	log         changeLog
-	claims      claimBook
+	claims      claimbook.Book[*table]
 	ledgerState ledger
 	tracks      trackBook
 	sockets     map[actor]int // how many each participant has open
@@ -77,7 +80,7 @@ type project struct {
 
 // emptyBranch returns a Server that has the declared models and no data.
 func (p *project) emptyBranch() *Server {
-	s := &Server{project: p, tables: map[string]*table{}, claims: newClaimBook(p.config.promotionTime), sockets: map[actor]int{}}
+	s := &Server{project: p, tables: map[string]*table{}, claims: claimbook.New[*table](p.config.promotionTime), sockets: map[actor]int{}}
 	s.log.gaps = p.config.logGaps
 	for _, model := range p.config.models {
 		s.addTable(model)
@@ -130,3 +133,54 @@ func (s *Server) newID(prefix string) string {
 
 // legacy reports whether the server plays 0.55.
 func (s *Server) legacy() bool { return s.config.generation == V055 }
+
+// version is the date of the contract that the server plays.
+func (s *Server) version() string {
+	if s.legacy() {
+		return "2026-08-15"
+	}
+	return "2026-09-20"
+}
+
+// fillHeader dates and versions a reply that no handler made, such as an injected proxy page.
+func (s *Server) fillHeader(h http.Header) {
+	if h.Get("Ablo-Version") == "" {
+		h.Set("Ablo-Version", s.version())
+	}
+	if h.Get("Date") == "" {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		h.Set("Date", s.clock.date())
+	}
+}
+
+type fillingWriter struct {
+	http.ResponseWriter
+	server *Server
+}
+
+func (w fillingWriter) WriteHeader(status int) {
+	w.server.fillHeader(w.Header())
+	w.ResponseWriter.WriteHeader(status)
+}
+
+// Unwrap lets [http.ResponseController] flush and hijack.
+func (w fillingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// BaseURL is the address that [Server.Client] uses. It names no real host.
+const BaseURL = "https://ablo.test"
+
+// Client returns a client that reaches the server without a socket, using
+// [APIKey] and [BaseURL] and never the environment. opts apply after those, so
+// ablo.WithAPIKey gives another participant. Client panics on a bad option.
+func (s *Server) Client(opts ...ablo.Option) *ablo.Client {
+	client, err := ablo.NewClient(append([]ablo.Option{
+		ablo.WithAPIKey(APIKey),
+		ablo.WithBaseURL(BaseURL),
+		ablo.WithHTTPClient(&http.Client{Transport: s}),
+	}, opts...)...)
+	if err != nil {
+		panic(fmt.Errorf("ablotest: Client: %w", err))
+	}
+	return client
+}

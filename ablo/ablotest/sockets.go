@@ -1,7 +1,6 @@
 package ablotest
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -141,15 +140,6 @@ func (n session) Leave(opened bool) {
 	if !opened {
 		return
 	}
-	s.claims.catchUp()
-	var own []*claim
-	for key, c := range s.claims.byID {
-		if key.actor == who && c.live() {
-			own = append(own, c)
-		}
-	}
-	slices.SortFunc(own, func(a, b *claim) int { return cmp.Compare(a.serial, b.serial) })
-	for _, c := range own {
-		s.claims.end(c, claimCanceled)
-	}
+	s.claims.CatchUp()
+	s.claims.EndAll(n.caller.owner())
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/google/btree"
+
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/jsonvalue"
 )
 
 // table holds the rows of one model.
@@ -23,12 +25,12 @@ type index = btree.BTreeG[entry]
 
 // entry is a row's place in an index. Guess: the id breaks ties.
 type entry struct {
-	key value
+	key jsonvalue.Value
 	row *row
 }
 
 func (e entry) less(other entry) bool {
-	if order := e.key.compare(other.key); order != 0 {
+	if order := e.key.Compare(other.key); order != 0 {
 		return order < 0
 	}
 	return e.row.id < other.row.id

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// track is a premise that stands over a participant's later commits.
+// track is a premise that is checked again at each later commit of its participant.
 type track struct {
 	premise
 	clearUntil int64 // no one else changed the target between readAt and here
@@ -19,7 +19,7 @@ func (p premise) sameTarget(other premise) bool {
 	return p.Group == other.Group && p.ID == other.ID && p.table == other.table
 }
 
-// checkTracks fires the caller's tracks, which notify or add to stale.
+// checkTracks finds the caller's tracks whose target has changed. Each adds a notification, or a reason to reject to stale.
 // Guess: a track sent with operations is registered before them, and judges the commits after.
 func (s *Server) checkTracks(c *commit, stale *staleness) {
 	if len(c.operations) == 0 { // Guess: notifications wait for a commit that writes.
@@ -61,7 +61,7 @@ func (s *Server) movedByOthers(standing *track, owner actor) (*table, *row) {
 	return nil, nil
 }
 
-// settleTracks follows an applied commit: reported changes are spent, and new tracks begin.
+// settleTracks runs after a commit is applied. It marks changes as reported, so they notify once, and registers new tracks.
 func (s *Server) settleTracks(c *commit) {
 	for _, standing := range c.fired {
 		standing.ReadAt, standing.clearUntil = new(s.log.head()), s.log.head()

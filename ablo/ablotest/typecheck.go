@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/filter"
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/jsonvalue"
 )
 
 // Guess: a date takes ISO 8601 and PostgreSQL's own spelling, with or without a zone.
@@ -32,40 +35,40 @@ func (f Field) declaredType() string {
 }
 
 // hasType reports whether a value other than null is of the field's type.
-func (f Field) hasType(v value) bool {
+func (f Field) hasType(v jsonvalue.Value) bool {
 	switch f.declaredType() {
 	case "string":
-		return v.kind == kindString
+		return v.Kind == jsonvalue.String
 	case "number":
-		return v.kind == kindNumber
+		return v.Kind == jsonvalue.Number
 	case "boolean":
-		return v.kind == kindBool
+		return v.Kind == jsonvalue.Bool
 	case "date":
-		return v.kind == kindString && isDate(v.text)
+		return v.Kind == jsonvalue.String && isDate(v.Text)
 	case "enum":
-		return !f.hasMembers() || v.kind == kindString && len(f.Enum) > 0 || v.kind == kindNumber && len(f.NumberEnum) > 0
+		return !f.hasMembers() || v.Kind == jsonvalue.String && len(f.Enum) > 0 || v.Kind == jsonvalue.Number && len(f.NumberEnum) > 0
 	}
 	return true
 }
 
-func (f Field) hasMember(v value) bool {
+func (f Field) hasMember(v jsonvalue.Value) bool {
 	return !f.hasMembers() ||
-		v.kind == kindString && slices.Contains(f.Enum, v.text) ||
-		v.kind == kindNumber && slices.Contains(f.NumberEnum, v.number)
+		v.Kind == jsonvalue.String && slices.Contains(f.Enum, v.Text) ||
+		v.Kind == jsonvalue.Number && slices.Contains(f.NumberEnum, v.Number)
 }
 
 // checkType lets null pass. Guess: the code for a wrong value is not published.
-func (t *table) checkType(name string, v value) *refusal {
+func (t *table) checkType(name string, v jsonvalue.Value) *refusal {
 	f := t.model.Fields[name]
-	if v.kind != kindNull && !f.hasType(v) {
+	if v.Kind != jsonvalue.Null && !f.hasType(v) {
 		return invalid("invalid_input", name, "Field %q of %s takes a value of type %s.", name, t.name, f.declaredType())
 	}
 	return nil
 }
 
 // checkValue is checkType, and also refuses what an enum does not list.
-func (t *table) checkValue(name string, v value) *refusal {
-	if f := t.model.Fields[name]; v.kind != kindNull && !f.hasMember(v) {
+func (t *table) checkValue(name string, v jsonvalue.Value) *refusal {
+	if f := t.model.Fields[name]; v.Kind != jsonvalue.Null && !f.hasMember(v) {
 		return invalid("invalid_input", name, "Field %q of %s takes one of %s.", name, t.name, f.members())
 	}
 	return t.checkType(name, v)
@@ -77,7 +80,7 @@ func (op *operation) checkValues() *refusal {
 	t := op.table
 	for _, name := range slices.Sorted(maps.Keys(t.model.Fields)) {
 		if expected, ok := op.Where[name]; ok {
-			if refused := t.checkValue(name, parseValue(string(expected))); refused != nil {
+			if refused := t.checkValue(name, jsonvalue.Parse(string(expected))); refused != nil {
 				return refused
 			}
 		}
@@ -102,24 +105,24 @@ func (op *operation) checkField(name string) *refusal {
 	case required && string(raw) == "null":
 		return invalid("not_null_violation", name, "Field %q of %s cannot be null.", name, t.name)
 	}
-	return t.checkValue(name, parseValue(string(raw)))
+	return t.checkValue(name, jsonvalue.Parse(string(raw)))
 }
 
 // checkClause refuses an operand that the clause's field cannot be compared with.
 // Guess: Ablo may answer some of these with no rows; in a test they are mistakes either way.
-func (t *table) checkClause(c clause) *refusal {
-	switch c.operator {
+func (t *table) checkClause(c filter.Clause) *refusal {
+	switch c.Operator {
 	case "=", "!=":
-		return t.checkValue(c.field, c.operand)
+		return t.checkValue(c.Field, c.Operand)
 	case "IN", "NOT IN":
-		for member := range c.set {
-			if refused := t.checkValue(c.field, member); refused != nil {
+		for member := range c.Set {
+			if refused := t.checkValue(c.Field, member); refused != nil {
 				return refused
 			}
 		}
 		return nil
 	case "LIKE", "NOT LIKE", "ILIKE", "NOT ILIKE":
-		return t.checkType(c.field, textValue("any text"))
+		return t.checkType(c.Field, jsonvalue.FromText("any text"))
 	}
-	return t.checkType(c.field, c.operand)
+	return t.checkType(c.Field, c.Operand)
 }

@@ -92,7 +92,7 @@ func (s *Server) DeliverWebhooksVia(ctx context.Context, transport http.RoundTri
 	return acknowledged, errors.Join(failures...)
 }
 
-// drain sends what e is owed up to head. The caller holds the lock.
+// drain sends e the changes up to position head that it has not acknowledged. The caller holds the lock.
 func (d delivery) drain(ctx context.Context, e *endpoint, head int64) (acknowledged int, err error) {
 	e.sending = true
 	defer func() { e.sending = false }()
@@ -202,3 +202,29 @@ func (t receiverTransport) RoundTrip(req *http.Request) (*http.Response, error) 
 	}
 	return reply.Result(), nil
 }
+
+// DeliveryOption changes how one call of [Server.DeliverWebhooks] behaves.
+type DeliveryOption func(*delivery)
+
+// InBatchesOf sends up to n events a request, in place of 100. Another size
+// on the next call has a redelivery batched differently. It panics if n is below 1.
+func InBatchesOf(n int) DeliveryOption {
+	if n < 1 {
+		panic(fmt.Sprintf("ablotest: InBatchesOf(%d): a batch has at least one event", n))
+	}
+	return func(d *delivery) { d.batchSize = n }
+}
+
+// LosingReplies loses the receiver's answers: it does the work, but the
+// attempt fails, and the next call sends the same events again.
+func LosingReplies() DeliveryOption { return func(d *delivery) { d.loseReplies = true } }
+
+// Duplicated sends each batch that was accepted a second time, under another webhook-id.
+func Duplicated() DeliveryOption { return func(d *delivery) { d.copies = 2 } }
+
+// Shuffled mixes the order within each batch.
+func Shuffled() DeliveryOption { return func(d *delivery) { d.shuffle = true } }
+
+// OnSchedule leaves out an endpoint until Ablo's wait after its last failure
+// is over: 5 s, 5 min, 30 min, 2 h, 5 h, 10 h, 10 h.
+func OnSchedule() DeliveryOption { return func(d *delivery) { d.onSchedule = true } }

@@ -38,7 +38,8 @@ func (s *Server) admit(r *http.Request) *refusal {
 	if s.config.rateWindow <= 0 {
 		return nil
 	}
-	if nth, left := c.window.Count(s.config.rateWindow); nth > s.config.rateLimit {
+	nth, left := c.window.Count(s.config.rateWindow)
+	if nth > s.config.rateLimit {
 		refused := refuse(http.StatusTooManyRequests, "rate_limited", "This API key has sent too many requests.")
 		refused.retryAfter = left
 		return refused

@@ -33,6 +33,7 @@ import (
 	"sync"
 
 	"github.com/surewrite/surewrite/internal/fault"
+	"github.com/surewrite/surewrite/postwind"
 )
 
 const (
@@ -116,4 +117,20 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 // newID returns the next id of the seeded sequence. The caller holds s.mu.
 func (s *Server) newID(prefix string) string {
 	return fmt.Sprintf("%s%016x", prefix, s.random.Uint64())
+}
+
+// Client returns a client that reaches the server without a socket, using
+// [APIKey] and [BaseURL] and never the environment. opts apply after those, so
+// postwind.WithAPIKey gives another caller. Client panics on a bad option.
+func (s *Server) Client(opts ...postwind.Option) *postwind.Client {
+	defaults := []postwind.Option{
+		postwind.WithAPIKey(APIKey),
+		postwind.WithBaseURL(BaseURL),
+		postwind.WithHTTPClient(&http.Client{Transport: s}),
+	}
+	client, err := postwind.NewClient(append(defaults, opts...)...)
+	if err != nil {
+		panic(fmt.Errorf("postwindtest: Client: %w", err))
+	}
+	return client
 }

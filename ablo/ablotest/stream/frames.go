@@ -86,9 +86,9 @@ func (k *socket) noteDelivered(deltas []tap.Delta) {
 	}
 }
 
-// send, like the methods that call it, reports whether the socket can go on.
+// send writes a frame. It and its callers report false once the connection has failed.
 func (k *socket) send(kind string, payload any) bool {
-	return wsjson.Write(context.Background(), k.conn, frame{kind, payload}) == nil // run ends it by closing the wire
+	return wsjson.Write(context.Background(), k.conn, frame{kind, payload}) == nil // run unblocks this by closing the connection
 }
 
 // Guess: pushes are in order, start when the socket opens, and are batched when several are ready.

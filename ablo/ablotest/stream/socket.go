@@ -89,7 +89,7 @@ func (k *socket) leave() {
 func (k *socket) listen(requests chan<- request) {
 	defer k.drop()
 	for {
-		kind, data, err := k.conn.Read(context.Background()) // run ends it by closing the wire
+		kind, data, err := k.conn.Read(context.Background()) // run unblocks this by closing the connection
 		if err != nil {
 			return
 		}

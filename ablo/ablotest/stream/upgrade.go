@@ -65,8 +65,8 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-// admit puts an upgrade to the simulator, through its faults and limits, with
-// the token where other requests have it. Guess: Authorization is ignored.
+// admit asks the simulator whether the socket may open, so that faults and limits apply. It copies
+// the token from the subprotocol to Authorization. Guess: the caller's own Authorization is ignored.
 func (s *Server) admit(r *http.Request) (verdict *http.Response, token string, err error) {
 	asked := r.Clone(r.Context())
 	asked.Host = tap.Host
@@ -89,7 +89,7 @@ func (s *Server) admit(r *http.Request) (verdict *http.Response, token string, e
 
 // accept completes the handshake, or answers why it cannot and returns nil.
 func (s *Server) accept(w *hijacker, r *http.Request, token string) *socket {
-	// The socket counts, and its pushes start, before the peer can see it open.
+	// Register the socket before the handshake, so that it misses no write made once the peer sees it open.
 	k := s.newSocket(token, r.URL.Query()["syncGroups"])
 	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{tap.Protocol}})
 	if err != nil {

@@ -1,13 +1,17 @@
-package ablotest
+// Package merge applies edits to text and counter fields. Values and operations are JSON.
+package merge
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/jsonvalue"
 )
 
 const (
@@ -25,7 +29,7 @@ type textStep struct {
 // UnmarshalJSON reads a count to keep, a text to insert, or {"d": count or text}.
 func (step *textStep) UnmarshalJSON(raw []byte) error {
 	count, text := &step.keep, &step.insert
-	var members fields
+	var members map[string]json.RawMessage
 	if json.Unmarshal(raw, &members) == nil && len(members) == 1 && members["d"] != nil {
 		raw, count, text = members["d"], &step.remove, &step.expected
 	}
@@ -46,19 +50,19 @@ func (step textStep) MarshalJSON() ([]byte, error) {
 	case step.keep > 0:
 		return json.Marshal(step.keep)
 	case step.remove > 0:
-		return json.Marshal(object{"d": step.remove})
+		return json.Marshal(map[string]int64{"d": step.remove})
 	}
-	return quote(step.insert), nil
+	return json.Marshal(step.insert)
 }
 
 // textEdit walks a text from its start. What it does not reach is kept.
 type textEdit []textStep
 
 func (e textEdit) apply(value json.RawMessage) (json.RawMessage, error) {
-	if err := checkText(value); err != nil {
+	if err := CheckText(value); err != nil {
 		return nil, err
 	}
-	rest := []rune(parseValue(string(value)).text)
+	rest := []rune(jsonvalue.Parse(string(value)).Text)
 	var out strings.Builder
 	for _, step := range e {
 		n := step.keep + step.remove
@@ -71,7 +75,7 @@ func (e textEdit) apply(value json.RawMessage) (json.RawMessage, error) {
 		out.WriteString(string(rest[:step.keep]) + step.insert)
 		rest = rest[n:]
 	}
-	return quote(out.String() + string(rest)), nil
+	return json.Marshal(out.String() + string(rest))
 }
 
 // then adds a step, joined to the last if they are of one kind.
@@ -106,7 +110,7 @@ func (e textEdit) after(accepted textEdit) textEdit {
 		}
 	}
 	for _, step := range rest {
-		step.expected = "" // it was checked at the basis
+		step.expected = "" // Text has already compared it with the text that the editor saw
 		out = out.then(step)
 	}
 	if last := len(out) - 1; last >= 0 && out[last].keep > 0 {
@@ -115,15 +119,18 @@ func (e textEdit) after(accepted textEdit) textEdit {
 	return out
 }
 
-func checkText(value json.RawMessage) error {
-	v := parseValue(string(value))
-	if v.kind != kindString || (len(v.text) > maxTextUnits && len(utf16.Encode([]rune(v.text))) > maxTextUnits) {
+// CheckText refuses a value that a text field cannot hold.
+func CheckText(value json.RawMessage) error {
+	v := jsonvalue.Parse(string(value))
+	if v.Kind != jsonvalue.String || (len(v.Text) > maxTextUnits && len(utf16.Encode([]rune(v.Text))) > maxTextUnits) {
 		return fmt.Errorf("a text is a string of at most %d UTF-16 units", maxTextUnits)
 	}
 	return nil
 }
 
-func mergeText(operation, basis, current json.RawMessage, between []acceptedEdit) (accepted, value json.RawMessage, err error) {
+// Text applies to current an operation that was made at basis. The operations
+// in between led from basis to current, and accepted is rewritten to follow them.
+func Text(operation, basis, current json.RawMessage, between []json.RawMessage) (accepted, value json.RawMessage, err error) {
 	var edit textEdit
 	if err := json.Unmarshal(operation, &edit); err != nil || edit == nil || len(edit) > maxTextSteps {
 		return nil, nil, errors.Join(fmt.Errorf("an operation is a list of at most %d steps", maxTextSteps), err)
@@ -133,11 +140,11 @@ func mergeText(operation, basis, current json.RawMessage, between []acceptedEdit
 		return nil, nil, err
 	}
 	if len(between) == 0 {
-		return operation, value, checkText(value)
+		return operation, value, CheckText(value)
 	}
 	for _, earlier := range between {
 		var other textEdit
-		_ = json.Unmarshal(earlier.Operation, &other) // it was accepted
+		_ = json.Unmarshal(earlier, &other) // it was accepted
 		edit = edit.after(other)
 	}
 	value, err = edit.apply(current)
@@ -145,5 +152,35 @@ func mergeText(operation, basis, current json.RawMessage, between []acceptedEdit
 		return nil, nil, err
 	}
 	accepted, _ = json.Marshal(edit) // counts and text always encode
-	return accepted, value, checkText(value)
+	return accepted, value, CheckText(value)
+}
+
+const maxSafeInteger = 1<<53 - 1
+
+func safeInteger(raw json.RawMessage) (int64, error) {
+	v := jsonvalue.Parse(string(raw))
+	if v.Kind != jsonvalue.Number || v.Number > maxSafeInteger || v.Number < -maxSafeInteger || v.Number != float64(int64(v.Number)) {
+		return 0, errors.New("a count is an integer within 2^53-1 of zero")
+	}
+	return int64(v.Number), nil
+}
+
+// CheckCounter refuses a value that a counter cannot hold.
+func CheckCounter(value json.RawMessage) error {
+	_, err := safeInteger(value)
+	return err
+}
+
+// Increment adds operation to current. Sums commute, so earlier edits do not matter.
+func Increment(operation, _, current json.RawMessage, _ []json.RawMessage) (accepted, value json.RawMessage, err error) {
+	amount, err := safeInteger(operation)
+	if err != nil {
+		return nil, nil, err
+	}
+	count, err := safeInteger(current)
+	if err != nil {
+		return nil, nil, err
+	}
+	value = strconv.AppendInt(nil, count+amount, 10)
+	return operation, value, CheckCounter(value)
 }
