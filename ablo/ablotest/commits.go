@@ -33,7 +33,8 @@ func (s *Server) postCommit(c *call) (any, *refusal) {
 // members. Unknown keys further in are dropped. Guess: the code is not published.
 func (c *call) decodeMembers(places map[string]any) *refusal {
 	decoder := json.NewDecoder(bytes.NewReader(c.body))
-	if opening, _ := decoder.Token(); opening != json.Delim('{') {
+	opening, _ := decoder.Token()
+	if opening != json.Delim('{') {
 		return c.decode(&struct{}{}) // no body and null are empty objects
 	}
 	for decoder.More() {
