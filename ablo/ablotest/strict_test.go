@@ -1,6 +1,7 @@
 package ablotest_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/ablotest"
 )
 
@@ -122,6 +124,14 @@ func TestABodilessPostNeedsALength(t *testing.T) {
 			if resp.StatusCode != want {
 				t.Errorf("%T with %T: got %d, want %d", transport, body, resp.StatusCode, want)
 			}
+		}
+	}
+}
+
+func TestUnusableSchemaFileIsInvalidInput(t *testing.T) {
+	for _, text := range []string{"{", `{"models":[]}`, `{"models":[{}]}`, "\x00"} {
+		if _, err := readSchema(t, text); !errors.Is(err, ablo.ErrInvalid) {
+			t.Errorf("%q: got %v, want ErrInvalid", text, err)
 		}
 	}
 }
