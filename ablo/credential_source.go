@@ -23,7 +23,8 @@ func (e sourceError) Unwrap() error { return e.error }
 // in a call whose key the server finds expired. One renewal serves every
 // goroutine. source must honour its context, which lasts a minute at most, and
 // must not call the client that it serves. If it panics, so do the calls that
-// wait for it, or else the next call.
+// wait for it, or else the next call. Clients that are given the same Option
+// value share its keys.
 //
 // Ablo scopes idempotency keys and claims to the participant, so every key
 // from one source must be for the same participant: mint with a fixed
@@ -33,11 +34,13 @@ func (e sourceError) Unwrap() error { return e.error }
 // resent, and resumed by [Resume], only under the API key that first carried
 // it. If that key ends first, the outcome is unknown.
 func WithCredentialSource(source func(ctx context.Context) (key string, expires time.Time, err error)) Option {
+	// Made once, so that every client that is given this option is the same caller.
+	credential := pipeline.Renewing(supervised(source)).OfAnyCaller()
 	return func(s *settings) error {
 		if source == nil {
 			return errors.New("the credential source is nil")
 		}
-		s.Credential = pipeline.Renewing(supervised(source)).OfAnyCaller()
+		s.Credential = credential
 		return nil
 	}
 }

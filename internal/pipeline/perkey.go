@@ -2,18 +2,25 @@ package pipeline
 
 import (
 	"crypto/sha256"
+	"maps"
 	"net/http"
-	"runtime"
 	"sync"
 	"weak"
 )
 
-// PerKey holds one V for each pair of server and credential, for as long as
-// anything uses it. Clients derived for the same tenant thus share state, and
-// tenants that have gone cost nothing.
+// generationSize is how many callers one generation of a [PerKey] holds.
+const generationSize = 4096
+
+// PerKey holds one V for each pair of server and credential, so that clients
+// derived for the same tenant share state. It keeps the values of the latest
+// 4,096 to 8,192 callers even if nothing uses them. An older value is found
+// for as long as something else refers to it, and then costs nothing.
 type PerKey[V any] struct {
-	mu     sync.Mutex
-	values map[caller]weak.Pointer[V]
+	mu sync.Mutex
+	// all finds every value that exists, without keeping it alive.
+	all map[caller]weak.Pointer[V]
+	// recent and older keep values alive. When recent is full, it replaces older.
+	recent, older map[*V]struct{}
 }
 
 type caller struct {
@@ -42,22 +49,18 @@ func (k *PerKey[V]) ForHTTPClient(p *Pipeline, create func() *V) *V {
 func (k *PerKey[V]) find(who caller, create func() *V) *V {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if value := k.values[who].Value(); value != nil {
-		return value
+	if k.all == nil {
+		k.all, k.recent = map[caller]weak.Pointer[V]{}, map[*V]struct{}{}
 	}
-	if k.values == nil {
-		k.values = map[caller]weak.Pointer[V]{}
+	value := k.all[who].Value()
+	if value == nil {
+		value = create()
+		k.all[who] = weak.Make(value)
 	}
-	value := create()
-	k.values[who] = weak.Make(value)
-	runtime.AddCleanup(value, k.forget, who)
+	k.recent[value] = struct{}{}
+	if len(k.recent) == generationSize {
+		k.older, k.recent = k.recent, map[*V]struct{}{}
+		maps.DeleteFunc(k.all, func(_ caller, v weak.Pointer[V]) bool { return v.Value() == nil })
+	}
 	return value
-}
-
-func (k *PerKey[V]) forget(who caller) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.values[who].Value() == nil {
-		delete(k.values, who)
-	}
 }
