@@ -2,13 +2,10 @@ package ablo
 
 import (
 	"fmt"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -73,19 +70,6 @@ func newClient(s settings, opts []Option) (*Client, error) {
 	c.Branches, c.Claims, c.Commits = Branches{c}, Claims{c}, Commits{c}
 	c.Credentials, c.Log, c.Webhooks = Credentials{c}, Log{c}, Webhooks{c}
 	return c, nil
-}
-
-// Do makes the client the HTTP doer of any oapi-codegen client for Ablo, such
-// as the one in package api: it adds the credential, an idempotency key where
-// the route takes one, and retries. It refuses other origins. The last
-// response is returned whatever its status, except while the outcome is
-// unknown. Receipts are passed on as they come, queued ones too.
-func (c *Client) Do(req *http.Request) (*http.Response, error) {
-	return c.pipe.Do(req, &pipeline.Options{}, func(body []byte) string {
-		var write api.ModelWrite
-		_ = codec.Unmarshal(body, &write) // the server judges the body
-		return write.IdempotencyKey
-	})
 }
 
 // via returns a client for plain requests through pipe.

@@ -32,6 +32,15 @@ func WithBaseURL(url string) Option {
 	return func(s *settings) error { return s.SetBaseURL(url) }
 }
 
+// WithPlainHTTP allows an http:// server beyond loopback, for a private
+// network on which the API key may travel unencrypted.
+func WithPlainHTTP() Option {
+	return func(s *settings) error {
+		s.AllowHTTP = true
+		return nil
+	}
+}
+
 // WithHTTPClient sends through c, but follows no redirect. Its transport must
 // not retry: an attempt that the SDK cannot see may hide an applied write.
 func WithHTTPClient(c *http.Client) Option {

@@ -9,17 +9,29 @@ import (
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-// WriteOption adjusts one call.
-type WriteOption func(*pipeline.Options)
+// WriteOption adjusts one write.
+type WriteOption interface{ apply(*pipeline.Options) }
 
-// CallOption is a [WriteOption] that also makes sense on a read.
-type CallOption = WriteOption
+// CallOption adjusts one call of any kind. It is also a [WriteOption].
+type CallOption interface {
+	WriteOption
+	fitsAnyCall()
+}
 
-func collect(opts []WriteOption) *pipeline.Options {
+type (
+	writeOption func(*pipeline.Options)
+	callOption  func(*pipeline.Options)
+)
+
+func (f writeOption) apply(o *pipeline.Options) { f(o) }
+func (f callOption) apply(o *pipeline.Options)  { f(o) }
+func (callOption) fitsAnyCall()                 {}
+
+func collect[O WriteOption](opts []O) *pipeline.Options {
 	o := new(pipeline.Options)
 	for _, opt := range opts {
-		if opt != nil {
-			opt(o)
+		if WriteOption(opt) != nil {
+			opt.apply(o)
 		}
 	}
 	return o
@@ -34,10 +46,10 @@ func collect(opts []WriteOption) *pipeline.Options {
 // and a new call cannot know of that 500. For work that may be delivered twice,
 // use [Reconcile] with [BusinessKey]. [Campaigns.Launch] looks by itself.
 func IdempotencyKey(key string) WriteOption {
-	return func(o *pipeline.Options) {
+	return writeOption(func(o *pipeline.Options) {
 		o.SetKey(key)
 		o.Refuse(service.CheckKey(key))
-	}
+	})
 }
 
 // Key builds a valid idempotency key from the parts of a business event.
@@ -47,24 +59,26 @@ func Key(parts ...string) string { return pipeline.Key(parts...) }
 // Resume repeats a call whose outcome was unknown, under its key and deadline.
 // Only a success settles it. Nothing is sent if a repeat is not safe.
 func Resume(earlier *UnknownOutcomeError) WriteOption {
-	return func(o *pipeline.Options) { o.Resume(earlier) }
+	return writeOption(func(o *pipeline.Options) { o.Resume(earlier) })
 }
 
 // NoResend never repeats an attempt that may have run, which rules out the
 // duplicate that Response.MayBeDuplicate warns of. More calls then end as
 // unknown, so use it with [Reconcile].
-func NoResend() WriteOption { return func(o *pipeline.Options) { o.NoResend = true } }
+func NoResend() WriteOption {
+	return writeOption(func(o *pipeline.Options) { o.NoResend = true })
+}
 
 // LaunchSettleTime sets how long a campaign must stay a draft, after a launch
 // that may have run, before it is launched again. The default is 30 seconds. It
 // must exceed the time that your server can take to show a launch.
 func LaunchSettleTime(d time.Duration) WriteOption {
-	return func(o *pipeline.Options) {
+	return writeOption(func(o *pipeline.Options) {
 		o.SettleTime = d
 		if d <= 0 {
 			o.Refuse(fmt.Errorf("LaunchSettleTime needs a time above zero, not %v", d))
 		}
-	}
+	})
 }
 
 // Response describes a call's last answer. See [Capture].
@@ -84,7 +98,7 @@ type Response struct {
 
 // Capture stores how the call went in dst, even if it fails. A nil dst stores nothing.
 func Capture(dst *Response) CallOption {
-	return func(o *pipeline.Options) {
+	return callOption(func(o *pipeline.Options) {
 		if dst == nil {
 			return
 		}
@@ -100,7 +114,12 @@ func Capture(dst *Response) CallOption {
 				MayBeDuplicate: r.Key != "" && runs > 1,
 			}
 		}
-	}
+	})
+}
+
+// RequestID sends id as X-Request-Id, for the logs of your server and its proxies.
+func RequestID(id string) CallOption {
+	return callOption(func(o *pipeline.Options) { o.SetRequestID(id) })
 }
 
 func isReplay(h http.Header) bool { return strings.EqualFold(h.Get("Idempotent-Replayed"), "true") }
