@@ -28,7 +28,8 @@ func (c *Client) Call(ctx context.Context, method, path string, in, out any, opt
 	var lost *LostSecretError
 	_, err := c.pipe.Send(ctx, pipeline.Call{Request: req, Options: *o, Accept: func(reply pipeline.Reply) error {
 		noBodyMeant := len(reply.Body) == 0 && (reply.Status != http.StatusOK || req.HTTP.Method == http.MethodHead)
-		if lost = lostSecretIn(req.HTTP.URL, reply); lost != nil || out == nil || noBodyMeant {
+		lost = lostSecretIn(req.HTTP.URL, reply)
+		if lost != nil || out == nil || noBodyMeant {
 			return nil
 		}
 		return codec.UnmarshalAny(reply.Body, out)
@@ -77,7 +78,7 @@ func checkPath(path string) error {
 	}
 	for escaped := range strings.SplitSeq(strings.TrimSuffix(route, "/"), "/") {
 		segment, err := url.PathUnescape(escaped)
-		if err = cmp.Or(err, pipeline.CheckSegment("segment", segment)); err != nil {
+		if err := cmp.Or(err, pipeline.CheckSegment("segment", segment)); err != nil {
 			return fmt.Errorf("the path %q: %w", route, err)
 		}
 	}

@@ -44,7 +44,8 @@ func FirstRun(first bool) ReconcileOption {
 // shows later than this is duplicated.
 func SettleTime(d time.Duration) ReconcileOption {
 	return func(r *reconciling) error {
-		if r.settle = d; d <= 0 {
+		r.settle = d
+		if d <= 0 {
 			return fmt.Errorf("SettleTime needs a time above zero, not %v", d)
 		}
 		return nil
@@ -54,7 +55,8 @@ func SettleTime(d time.Duration) ReconcileOption {
 // MaxActs sets how often [Reconcile] may act. The default is 5.
 func MaxActs(n int) ReconcileOption {
 	return func(r *reconciling) error {
-		if r.maxActs = n; n < 1 {
+		r.maxActs = n
+		if n < 1 {
 			return fmt.Errorf("MaxActs must be at least 1, not %d", n)
 		}
 		return nil

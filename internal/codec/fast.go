@@ -18,7 +18,7 @@ func decodeFast(data []byte, dst any) bool {
 	if !suitsGoccy(target.Type()) {
 		return false
 	}
-	if goccy.Unmarshal(data, dst) != nil {
+	if err := goccy.Unmarshal(data, dst); err != nil {
 		target.Elem().SetZero()
 		return false
 	}

@@ -51,7 +51,8 @@ func PagesAhead[P any](ctx context.Context, cursor string, fetch func(context.Co
 				return
 			}
 			if link.More {
-				if err = trail.step(cursor, link.Next); err == nil && link.Ahead {
+				err = trail.step(cursor, link.Next)
+				if err == nil && link.Ahead {
 					ahead = start(ctx, func(ctx context.Context) func() (P, Link, error) { return fetch(ctx, link.Next) })
 				}
 			}
@@ -85,7 +86,8 @@ func Items[P, T any](pages iter.Seq2[P, error], items func(P) []T) iter.Seq2[T, 
 	}
 }
 
-// trail finds a cycle of cursors in constant memory, by Brent's method.
+// trail finds a cycle of cursors in constant memory, by Brent's method: it compares
+// each cursor with mark, and moves mark forward after 1, 2, 4, … steps.
 type trail struct {
 	mark          string
 	steps, stride int
@@ -98,7 +100,8 @@ func (t *trail) step(from, to string) error {
 	case from, t.mark:
 		return errors.New("the list is incomplete: the server repeated a cursor")
 	}
-	if t.steps++; t.steps == t.stride {
+	t.steps++
+	if t.steps == t.stride {
 		*t = trail{mark: to, stride: 2 * t.stride}
 	}
 	return nil

@@ -83,7 +83,8 @@ func (r *run) describe(err error) error {
 
 // exchange sends the request and reads its answer into buffer. left is nil for a read.
 func (r *run) exchange(ctx context.Context, authorization string, buffer *bytes.Buffer, left *departure) (Reply, error) {
-	if r.result.SentAt = time.Now(); r.firstSent.IsZero() {
+	r.result.SentAt = time.Now()
+	if r.firstSent.IsZero() {
 		r.firstSent = r.result.SentAt
 	}
 	ctx, cancel := context.WithDeadline(ctx, r.result.SentAt.Add(r.config.retry.AttemptTimeout))
@@ -115,6 +116,7 @@ func (r *run) request(ctx context.Context, authorization string) *http.Request {
 	if r.result.Attempts > 1 {
 		req.Header = req.Header.Clone()
 	}
+	// One array backs all four header values, which saves three allocations a request.
 	values := &[...]string{authorization, userAgent, r.result.Key, r.call.RequestID}
 	req.Header["Authorization"] = values[0:1:1]
 	if req.Header["User-Agent"] == nil {

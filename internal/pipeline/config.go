@@ -61,7 +61,7 @@ func (c *Config) SetBaseURL(raw string) error {
 	case strings.ContainsAny(raw, "?#"):
 		return errors.New("the base URL must not have a query or a fragment")
 	}
-	// net/http keeps only this spelling away from a proxy, which would read the key.
+	// net/http bypasses the proxy only for lower-case "localhost", and a proxy would see the key.
 	if name := base.Hostname(); strings.EqualFold(name, "localhost") {
 		base.Host = "localhost" + strings.TrimPrefix(base.Host, name)
 	}

@@ -26,8 +26,8 @@ func (d *departure) follow(ctx context.Context, stop context.CancelFunc, bodiles
 	d.trace.GetConn = func(string) { d.connecting.Store(true) }
 	d.trace.GotConn = func(got httptrace.GotConnInfo) {
 		d.connected.Store(true)
-		// Only a request with no body at all is given "Content-Length: 0", and
-		// net/http feels free to resend those. It asks for a connection first.
+		// net/http may resend a request without a body by itself, which would hide
+		// doubt. Getting a connection after the request was written is such a resend.
 		if bodiless && d.written.Load() {
 			d.stopped.Store(true)
 			stop()

@@ -41,6 +41,7 @@ func (p *Pipeline) Do(req *http.Request, o *Options, keyIn func(body []byte) str
 	}, nil
 }
 
+// adopt turns the caller's request into a Call, and moves its idempotency key into the options.
 func (p *Pipeline) adopt(req *http.Request, o *Options, keyIn func([]byte) string) (call Call, err error) {
 	call.Options = *o
 	if req.Body != nil {
@@ -50,7 +51,8 @@ func (p *Pipeline) adopt(req *http.Request, o *Options, keyIn func([]byte) strin
 		return call, fmt.Errorf("the request is not for %s, and the API key goes nowhere else", origin(p.config.base))
 	}
 	if req.Body != nil {
-		if call.Body, err = io.ReadAll(req.Body); err != nil {
+		call.Body, err = io.ReadAll(req.Body)
+		if err != nil {
 			return call, fmt.Errorf("read the request body: %w", err)
 		}
 	}
@@ -59,7 +61,7 @@ func (p *Pipeline) adopt(req *http.Request, o *Options, keyIn func([]byte) strin
 	call.HTTP = &http.Request{Method: cmp.Or(req.Method, http.MethodGet), URL: &target, Header: http.Header{}}
 	for name, values := range req.Header {
 		for _, value := range values {
-			call.HTTP.Header.Add(name, value) // canonical names, so that no spelling of the key slips past
+			call.HTTP.Header.Add(name, value) // Add makes names canonical, so the key is found in any spelling
 		}
 	}
 	keys := call.HTTP.Header.Values(KeyHeader)

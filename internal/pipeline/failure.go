@@ -14,7 +14,7 @@ import (
 var refusingAlerts = []tls.AlertError{40, 42, 43, 44, 45, 46, 48, 49, 70, 71, 112, 116, 120}
 
 // IsPermanent reports whether another attempt would fail on its way in the same
-// manner. A name that does not resolve is not such a failure: a container's comes and goes.
+// manner. A failed DNS look-up is not permanent: a container's name vanishes while it restarts.
 func IsPermanent(err error) bool {
 	return errors.Is(err, ErrReplyTooLarge) || isUntrustedServer(err) || isUnsendable(err) ||
 		isRefusedHandshake(err) || isRefusedTunnel(err)

@@ -54,7 +54,8 @@ func (r *run) carryOut(ctx context.Context) error {
 	}
 	key := r.result.Key
 	err := r.watchedAttempts(ctx)
-	// A resumed call looks first, so no failure makes it unsafe. It goes by the key that the caller knows.
+	// The call can always be resumed, because a resumed call looks before it sends.
+	// Report the caller's key, and not one derived to replace a stuck key.
 	r.result.Key, r.last.KeySpent = key, false
 	return err
 }
@@ -83,7 +84,7 @@ func (r *run) watchedAttempts(ctx context.Context) error {
 			r.result.Runs = 0
 		}
 		if r.last.KeyStuck {
-			// Derived, so that deliveries of one job meet under the same key again.
+			// The new key is derived from the old, so that two deliveries of one job pick the same.
 			r.result.Key = Key(r.result.Key, "again")
 		}
 		r.last = Verdict{}

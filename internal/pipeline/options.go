@@ -65,7 +65,8 @@ func (o *Options) Invalid(service *Service, err error) error {
 
 // SetRequestID refuses an id that cannot be a header value.
 func (o *Options) SetRequestID(id string) {
-	if o.RequestID = id; id == "" || len(id) > 200 || !isVisibleASCII(id) {
+	o.RequestID = id
+	if id == "" || len(id) > 200 || !isVisibleASCII(id) {
 		o.Refuse(fmt.Errorf("the request id %.200q is not 1 to 200 visible ASCII characters", id))
 	}
 }

@@ -30,35 +30,36 @@ const (
 type pacer struct {
 	mu       sync.Mutex
 	inFlight int
-	alone    bool // the latest request overlaps no other
-	limited  bool // there has been news of a limit
-	urgent   bool // some requests skip the queue, so room is kept for them
+	alone    bool // no other request was in flight when the latest one began
+	limited  bool // a header or a 429 has shown that there is a limit; until then nobody waits
+	urgent   bool // the key holds leases, so part of the allowance is kept for their heartbeats
 
-	// A window ends at reset. Answers to requests of an earlier one are old news.
-	window    int
-	opened    time.Time
-	reset     time.Time
-	room      float64
-	quota     float64 // the room of the next window
-	stated    bool    // by headers
-	probing   bool
-	successes int
-	counted   int // answers since headers were last read
+	// A window is one period of the rate limit.
+	window    int       // its number, so that answers to an earlier window's requests can be ignored
+	opened    time.Time // when it began
+	reset     time.Time // when it ends; zero if we do not know
+	room      float64   // how many more requests it allows, those in flight included
+	quota     float64   // how many a whole window allows
+	stated    bool      // room and quota come from headers, and are not our estimate
+	probing   bool      // the estimate is used up, and each success now raises room a little
+	successes int       // in this window; the estimate for the next
+	counted   int       // answers since headers were last read
 
-	// Callers wait in queue and then for turn. Those that were refused before
-	// skip the queue, or the same one could be the first too many every time.
+	// queue and turn are locks that a context can interrupt. A new caller takes
+	// both, in that order, and the holder of turn is the next to go. A retry takes
+	// only turn, so that the same call is not the one refused in every window.
 	queue, turn chan struct{}
 	changed     chan struct{} // closed when a request ends
 }
 
-// admit waits for room, but not for a window that ends after longest: the
-// server's refusal then says more than a wait would. It returns the request's window.
-func (p *pacer) admit(ctx context.Context, o *Options, again bool, longest time.Duration) (int, error) {
+// admit waits for room and returns the request's window, to pass to done. If the
+// window ends later than longest, the request goes now and gets the server's own refusal.
+func (p *pacer) admit(ctx context.Context, o *Options, isRetry bool, longest time.Duration) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.urgent = p.urgent || o.Urgent || o.Harmless // a lease that is taken will need beats
+	p.urgent = p.urgent || o.Urgent || o.Harmless // acquiring a lease is Harmless, and heartbeats follow it
 	if p.limited && !o.Urgent && (len(p.queue)+len(p.turn) > 0 || !p.hasRoom()) {
-		if err := p.wait(ctx, again, longest); err != nil {
+		if err := p.wait(ctx, isRetry, longest); err != nil {
 			return 0, err
 		}
 	}
@@ -67,12 +68,13 @@ func (p *pacer) admit(ctx context.Context, o *Options, again bool, longest time.
 	return p.window, nil
 }
 
+// hasRoom reports whether one more request may go. It first opens a new window if the last has ended.
 func (p *pacer) hasRoom() bool {
 	if !p.reset.IsZero() && !time.Now().Before(p.reset) {
 		p.window++
 		p.opened = p.reset
 		p.reset, p.probing, p.successes = time.Time{}, false, 0
-		// A sliding window gives back only a part, so where the next answer will say how much, wait for it.
+		// A stated limit may refill only in part, so its room is left for the next answer to set.
 		if !p.stated {
 			p.room = p.quota
 		}
@@ -84,17 +86,19 @@ func (p *pacer) hasRoom() bool {
 	if p.urgent && p.stated {
 		room -= math.Floor(p.quota / 20)
 	}
-	// With no end of the window in sight, one request must go and ask.
+	// If we do not know when the window ends, one request at a time goes to find out.
 	return float64(p.inFlight+1) <= room || p.reset.IsZero() && p.inFlight == 0
 }
 
-// wait is called with the lock held, and returns with it held.
-func (p *pacer) wait(ctx context.Context, again bool, longest time.Duration) error {
+// wait blocks until it is the caller's turn and there is room. It is called
+// with p.mu held, releases it while it blocks, and returns with it held.
+func (p *pacer) wait(ctx context.Context, isRetry bool, longest time.Duration) error {
 	if p.turn == nil {
 		p.queue, p.turn = make(chan struct{}, 1), make(chan struct{}, 1)
 	}
 	gates := []chan struct{}{p.queue, p.turn}
-	if p.mu.Unlock(); again {
+	p.mu.Unlock()
+	if isRetry {
 		gates = gates[1:]
 	}
 	for _, gate := range gates {
@@ -106,8 +110,8 @@ func (p *pacer) wait(ctx context.Context, again bool, longest time.Duration) err
 	}
 	p.mu.Lock()
 	for ctx.Err() == nil && !p.hasRoom() {
-		blind, pause := p.reset.IsZero(), time.Until(p.reset)
-		if blind {
+		resetUnknown, pause := p.reset.IsZero(), time.Until(p.reset)
+		if resetUnknown {
 			pause = stuckProbe
 		} else if pause > longest {
 			break
@@ -122,7 +126,8 @@ func (p *pacer) wait(ctx context.Context, again bool, longest time.Duration) err
 		case <-time.After(pause):
 			timedOut = true
 		}
-		if p.mu.Lock(); timedOut && blind {
+		p.mu.Lock()
+		if timedOut && resetUnknown {
 			break
 		}
 	}
@@ -133,13 +138,16 @@ func (p *pacer) wait(ctx context.Context, again bool, longest time.Duration) err
 func (p *pacer) done(window int, reply Reply, verdict Verdict, longest time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.inFlight--; p.changed != nil {
+	p.inFlight--
+	if p.changed != nil {
 		close(p.changed)
 		p.changed = nil
 	}
-	// Reading the headers is an eighth of a small call's cost. With room to spare, counting will do for a while.
+	// Parsing the headers is an eighth of a small call's cost, so while there is
+	// plenty of room most successes are only subtracted from it.
 	ample := p.stated && !p.reset.IsZero() && p.room > max(p.quota/2, float64(2*p.inFlight+readEvery))
-	if p.counted++; ample && p.counted < readEvery && reply.Status/100 == 2 {
+	p.counted++
+	if ample && p.counted < readEvery && reply.Status/100 == 2 {
 		p.room--
 		return
 	}
@@ -153,12 +161,12 @@ func (p *pacer) done(window int, reply Reply, verdict Verdict, longest time.Dura
 		stated = stated && limit.Remaining >= 0 && !limit.Reset.IsZero()
 	}
 	switch {
-	case window != p.window:
+	case window != p.window: // the answer describes a window that has ended
 	case reply.Status == http.StatusTooManyRequests && verdict.Resend && verdict.RetryAfter <= longest:
 		p.refused(verdict.RetryAfter, limit, stated)
 	case stated:
 		p.told(limit)
-	case reply.Status == 0, reply.Status == http.StatusTooManyRequests:
+	case reply.Status == 0, reply.Status == http.StatusTooManyRequests: // no answer, or a 429 that waiting will not cure
 	case p.stated && !p.reset.IsZero():
 		p.room--
 	default:
@@ -167,42 +175,45 @@ func (p *pacer) done(window int, reply Reply, verdict Verdict, longest time.Dura
 	}
 }
 
+// told takes the room, the quota and the end of the window from an answer's headers.
 func (p *pacer) told(limit header.RateLimit) {
-	// Answers overtake each other, so the lowest count is the latest, unless this one came alone.
+	// Answers to overlapping requests arrive in any order, so the lowest count is the newest.
 	if left := float64(limit.Remaining); !p.stated || p.reset.IsZero() || p.alone {
 		p.room = left
 	} else {
 		p.room = min(p.room, left)
 	}
-	// Each answer rounds the same instant up.
+	// Servers round the reset up to whole seconds, so the earliest is the most exact.
 	if p.reset.IsZero() || limit.Reset.Before(p.reset) {
 		p.reset = limit.Reset
 	}
 	p.limited, p.stated = true, true
-	if p.quota = float64(limit.Limit); limit.Limit < 0 {
-		p.quota = 0
-	}
+	p.quota = float64(max(limit.Limit, 0))
 }
 
+// refused handles a 429: it leaves no room, and sets when callers may go on.
 func (p *pacer) refused(retryAfter time.Duration, limit header.RateLimit, stated bool) {
 	if stated {
 		p.told(limit)
 	}
-	// The stated limit has room, so something else refused, and its reset is not worth waiting for.
-	stray := p.stated && p.room > float64(p.inFlight+1)
+	// If the stated limit still has room, another limit refused the request. Callers
+	// then wait for Retry-After only, and not for the stated limit's reset.
+	otherLimit := p.stated && p.room > float64(p.inFlight+1)
 	p.limited, p.room = true, 0
 	if !p.stated {
 		p.quota = float64(p.successes)
 	}
-	if retryAfter == 0 && (stray || !stated) {
+	if retryAfter == 0 && (otherLimit || !stated) {
 		retryAfter = blindPause
 	}
-	if until := time.Now().Add(retryAfter); stray || p.reset.IsZero() || until.After(p.reset) && time.Until(p.reset) < retryAfter-time.Second {
-		p.reset = until
+	// Retry-After is rounded up, so it moves a known reset only if it is over a second later.
+	if otherLimit || p.reset.IsZero() || time.Until(p.reset) < retryAfter-time.Second {
+		p.reset = time.Now().Add(retryAfter)
 	}
 }
 
-// succeeded spends the room that the last window had, and then feels for more.
+// succeeded counts a success under a limit that no header states. Once as many have
+// succeeded as in the last window, room grows slowly until the next 429 shows the limit.
 func (p *pacer) succeeded() {
 	p.successes++
 	switch {

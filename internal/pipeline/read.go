@@ -37,7 +37,9 @@ func readBody(buffer *bytes.Buffer, resp *http.Response, limit int64) error {
 	for more := size == headBytes; more && err == nil && size <= limit; {
 		piece := bytes.NewBuffer(make([]byte, 0, pieceBytes+bytes.MinRead))
 		_, err = piece.ReadFrom(io.LimitReader(resp.Body, min(limit+1-size, pieceBytes)))
-		pieces, size, more = append(pieces, piece.Bytes()), size+int64(piece.Len()), piece.Len() == pieceBytes
+		pieces = append(pieces, piece.Bytes())
+		size += int64(piece.Len())
+		more = piece.Len() == pieceBytes
 	}
 	if size > limit {
 		return tooLarge(limit)

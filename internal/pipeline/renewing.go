@@ -80,7 +80,8 @@ func (r *renewer) header(ctx context.Context, expired string) (string, error) {
 	case <-ctx.Done():
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if running.waiters--; running.waiters == 0 && r.running == running {
+		running.waiters--
+		if running.waiters == 0 && r.running == running {
 			running.cancel()
 			r.running = nil
 		}
@@ -116,10 +117,11 @@ func (r *renewer) start(ctx context.Context, cancel context.CancelFunc) {
 				r.unraised = err
 			}
 		}
-		if r.running != running {
+		if r.running != running { // every waiter gave up, and a newer renewal may have begun
 			return
 		}
-		if r.running = nil; err == nil {
+		r.running = nil
+		if err == nil {
 			r.authorization, r.expires, r.renewAt = running.authorization, expires, expires.Add(-time.Until(expires)/3)
 		}
 	}()

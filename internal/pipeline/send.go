@@ -33,7 +33,8 @@ type run struct {
 // of attempts or time. A write that may have been applied ends in an
 // [*UnknownOutcomeError]; any other error means that it was not.
 func (p *Pipeline) Send(ctx context.Context, call Call) (result Result, err error) {
-	if err = cmp.Or(call.Request.Err, call.Options.Err); err != nil {
+	err = cmp.Or(call.Request.Err, call.Options.Err)
+	if err != nil {
 		err = call.Invalid(p.service, err)
 	} else {
 		result, err = p.send(ctx, call)
@@ -57,7 +58,8 @@ func (p *Pipeline) send(ctx context.Context, call Call) (Result, error) {
 		r.kind = Read
 	}
 	if r.kind == Keyed {
-		if r.result.Key = call.Key; call.Key == "" {
+		r.result.Key = call.Key
+		if call.Key == "" {
 			r.result.Key = NewKey()
 		}
 	}
@@ -135,7 +137,8 @@ func (r *run) interrupted(err error) error {
 	return fmt.Errorf("%w; then: %w", r.last.Err, err)
 }
 
-// record keeps doubt sticky: it falls only to a verdict that disproves it.
+// record adds an attempt's verdict to the call. Once the write may have been
+// applied, that doubt stays until a later verdict disproves it.
 func (r *run) record(verdict Verdict) {
 	verdict.KeySpent = verdict.KeySpent || r.last.KeySpent
 	r.last = verdict
@@ -143,7 +146,7 @@ func (r *run) record(verdict Verdict) {
 	if r.kind == Read {
 		return
 	}
-	// A busy key is a run of its own only if no earlier one explains it.
+	// "Key in use" shows that some request ran. It is counted only if none of ours was.
 	if verdict.Raises == MayHaveRun || verdict.Raises == KeyBusy && r.result.Runs == 0 {
 		r.result.Runs++
 	}

@@ -44,8 +44,10 @@ func (r Reply) Summary() string {
 // ReadNestedError fills in an error envelope that has no code from its "error"
 // member, which may be a code or an envelope of its own.
 func ReadNestedError[E any](nested json.RawMessage, code *string, envelope *E) {
-	if *code == "" && json.Unmarshal(nested, code) != nil {
-		_ = json.Unmarshal(nested, envelope)
+	if *code == "" {
+		if err := json.Unmarshal(nested, code); err != nil {
+			_ = json.Unmarshal(nested, envelope)
+		}
 	}
 	// Gateways put a phrase such as "Bad Gateway" there.
 	if *code != "" && (!isVisibleASCII(*code) || len(*code) > 200) {
