@@ -29,6 +29,7 @@ func (f writeOption) apply(o *options) { f(o) }
 func (f callOption) apply(o *options)  { f(o) }
 func (callOption) fitsAnyCall()        {}
 
+// options are what the caller asked of one call.
 type options struct {
 	pipeline.Options
 	readAt        *int64
@@ -37,15 +38,6 @@ type options struct {
 	track         []api.TrackGuard
 	acceptQueued  bool
 	confirmWithin time.Duration
-
-	keyGiven   bool   // by the caller, so other calls may have used the key or yet use it
-	claimID    string // the claim that the write is made under
-	fence      *int64
-	readFields []string        // narrows the guard of readAt
-	ownReads   []api.ReadGuard // what a transaction or a claim has read
-	opTag      string          // goes into the ids of operations
-	noResults  bool            // spares the server from echoing each row
-	sent       pipeline.Result // how the latest write went
 }
 
 func collect[O WriteOption](opts []O) options {
@@ -58,16 +50,8 @@ func collect[O WriteOption](opts []O) options {
 			opt.apply(&o)
 		}
 	}
-	o.keyGiven = o.Key != ""
 	return o
 }
-
-// forReads returns the options that also fit the reads made on a write's behalf.
-func (o *options) forReads() *options { return &options{Options: o.ForSideCall()} }
-
-// upkeep returns options for a request that keeps a lease or a key in order.
-// It leaves no unknown outcome, and never waits behind other callers.
-func upkeep() *options { return &options{Options: pipeline.Options{Harmless: true, Urgent: true}} }
 
 // IdempotencyKey names a write, so that it applies once even if the program
 // restarts and makes the call again within 24 hours. Derive the key from the
@@ -145,7 +129,8 @@ func AcceptQueued() WriteOption {
 // default. After that the outcome is unknown, and resumable under its key.
 func ConfirmWithin(d time.Duration) WriteOption {
 	return writeOption(func(o *options) {
-		if o.confirmWithin = d; d <= 0 {
+		o.confirmWithin = d
+		if d <= 0 {
 			o.Refuse(fmt.Errorf("ConfirmWithin needs a time above zero, not %v", d))
 		}
 	})

@@ -1,14 +1,18 @@
 package ablo
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync"
+	"net/http"
+	"slices"
 	"sync/atomic"
 
+	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
+	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // Claim is an exclusive hold on one row. It is safe for concurrent use.
@@ -17,10 +21,10 @@ import (
 // ends, or until it cannot be renewed. Do the work under [Claim.Context], and
 // write through the claim: the model's own methods are refused like any rival's.
 type Claim[T any] struct {
-	model   *Model[T] // as the participant that holds the lease
-	lease   *lease
-	fields  []string
-	release func() error
+	model  *Model[T]
+	id     string // of the row
+	fields []string
+	lease  *lease.Lease
 
 	writing chan struct{} // a lock: each write is guarded on the one before
 	fence   *int64        // the token that writes carry; guarded by writing
@@ -39,22 +43,22 @@ type Claim[T any] struct {
 // ctx bounds the wait and the hold alike; [MaxWait] bounds the wait alone. A
 // missing row gives [ErrNotFound]. The client needs an sk_ key or [WithExclusiveKey].
 func (m *Model[T]) Claim(ctx context.Context, id string, opts ...ClaimOption) (*Claim[T], error) {
-	o, err := collectClaimOptions(opts)
+	request, err := m.claimRequest(opts)
 	if err != nil {
 		return nil, err
 	}
-	return m.claim(ctx, id, o)
+	request.ID = id
+	held, err := m.client.holder().Acquire(ctx, request)
+	if err != nil {
+		return nil, claimError(err)
+	}
+	return m.newClaim(held, request)
 }
 
 // TryClaim is [Model.Claim] without the wait. If the row is held, the error
 // matches [ErrClaimed], and its [*Error] names the holder.
 func (m *Model[T]) TryClaim(ctx context.Context, id string, opts ...ClaimOption) (*Claim[T], error) {
-	o, err := collectClaimOptions(opts)
-	if err != nil {
-		return nil, err
-	}
-	o.noWait = true
-	return m.claim(ctx, id, o)
+	return m.Claim(ctx, id, append(slices.Clip(opts), noWait)...)
 }
 
 // WithClaim runs work under a claim and its context, and releases the claim
@@ -74,28 +78,33 @@ func (m *Model[T]) WithClaim(ctx context.Context, id string, work func(context.C
 	return err
 }
 
-func (m *Model[T]) claim(ctx context.Context, id string, o claimOptions) (*Claim[T], error) {
-	lease, snapshot, err := m.client.acquire(ctx, m.name, id, o)
-	if err != nil {
-		return nil, err
+// claimError gives the client's own refusal to wait the form of the server's.
+func claimError(err error) error {
+	refusal, own := errors.AsType[*lease.Refusal](err)
+	if !own {
+		return err
 	}
-	asHolder := *m
-	asHolder.client = lease.client
-	c := &Claim[T]{model: &asHolder, lease: lease, fields: o.fields, release: sync.OnceValue(lease.release)}
-	c.writing, c.fence = make(chan struct{}, 1), lease.fence
+	e := errorIn(pipeline.Result{Header: http.Header{}}, refusal.Code, refusal.Message)
+	e.HeldBy, e.HeldByClaim = cmp.Or(refusal.Blocker.HeldBy, "this client"), refusal.Blocker.HeldByClaim
+	return e
+}
+
+// newClaim gives a lease its row, or releases it.
+func (m *Model[T]) newClaim(held *lease.Lease, request lease.Request) (_ *Claim[T], err error) {
+	c := &Claim[T]{model: m, id: request.ID, fields: request.Fields, lease: held, writing: make(chan struct{}, 1), fence: held.Fence()}
 	complete := false
 	defer func() { // also after a panic in the caller's UnmarshalJSON
 		if !complete {
 			_ = c.Release() // the first error is the one to act on
 		}
 	}()
-	if snapshot != nil && len(snapshot.Data) > 0 && snapshot.Data[0] == '{' {
-		err = c.store(rawRow{ID: id, Data: snapshot.Data, Stamp: snapshot.ReadAt})
+	if snapshot := held.Snapshot(); snapshot != nil && len(snapshot.Data) > 0 && snapshot.Data[0] == '{' {
+		err = c.store(rawRow{ID: c.id, Data: snapshot.Data, Stamp: snapshot.ReadAt})
 	} else {
-		err = c.read(lease.ctx, &options{})
+		err = c.read(held.Context(), pipeline.Options{})
 	}
 	if err == nil {
-		err = lease.ended()
+		err = held.Err()
 	}
 	if err != nil {
 		return nil, err
@@ -105,15 +114,15 @@ func (m *Model[T]) claim(ctx context.Context, id string, o claimOptions) (*Claim
 }
 
 // ID returns the claim's id on the server.
-func (c *Claim[T]) ID() string { return c.lease.id }
+func (c *Claim[T]) ID() string { return c.lease.ID() }
 
 // FenceToken returns a number that rises with each grant of the row, if the
 // server gave one. Hand it to other systems that can refuse an older holder.
 func (c *Claim[T]) FenceToken() (token int64, ok bool) {
-	if c.lease.fence == nil {
+	if c.lease.Fence() == nil {
 		return 0, false
 	}
-	return *c.lease.fence, true
+	return *c.lease.Fence(), true
 }
 
 // Row returns a copy of the row as it was at the grant, with the claim's own writes applied.
@@ -124,17 +133,17 @@ func (c *Claim[T]) Row() Row[T] {
 
 // Context ends when the claim does. If the lease could not be renewed, its
 // cause is [ErrClaimLost], and it ends before the server can grant the row again.
-func (c *Claim[T]) Context() context.Context { return c.lease.ctx }
+func (c *Claim[T]) Context() context.Context { return c.lease.Context() }
 
 // Release gives the row to the next in line. It runs on a bounded context of
 // its own, so it works after the claim's has ended, and it is safe to call
 // twice. If it fails, the lease runs out within one TTL.
-func (c *Claim[T]) Release() error { return c.release() }
+func (c *Claim[T]) Release() error { return c.lease.Release() }
 
 // Progress publishes details on the claim, where others see them as
 // meta.progress. It also renews the lease and brings [Claim.Waiting] up to date.
 func (c *Claim[T]) Progress(ctx context.Context, details Fields) error {
-	if err := c.lease.ended(); err != nil {
+	if err := c.lease.Err(); err != nil {
 		return err
 	}
 	var encoded json.RawMessage
@@ -144,9 +153,9 @@ func (c *Claim[T]) Progress(ctx context.Context, details Fields) error {
 			return invalid(err)
 		}
 	}
-	return c.lease.beat(ctx, c.lease.client, encoded)
+	return c.lease.Beat(ctx, encoded)
 }
 
 // Waiting returns how many wait for the row: this client's goroutines, and
 // other clients as of the last heartbeat.
-func (c *Claim[T]) Waiting() int { return c.lease.turn.behind() + c.lease.keeper.waiting(c.lease) }
+func (c *Claim[T]) Waiting() int { return c.lease.Waiting() }

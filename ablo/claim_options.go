@@ -2,13 +2,14 @@ package ablo
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -23,26 +24,23 @@ const (
 // ClaimOption adjusts a claim.
 type ClaimOption func(*claimOptions) error
 
-type claimOptions struct {
-	ttl         time.Duration
-	giveUp      time.Time // zero for no limit
-	waitWhile   context.Context
-	maxLine     int
-	fields      []string
-	description string
-	meta        json.RawMessage
-	onPosition  func(int)
-	noHeartbeat bool
-	noWait      bool
-	onLoss      func() // ends the other claims of a set
-}
+type claimOptions struct{ lease.Request }
 
-func collectClaimOptions(opts []ClaimOption) (claimOptions, error) {
-	o := claimOptions{ttl: defaultTTL, waitWhile: context.Background(), maxLine: math.MaxInt}
-	if err := pipeline.Apply(&o, opts); err != nil {
-		return o, invalid(err)
+// claimRequest collects the options of a claim on a row of the model.
+func (m *Model[T]) claimRequest(opts []ClaimOption) (lease.Request, error) {
+	request := lease.Request{
+		Client: m.client.pipe, Exclusive: m.client.settings.exclusiveKey, Model: m.name,
+		TTL: defaultTTL, WaitWhile: context.Background(), MaxLine: math.MaxInt,
 	}
-	return o, nil
+	request.ReadRow = func(ctx context.Context, pipe *pipeline.Pipeline, id string) *api.ClaimSnapshot {
+		row, _ := reader{pipe: pipe}.row(ctx, m.name, id) // the claim reads it again if this fails
+		return &api.ClaimSnapshot{Data: row.Data, ReadAt: row.Stamp}
+	}
+	o := claimOptions{request}
+	if err := pipeline.Apply(&o, opts); err != nil {
+		return request, invalid(err)
+	}
+	return o.Request, nil
 }
 
 // TTL sets how long the lease outlives its last heartbeat, and so how long a
@@ -52,7 +50,7 @@ func TTL(d time.Duration) ClaimOption {
 		if d < minTTL || d > maxTTL {
 			return fmt.Errorf("the TTL %v is not between %v and %v", d, minTTL, maxTTL)
 		}
-		o.ttl = d.Truncate(time.Millisecond)
+		o.TTL = d.Truncate(time.Millisecond)
 		return nil
 	}
 }
@@ -64,7 +62,7 @@ func MaxWait(d time.Duration) ClaimOption {
 		if d <= 0 {
 			return fmt.Errorf("MaxWait needs a time above zero, not %v: to not wait, use TryClaim", d)
 		}
-		o.giveUp = time.Now().Add(d)
+		o.GiveUp = time.Now().Add(d)
 		return nil
 	}
 }
@@ -73,7 +71,7 @@ func MaxWait(d time.Duration) ClaimOption {
 // is already held alone. A worker that drains on a signal passes the signal's context.
 func WaitWhile(ctx context.Context) ClaimOption {
 	return func(o *claimOptions) error {
-		o.waitWhile = ctx
+		o.WaitWhile = ctx
 		return nil
 	}
 }
@@ -81,7 +79,8 @@ func WaitWhile(ctx context.Context) ClaimOption {
 // MaxLine gives up with [ErrClaimed] if more than n are already waiting for the row.
 func MaxLine(n int) ClaimOption {
 	return func(o *claimOptions) error {
-		if o.maxLine = n; n < 0 {
+		o.MaxLine = n
+		if n < 0 {
 			return fmt.Errorf("MaxLine cannot be negative, and is %d", n)
 		}
 		return nil
@@ -100,7 +99,7 @@ func OnlyFields(names ...string) ClaimOption {
 				return fmt.Errorf("OnlyFields: %w", err)
 			}
 		}
-		o.fields = slices.Clone(names)
+		o.Fields = slices.Clone(names)
 		return nil
 	}
 }
@@ -108,7 +107,7 @@ func OnlyFields(names ...string) ClaimOption {
 // Description tells others what the claim is for.
 func Description(text string) ClaimOption {
 	return func(o *claimOptions) error {
-		o.description = text
+		o.Description = text
 		return checkText("claim's description", text)
 	}
 }
@@ -117,7 +116,7 @@ func Description(text string) ClaimOption {
 func Meta(meta Fields) ClaimOption {
 	return func(o *claimOptions) (err error) {
 		if len(meta) > 0 {
-			o.meta, err = rowjson.Encode(meta)
+			o.Meta, err = rowjson.Encode(meta)
 		}
 		return err
 	}
@@ -127,7 +126,7 @@ func Meta(meta Fields) ClaimOption {
 // line changes. Position 0 is next. It is advisory, and report must be quick.
 func OnPosition(report func(position int)) ClaimOption {
 	return func(o *claimOptions) error {
-		o.onPosition = report
+		o.OnPosition = report
 		return nil
 	}
 }
@@ -135,7 +134,12 @@ func OnPosition(report func(position int)) ClaimOption {
 // NoHeartbeat lets the claim end one TTL after it is granted, or after the last [Claim.Progress].
 func NoHeartbeat() ClaimOption {
 	return func(o *claimOptions) error {
-		o.noHeartbeat = true
+		o.NoHeartbeat = true
 		return nil
 	}
+}
+
+func noWait(o *claimOptions) error {
+	o.NoWait = true
+	return nil
 }

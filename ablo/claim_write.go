@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -23,17 +23,17 @@ import (
 // look at [Claim.Row] to see whether it is done. After an unknown outcome,
 // look at [Claim.Refresh].
 func (c *Claim[T]) Update(ctx context.Context, set Fields, opts ...CallOption) (Receipt, error) {
-	patch, err := c.model.shape.Update(c.lease.rowID, set)
-	if err != nil {
-		return Receipt{}, invalid(err)
+	op := c.model.UpdateOp(c.id, set)
+	if op.err != nil {
+		return Receipt{}, invalid(op.err)
 	}
 	if err := c.lock(ctx); err != nil {
 		return Receipt{}, err
 	}
 	defer c.unlock()
-	o := collect(opts)
-	o.readFields = c.fields
-	return c.update(ctx, patch, &o)
+	w := c.newWrite(opts)
+	w.readFields = c.fields
+	return c.update(ctx, w, op)
 }
 
 // Modify is [Model.Modify] on the claimed row, with no need to read it first.
@@ -43,20 +43,19 @@ func (c *Claim[T]) Modify(ctx context.Context, change func(*T) error, opts ...Ca
 		return Row[T]{}, err
 	}
 	defer c.unlock()
-	o := collect(opts)
-	err := c.model.client.untilFresh(ctx, &o, contest{
-		round: func(o *options) error {
-			if err := c.lease.ended(); err != nil {
+	err := c.newWrite(opts).untilFresh(ctx, contest{
+		round: func(w *write) error {
+			if err := c.lease.Err(); err != nil {
 				return err
 			}
 			if c.behind {
-				if err := c.read(ctx, o.forReads()); err != nil {
+				if err := c.read(ctx, w.asked.ForSideCall()); err != nil {
 					return err
 				}
 			}
 			_, patch, err := c.model.edit(*c.stored.Load(), change)
 			if err == nil && patch != nil {
-				_, err = c.update(ctx, patch, o)
+				_, err = c.update(ctx, w, c.model.patchOp(c.id, patch))
 			}
 			return err
 		},
@@ -74,8 +73,8 @@ func (c *Claim[T]) Delete(ctx context.Context, opts ...CallOption) (Receipt, err
 		return Receipt{}, err
 	}
 	defer c.unlock()
-	o := collect(opts)
-	return c.write(ctx, &o, func() (Receipt, error) { return c.model.delete(ctx, c.lease.rowID, &o) })
+	w := c.newWrite(opts)
+	return c.fenced(ctx, w, func() (Receipt, error) { return w.row(ctx, c.model.DeleteOp(c.id)) })
 }
 
 // Commit is [Client.Commit] under the claim. Operations on the claimed row carry
@@ -86,25 +85,24 @@ func (c *Claim[T]) Commit(ctx context.Context, ops []Op, opts ...CallOption) (Re
 		return Receipt{}, err
 	}
 	defer c.unlock()
-	o := collect(opts)
-	row := keyOf(c.lease.model, c.lease.rowID)
-	receipt, err := c.write(ctx, &o, func() (Receipt, error) {
-		stamp := o.readAt
-		o.readAt = nil // it is for the claimed row alone
-		o.ownReads = []api.ReadGuard{{Model: c.lease.model, ID: row.id, Fields: c.fields, ReadAt: *stamp}}
+	w, row := c.newWrite(opts), lease.RowOf(c.model.name, c.id)
+	receipt, err := c.fenced(ctx, w, func() (Receipt, error) {
+		stamp := w.readAt
+		w.readAt = nil // it is for the claimed row alone
+		w.premises = []api.ReadGuard{{Model: c.model.name, ID: c.id, Fields: c.fields, ReadAt: *stamp}}
 		claimed := slices.Clone(ops)
 		for i := range claimed {
-			if op := &claimed[i].wire; keyOf(op.Model, op.ID) == row {
-				op.ClaimID, op.FenceToken = o.claimID, o.fence
+			if op := &claimed[i].wire; lease.RowOf(op.Model, op.ID) == row {
+				op.ClaimID, op.FenceToken = w.claimID, w.fence
 				if stamp != nil && op.ReadAt == nil {
 					op.ReadAt, op.OnStale = stamp, Reject
 				}
 				stamp = nil // later operations would be made stale by this one
 			}
 		}
-		return c.model.client.commit(ctx, claimed, &o)
+		return w.commit(ctx, claimed)
 	})
-	if slices.ContainsFunc(receipt.Results, func(r OpResult) bool { return keyOf(r.Model, r.RowID) == row }) {
+	if slices.ContainsFunc(receipt.Results, func(r OpResult) bool { return lease.RowOf(r.Model, r.RowID) == row }) {
 		c.catchUp(ctx)
 	}
 	return receipt, err
@@ -116,22 +114,28 @@ func (c *Claim[T]) Refresh(ctx context.Context, opts ...CallOption) (Row[T], err
 		return Row[T]{}, err
 	}
 	defer c.unlock()
-	o := collect(opts)
-	if err := c.read(ctx, &o); err != nil {
+	if err := c.read(ctx, collect(opts).Options); err != nil {
 		return Row[T]{}, err
 	}
 	return c.Row(), nil
 }
 
-func (c *Claim[T]) update(ctx context.Context, patch json.RawMessage, o *options) (Receipt, error) {
-	receipt, err := c.write(ctx, o, func() (Receipt, error) { return c.model.update(ctx, c.lease.rowID, patch, o) })
+func (c *Claim[T]) newWrite(opts []CallOption) *write {
+	w := c.model.client.newWrite(collect(opts))
+	w.pipe = c.lease.Pipeline()
+	return w
+}
+
+func (c *Claim[T]) update(ctx context.Context, w *write, op Op) (Receipt, error) {
+	receipt, err := c.fenced(ctx, w, func() (Receipt, error) { return w.row(ctx, op) })
 	if err != nil {
 		return receipt, err
 	}
 	// The patch tells the whole story unless other fields could move, or the server computes a value from it.
-	complete := len(o.readFields) == 0 && receipt.LastSyncID > 0 && !bytes.Contains(patch, []byte(`{"$`))
+	complete := len(w.readFields) == 0 && receipt.LastSyncID > 0 && !bytes.Contains(op.wire.Data, []byte(`{"$`))
 	row := *c.stored.Load()
-	if row.Data = rowjson.Patched(row.Data, patch); complete {
+	row.Data = rowjson.Patched(row.Data, op.wire.Data)
+	if complete {
 		row.Stamp = receipt.LastSyncID // Guess: a write's position is the row's stamp.
 	}
 	if c.store(row) != nil || !complete {
@@ -140,26 +144,27 @@ func (c *Claim[T]) update(ctx context.Context, patch json.RawMessage, o *options
 	return receipt, nil
 }
 
-// write makes one write under the lease.
-func (c *Claim[T]) write(ctx context.Context, o *options, send func() (Receipt, error)) (Receipt, error) {
-	if err := c.lease.ended(); err != nil {
+// fenced makes one write under the lease.
+func (c *Claim[T]) fenced(ctx context.Context, w *write, send func() (Receipt, error)) (Receipt, error) {
+	if err := c.lease.Err(); err != nil {
 		return Receipt{}, err
 	}
-	o.claimID, o.fence, o.readAt = c.lease.id, c.fence, new(c.stored.Load().Stamp)
+	w.claimID, w.fence, w.readAt = c.lease.ID(), c.fence, new(c.stored.Load().Stamp)
 	receipt, err := send()
 	switch refusal, _ := errors.AsType[*Error](err); {
 	case refusal == nil:
 	case refusal.Code == CodeClaimLost:
-		c.lease.keeper.lose(c.lease)
+		c.lease.Lose()
 	case refusal.Code != CodeFenceTokenStale:
-	case len(c.fields) == 0 || o.fence == nil:
-		c.lease.keeper.expire(c.lease) // the lease itself may still stand
+	case len(c.fields) == 0 || w.fence == nil:
+		c.lease.Distrust() // the lease itself may still stand
 	default:
 		// Tokens rise per row, so a later holder of other fields outranks this
 		// one. The claim id and the stamp still guard its writes.
-		if c.fence = nil; !errors.Is(err, ErrOutcomeUnknown) {
-			o.Key = ""
-			return c.write(ctx, o, send)
+		c.fence = nil
+		if !errors.Is(err, ErrOutcomeUnknown) {
+			w.key = pipeline.NewKey()
+			return c.fenced(ctx, w, send)
 		}
 	}
 	if errors.Is(err, ErrStale) {
@@ -173,17 +178,17 @@ func (c *Claim[T]) lock(ctx context.Context) error {
 	case c.writing <- struct{}{}:
 		return nil
 	case <-ctx.Done():
-		return cmp.Or(c.lease.ended(), prefixed(pipeline.ContextError(ctx)))
+		return cmp.Or(c.lease.Err(), prefixed(pipeline.ContextError(ctx)))
 	}
 }
 
 func (c *Claim[T]) unlock() { <-c.writing }
 
 // catchUp reads the row after a write. If that fails, the old stamp keeps the next write safe.
-func (c *Claim[T]) catchUp(ctx context.Context) { _ = c.read(ctx, &options{}) }
+func (c *Claim[T]) catchUp(ctx context.Context) { _ = c.read(ctx, pipeline.Options{}) }
 
-func (c *Claim[T]) read(ctx context.Context, o *options) error {
-	row, err := c.model.getRaw(ctx, c.lease.rowID, o)
+func (c *Claim[T]) read(ctx context.Context, o pipeline.Options) error {
+	row, err := reader{c.lease.Pipeline(), o}.row(ctx, c.model.name, c.id)
 	if err == nil {
 		err = c.store(row)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/lease"
 )
 
 type (
@@ -46,18 +47,12 @@ func (s Claims) List(ctx context.Context, q ClaimQuery, opts ...CallOption) ([]C
 // Get returns the state of a claim that this client or its key took. Any other gives [ErrNotFound].
 func (s Claims) Get(ctx context.Context, claimID string, opts ...CallOption) (ClaimState, error) {
 	o := collect(opts)
-	for _, id := range s.client.holder().identities.list() {
-		if state, err := getClaim(ctx, via(s.client.pipe.As(id.credential)), claimID, &o); !errors.Is(err, ErrNotFound) {
+	for _, participant := range s.client.holder().Minted() {
+		if state, err := lease.State(ctx, s.client.pipe.As(participant), claimID, &o.Options); !errors.Is(err, ErrNotFound) {
 			return state, err
 		}
 	}
-	return getClaim(ctx, s.client, claimID, &o)
-}
-
-func getClaim(ctx context.Context, c *Client, id string, o *options) (ClaimState, error) {
-	req := built(api.NewGetClaimRequest(c.pipe.Server(), id)).Checking("claim id", id)
-	state, _, err := fetch(ctx, c.pipe, req, &o.Options, func(s *ClaimState) bool { return s.Status != "" })
-	return state, err
+	return lease.State(ctx, s.client.pipe, claimID, &o.Options)
 }
 
 // Reorder moves the given waiters, from [Claims.List], to the front of a row's

@@ -122,7 +122,8 @@ func encodeClauses(clauses []Clause) (string, error) {
 		if err := cmp.Or(checkFieldName(c.field), c.err); err != nil {
 			return "", fmt.Errorf("clause %d (%q %s): %w", i+1, c.field, c.operator, err)
 		}
-		if wire[i] = []any{c.field, c.operator, c.operand}; c.operator == "=" {
+		wire[i] = []any{c.field, c.operator, c.operand}
+		if c.operator == "=" {
 			wire[i] = []any{c.field, c.operand}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -37,7 +38,7 @@ type Client struct {
 
 	settings settings
 	pipe     *pipeline.Pipeline
-	holder   func() *holder
+	holder   func() *lease.Holder
 	names    modelNames
 	// noBatchReads is set once the server has shown that it lacks that route.
 	noBatchReads atomic.Bool
@@ -46,7 +47,7 @@ type Client struct {
 // NewClient returns a client. It does no I/O. Without [WithAPIKey] it reads
 // ABLO_API_KEY, and without [WithBaseURL] it uses ABLO_API_URL or the hosted API.
 func NewClient(opts ...Option) (*Client, error) {
-	return newClient(settings{holders: new(holders)}, opts)
+	return newClient(settings{holders: new(lease.Holders)}, opts)
 }
 
 // With returns a client with some options changed, such as another tenant's
@@ -66,14 +67,11 @@ func newClient(s settings, opts []Option) (*Client, error) {
 	}
 	s.Config = pipe.Config()
 	c := &Client{settings: s, pipe: pipe}
-	c.holder = sync.OnceValue(func() *holder { return s.holders.of(pipe) })
+	c.holder = sync.OnceValue(func() *lease.Holder { return s.holders.Of(pipe) })
 	c.Branches, c.Claims, c.Commits = Branches{c}, Claims{c}, Commits{c}
 	c.Credentials, c.Log, c.Webhooks = Credentials{c}, Log{c}, Webhooks{c}
 	return c, nil
 }
-
-// via returns a client for plain requests through pipe.
-func via(pipe *pipeline.Pipeline) *Client { return &Client{pipe: pipe} }
 
 // prefixed marks an error that arose in the SDK and not on the server.
 func prefixed(err error) error { return fmt.Errorf("ablo: %w", err) }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/surewrite/surewrite"
+	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -14,7 +15,7 @@ type Option func(*settings) error
 type settings struct {
 	pipeline.Config
 	exclusiveKey bool
-	holders      *holders // shared by a client and all derived from it
+	holders      *lease.Holders // shared by a client and all derived from it
 }
 
 // RetryPolicy bounds the attempts of one call. See [surewrite.RetryPolicy] for its fields.

@@ -1,8 +1,8 @@
 package ablo
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/lease"
 )
 
 // maxOperations is what Ablo allows in one commit.
@@ -23,52 +24,45 @@ const maxOperations = 500
 // or with [ErrNotFound] or [ErrStale] if nothing was applied; Receipt.Results
 // tells which. For all or nothing, use [Client.Transact].
 func (c *Client) Commit(ctx context.Context, ops []Op, opts ...WriteOption) (Receipt, error) {
-	o := collect(opts)
-	return c.commit(ctx, ops, &o)
+	return c.newWrite(collect(opts)).commit(ctx, ops)
 }
 
-func (c *Client) commit(ctx context.Context, ops []Op, o *options) (Receipt, error) {
-	o.ensureKey()
-	body, err := commitRequest(ops, o)
-	o.Refuse(err)
-	if o.Err != nil {
-		return c.submit(ctx, request{}, o) // which refuses it
+func (w *write) commit(ctx context.Context, ops []Op) (Receipt, error) {
+	body, err := w.commitRequest(ops)
+	if err = cmp.Or(w.asked.Err, err); err != nil {
+		return Receipt{}, w.refuse(err)
 	}
 	ids, err := newIDsOf(ops, body.Operations)
 	switch {
 	case err != nil:
-		return Receipt{}, o.unsettled(err)
+		return Receipt{}, w.unsettled(err)
 	case len(ids) == 0:
-		return c.sendCommit(ctx, body, o)
+		return w.sendCommit(ctx, body)
 	}
-	return c.createIfFree(ctx, ids, o, func() (Receipt, error) { return c.sendCommit(ctx, withIDGuards(body, ids), o) })
+	return w.createIfFree(ctx, ids, func() (Receipt, error) { return w.sendCommit(ctx, withIDGuards(body, ids)) })
 }
 
-func (c *Client) sendCommit(ctx context.Context, body api.CommitRequest, o *options) (Receipt, error) {
-	req := built(api.NewCommitRequestWithBody(c.pipe.Server(), nil, jsonType, nil))
-	if req.Err == nil {
-		req.Body, req.Err = json.Marshal(&body)
-	}
-	receipt, err := c.submit(ctx, req, o)
+func (w *write) sendCommit(ctx context.Context, body api.CommitRequest) (Receipt, error) {
+	receipt, err := w.submit(ctx, built(api.NewCommitRequestWithBody(w.pipe.Server(), nil, jsonType, nil)), &body)
 	if err != nil {
 		return receipt, err
 	}
-	return receipt, receipt.account(ctx, c, body, o.sent)
+	return receipt, receipt.account(ctx, w.client, body, w.sent)
 }
 
-func commitRequest(ops []Op, o *options) (body api.CommitRequest, err error) {
+func (w *write) commitRequest(ops []Op) (body api.CommitRequest, err error) {
 	if len(ops) > maxOperations {
 		return body, fmt.Errorf("the commit has %d operations, and the limit is %d: for a bulk load use Import", len(ops), maxOperations)
 	}
-	if len(ops) == 0 && len(o.track) == 0 {
+	if len(ops) == 0 && len(w.asked.track) == 0 {
 		return body, errors.New("the commit has no operation")
 	}
 	var (
 		own     []api.ReadGuard
-		guarded = map[rowKey]int64{} // the earliest stamp among the premises
+		guarded = map[lease.Row]int64{} // the earliest stamp among the premises
 	)
-	for _, guard := range o.ownReads {
-		own, guarded[keyOf(guard.Model, guard.ID)] = append(own, guard), guard.ReadAt
+	for _, guard := range w.premises {
+		own, guarded[lease.RowOf(guard.Model, guard.ID)] = append(own, guard), guard.ReadAt
 	}
 	body.Operations = make([]api.CommitOperation, len(ops))
 	for i, op := range ops {
@@ -78,38 +72,39 @@ func commitRequest(ops []Op, o *options) (body api.CommitRequest, err error) {
 		if op.err != nil {
 			return body, fmt.Errorf("operation %d: %w", i+1, op.err)
 		}
-		wire := o.complete(op.wire, i)
+		wire := w.complete(op.wire, i)
 		// As on a single write, a premise makes the guard cover the whole row.
-		row := keyOf(wire.Model, wire.ID)
+		row := lease.RowOf(wire.Model, wire.ID)
 		if stamp, has := guarded[row]; wire.OnStale == Reject && (!has || *wire.ReadAt < stamp) {
 			guarded[row] = *wire.ReadAt
 			own = append(own, api.ReadGuard{Model: wire.Model, ID: wire.ID, ReadAt: *wire.ReadAt, OnStale: Reject})
 		}
 		body.Operations[i] = wire
 	}
-	body.Track = slices.Clone(o.track)
+	body.Track = slices.Clone(w.asked.track)
 	if len(ops) == 0 {
 		body.Operations = nil
 		for i := range body.Track {
 			body.Track[i].Model = strings.ToLower(body.Track[i].Model) // as Ablo's own client spells it here
 		}
 	}
-	body.Reads, err = o.premises(own...)
+	body.Reads, err = w.asked.premises(own...)
 	return body, err
 }
 
 // complete gives the operation at index what depends on its commit.
-func (o *options) complete(op api.CommitOperation, index int) api.CommitOperation {
+func (w *write) complete(op api.CommitOperation, index int) api.CommitOperation {
 	if op.ID == "" {
-		op.ID = derivedOpRowID(op.Model, o.Key, index)
+		op.ID = derivedOpRowID(op.Model, w.key, index)
 	}
-	if !o.noResults {
-		op.TransactionID = operationID(o.Key, o.opTag, index)
+	if !w.noResults {
+		op.TransactionID = operationID(w.key, w.tag, index)
 	}
 	if op.ReadAt == nil {
-		op.ReadAt = o.readAt
+		op.ReadAt = w.readAt
 	}
-	if op.OnStale = o.mode(op.OnStale); op.ReadAt == nil || op.OnStale == Overwrite {
+	op.OnStale = w.asked.mode(op.OnStale)
+	if op.ReadAt == nil || op.OnStale == Overwrite {
 		op.ReadAt, op.OnStale = nil, ""
 	}
 	return op

@@ -10,10 +10,10 @@ import (
 	"github.com/surewrite/surewrite/ablo/api"
 )
 
-// commitRecord returns the record under an idempotency key, or nil if there is none.
-func commitRecord(ctx context.Context, c *Client, key string, o *options) (*api.CommitRecord, error) {
-	req := built(api.NewGetCommitRequest(c.pipe.Server(), key)).Checking("commit id", key)
-	record, _, err := fetch(ctx, c.pipe, req, &o.Options, func(r **api.CommitRecord) bool { return *r == nil || (*r).Status != "" })
+// record returns the record under an idempotency key, or nil if there is none.
+func (r reader) record(ctx context.Context, key string) (*api.CommitRecord, error) {
+	req := built(api.NewGetCommitRequest(r.pipe.Server(), key)).Checking("commit id", key)
+	record, _, err := fetch(ctx, r.pipe, req, &r.options, func(r **api.CommitRecord) bool { return *r == nil || (*r).Status != "" })
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	}

@@ -40,8 +40,11 @@ type CommitQuery struct {
 
 // Get returns the record under an idempotency key, or [ErrNotFound].
 func (s Commits) Get(ctx context.Context, key string, opts ...CallOption) (CommitRecord, error) {
-	o := collect(opts)
-	record, err := commitRecord(ctx, s.client, key, &o)
+	return reader{s.client.pipe, collect(opts).Options}.existingRecord(ctx, key)
+}
+
+func (r reader) existingRecord(ctx context.Context, key string) (CommitRecord, error) {
+	record, err := r.record(ctx, key)
 	switch {
 	case err != nil:
 		return CommitRecord{}, err
@@ -87,15 +90,19 @@ func withReads(record CommitRecord) CommitRecord {
 // request may still be on its way; only [Resume] can settle that. So does a
 // rejected one, unless it is that of a stale [Client.Commit] that creates no row.
 func (s Commits) Settle(ctx context.Context, key string, opts ...CallOption) (CommitRecord, error) {
+	return s.client.settle(ctx, reader{s.client.pipe, collect(opts).Options}, key)
+}
+
+func (c *Client) settle(ctx context.Context, r reader, key string) (CommitRecord, error) {
 	waits := pipeline.Backoff{Min: 50 * time.Millisecond, Max: time.Second}
 	for giveUp := time.Now().Add(defaultConfirmWithin); ; {
-		record, err := s.Get(ctx, key, opts...)
+		record, err := r.existingRecord(ctx, key)
 		switch {
 		case errors.Is(err, ErrNotFound):
 			err = errors.New("ablo: no commit is recorded under the key, but its request may be on its way")
 		case err != nil:
 		case record.Status == CommitConfirmed:
-			return record, s.client.recordedOutcome(ctx, record, key)
+			return record, c.recordedOutcome(ctx, record, key)
 		case record.Status == CommitRejected:
 			refusal := cmp.Or(record.Receipt.Error, &api.RecordedError{})
 			err = &Error{Code: refusal.Code, Message: refusal.Message, RequestID: refusal.RequestID, EventID: refusal.EventID, Param: refusal.Field}

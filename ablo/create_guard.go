@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -31,7 +32,7 @@ type newID struct {
 }
 
 // createIfFree calls send, again if need be, until the guards on ids are not what refuses the write.
-func (c *Client) createIfFree(ctx context.Context, ids []newID, o *options, send func() (Receipt, error)) (Receipt, error) {
+func (w *write) createIfFree(ctx context.Context, ids []newID, send func() (Receipt, error)) (Receipt, error) {
 	var (
 		waits    = pipeline.Backoff{Min: 4 * time.Millisecond, Max: time.Second}
 		taken    error // the row that was found, once one is
@@ -43,14 +44,14 @@ func (c *Client) createIfFree(ctx context.Context, ids []newID, o *options, send
 		switch {
 		case refusal == nil:
 			return receipt, err
-		case refusal.keyReused && !replayed && guardAsRecorded(ids, refusal.keyOwner):
+		case keyOwner(err) != nil && !replayed && guardAsRecorded(ids, keyOwner(err)):
 			// An earlier delivery may differ only in its guards. With those, the server can compare the rest.
 			replayed = true
 			continue
 		case !errors.Is(err, ErrStale) || refusal.Status == http.StatusOK:
 			return receipt, err
 		case taken != nil:
-			return receipt, o.unsettled(taken)
+			return receipt, w.unsettled(taken)
 		case !blamesNewIDs(refusal, ids, round):
 			return receipt, err
 		case refusal.Header.Get("Ablo-Version") >= strictSince:
@@ -59,16 +60,16 @@ func (c *Client) createIfFree(ctx context.Context, ids []newID, o *options, send
 			}
 			continue
 		case round == maxRounds:
-			return receipt, o.unsettled(fmt.Errorf("gave up after %d rounds: %w", round, err))
+			return receipt, w.unsettled(fmt.Errorf("gave up after %d rounds: %w", round, err))
 		case round > 1:
 			// Reads do not yet show the change that the guard met. The next one reports an ended context.
 			_ = pipeline.Sleep(ctx, waits.Next())
 		}
-		err = c.checkFree(ctx, ids, o)
-		if errors.Is(err, ErrExists) && o.keyGiven {
+		err = w.reader().checkFree(ctx, ids)
+		if errors.Is(err, ErrExists) && w.keyGiven() {
 			taken = err // an earlier delivery may have made the row just now, which one more send would show
 		} else if err != nil {
-			return receipt, o.unsettled(err)
+			return receipt, w.unsettled(err)
 		}
 	}
 }
@@ -91,10 +92,10 @@ func blamesNewIDs(refusal *Error, ids []newID, round int) bool {
 }
 
 // checkFree reads each id's row, and moves its guard up to that read. A row that is there gives ErrExists.
-func (c *Client) checkFree(ctx context.Context, ids []newID, o *options) error {
+func (r reader) checkFree(ctx context.Context, ids []newID) error {
 	return inChunks(ctx, ids, 1, singleReadsInFlight, func(ctx context.Context, one []newID) error {
 		created := &one[0]
-		row, err := c.observe(ctx, created.model, created.id, &options{Options: pipeline.Options{RequestID: o.RequestID}})
+		row, err := r.observe(ctx, created.model, created.id)
 		switch {
 		case err != nil:
 			return err
@@ -133,9 +134,9 @@ func guardAsRecorded(ids []newID, record *CommitRecord) (changed bool) {
 
 // newIDsOf lists the creates of a commit that need a guard. Creating one row twice gives ErrExists.
 func newIDsOf(ops []Op, wire []api.CommitOperation) (ids []newID, err error) {
-	lastAction := map[rowKey]api.CommitAction{}
+	lastAction := map[lease.Row]api.CommitAction{}
 	for i, op := range wire {
-		row := keyOf(op.Model, op.ID)
+		row := lease.RowOf(op.Model, op.ID)
 		switch {
 		case op.Action == api.CommitActionDelete:
 		case op.Action != api.CommitActionCreate:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -38,7 +39,7 @@ var (
 	// ErrClaimed means that another participant holds the row.
 	ErrClaimed = pipeline.NewSentinel("claimed by another")
 	// ErrClaimLost means that the claim expired or passed to another participant.
-	ErrClaimLost = pipeline.NewSentinel("the claim was lost")
+	ErrClaimLost = lease.ErrLost
 	// ErrRateLimited means that a rate limit outlasted the retries.
 	ErrRateLimited = pipeline.ErrRateLimited
 	// ErrQuotaExceeded means that the plan's allowance is used up until it resets.
@@ -100,9 +101,6 @@ type Error struct {
 	// Header and Body (up to 1 MiB) are the answer as it came.
 	Header http.Header
 	Body   string
-
-	keyOwner  *api.CommitRecord // the commit found under the key after idempotency_conflict
-	keyReused bool              // that commit proved to be another request
 }
 
 // Error returns one line with the code, request id and documentation link.
@@ -117,11 +115,7 @@ func (e *Error) Error() string {
 			fmt.Fprintf(&line, format, pipeline.OneLine(text))
 		}
 	}
-	message := strings.TrimSuffix(e.Message, ".")
-	if e.keyReused {
-		message = ErrKeyReused.Error() // the server's words also allow for "still running"
-	}
-	add(": %s", message)
+	add(": %s", strings.TrimSuffix(e.Message, "."))
 	add(" (param %s)", e.Param)
 	for _, fault := range e.Errors[:min(len(e.Errors), 5)] {
 		add("; %s", strings.TrimPrefix(fault.Param+": "+fault.Message, ": "))
@@ -155,10 +149,7 @@ func (e *Error) sentinel() error {
 	case CodeQuotaExceeded:
 		return ErrQuotaExceeded
 	}
-	switch {
-	case e.keyReused:
-		return ErrKeyReused
-	case e.Status == http.StatusTooManyRequests:
+	if e.Status == http.StatusTooManyRequests {
 		return ErrRateLimited
 	}
 	return nil

@@ -147,7 +147,7 @@ func (m *Model[T]) readAlone(ctx context.Context, w *wantedRow[T], o *options) e
 	if w.settled {
 		return nil
 	}
-	row, err := m.get(ctx, w.ID, o)
+	row, err := m.get(ctx, reader{m.client.pipe, o.Options}, w.ID)
 	if _, unfit := errors.AsType[*RowError](err); unfit {
 		w.misfit = err
 		return nil

@@ -80,7 +80,8 @@ func OnStale(mode StaleMode) WriteOption {
 func Reads(premises ...Premise) WriteOption {
 	return writeOption(func(o *options) {
 		for _, p := range premises {
-			if o.Refuse(p.err); !p.stamped {
+			o.Refuse(p.err)
+			if !p.stamped {
 				o.Refuse(errors.New("a premise in Reads needs the stamp of its read: add At"))
 			}
 			o.reads = append(o.reads, p.guard)
@@ -95,7 +96,8 @@ func Reads(premises ...Premise) WriteOption {
 func Track(premises ...Premise) WriteOption {
 	return writeOption(func(o *options) {
 		for _, p := range premises {
-			if o.Refuse(p.err); len(p.guard.Fields) > 0 || p.guard.OnStale == Overwrite {
+			o.Refuse(p.err)
+			if len(p.guard.Fields) > 0 || p.guard.OnStale == Overwrite {
 				o.Refuse(errors.New("a premise in Track cannot have fields or Overwrite"))
 			}
 			track := api.TrackGuard{Model: p.guard.Model, ID: p.guard.ID, Group: p.guard.Group, OnStale: p.guard.OnStale}
@@ -114,7 +116,8 @@ const maxPremises = 500
 func (o *options) premises(own ...api.ReadGuard) ([]api.ReadGuard, error) {
 	var reads []api.ReadGuard
 	for _, guard := range slices.Concat(own, o.reads) {
-		if guard.OnStale = o.mode(guard.OnStale); guard.OnStale != Overwrite {
+		guard.OnStale = o.mode(guard.OnStale)
+		if guard.OnStale != Overwrite {
 			reads = append(reads, guard)
 		}
 	}

@@ -44,7 +44,8 @@ func (c *Client) holdsOf(ctx context.Context, notifications []Notification, guar
 		// A stale guard under Reject is answered in this way only by a model's conflict setting.
 		meant = preferring(meant, func(i int) bool { return guards[i].OnStale == Notify })
 		for _, i := range meant {
-			if answers[i]++; answers[i] >= len(meant) {
+			answers[i]++
+			if answers[i] >= len(meant) {
 				h.byGuard[i] = OpHeldBack
 			} else if h.byGuard[i] == "" {
 				h.byGuard[i] = OpUndetermined

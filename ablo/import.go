@@ -26,7 +26,8 @@ type ImportOption func(*importer) error
 // by default. It may differ between runs. With 1, rows land in input order.
 func ImportInFlight(chunks int) ImportOption {
 	return func(im *importer) error {
-		if im.inFlight = chunks; chunks < 1 || chunks > importWindow {
+		im.inFlight = chunks
+		if chunks < 1 || chunks > importWindow {
 			return fmt.Errorf("ImportInFlight needs 1 to %d chunks, not %d", importWindow, chunks)
 		}
 		return nil
@@ -126,7 +127,8 @@ func (im *importer) run(ctx context.Context, ops iter.Seq2[Op, error]) {
 			im.fail(err)
 			break
 		}
-		if cut++; chunk.index < len(im.earlier) && im.earlier[chunk.index].written() {
+		cut++
+		if chunk.index < len(im.earlier) && im.earlier[chunk.index].written() {
 			im.compare(chunk)
 		} else {
 			held = append(held, chunk)
@@ -175,9 +177,10 @@ func (im *importer) launch(ctx context.Context, chunk importChunk) {
 	im.flights = append(im.flights, flight)
 	go func() {
 		defer close(flight.done)
-		o := options{Options: pipeline.Options{Key: im.chunkKey(chunk.index)}, keyGiven: true, noResults: true}
+		w := im.client.newWrite(options{Options: pipeline.Options{Key: im.chunkKey(chunk.index)}})
+		w.noResults = true
 		flight.err = relay.Catch(func() error {
-			_, err := im.client.commit(ctx, chunk.ops, &o)
+			_, err := w.commit(ctx, chunk.ops)
 			return err
 		})
 	}()
@@ -197,7 +200,6 @@ func (im *importer) landOldest() {
 	im.flights[0], im.flights = nil, im.flights[1:]
 	<-f.done
 	relay.Raise(f.err)
-	refusal, _ := errors.AsType[*Error](f.err)
 	switch {
 	case f.err == nil:
 		im.report.In = withRange(im.report.In, f.rows)
@@ -205,7 +207,7 @@ func (im *importer) landOldest() {
 		im.notify()
 	case errors.Is(f.err, ErrKeyReused):
 		// Another run's chunk landed after the survey.
-		if theirs, err := markIn(refusal.keyOwner); err != nil {
+		if theirs, err := markIn(keyOwner(f.err)); err != nil {
 			im.failUnknown(f.rows, err)
 		} else {
 			im.report.In = withRange(im.report.In, theirs.rows)

@@ -91,7 +91,8 @@ func (im *importer) chunks(ctx context.Context, ops iter.Seq2[Op, error]) iter.S
 			if (len(chunk.ops) == maxOperations || size >= importChunkBytes) && !seal(false) {
 				return
 			}
-			if row++; op.wire.ID == "" {
+			row++
+			if op.wire.ID == "" {
 				op.wire.ID = derivedRowID(im.model, idSpace+" row "+strconv.Itoa(row))
 			} else {
 				chunk.allDerived = false
@@ -141,7 +142,7 @@ func (im *importer) survey(ctx context.Context) error {
 // lookUp returns the mark of a chunk that is in, or the zero mark.
 func (im *importer) lookUp(ctx context.Context, index int) (chunkMark, error) {
 	key := im.chunkKey(index)
-	record, err := commitRecord(ctx, im.client, key, &options{})
+	record, err := reader{pipe: im.client.pipe}.record(ctx, key)
 	if err != nil || !tookKey(record) {
 		return chunkMark{}, err
 	}

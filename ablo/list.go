@@ -120,8 +120,9 @@ func (v View[T]) pages(ctx context.Context, q Query, opts []CallOption, readAhea
 			left    = window{skip: q.Offset, take: q.Limit, limited: q.Limit > 0}
 			// Reads are billed, so reading ahead waits until the loop has taken rows and come back for more.
 			keen bool
+			sent pipeline.Result
 		)
-		o.Capture = func(result pipeline.Result) { o.sent = result }
+		o.Capture = func(result pipeline.Result) { sent = result }
 		paging.PagesAhead(ctx, q.Cursor, func(ctx context.Context, cursor string) func() (listedPage[T], paging.Link, error) {
 			size := cmp.Or(q.PageSize, defaultPageSize)
 			if left.limited && v.keep == nil && left.take < size-left.skip {
@@ -132,7 +133,7 @@ func (v View[T]) pages(ctx context.Context, q Query, opts []CallOption, readAhea
 			// The caller's filter and Response are touched only on the loop's goroutine.
 			return func() (listedPage[T], paging.Link, error) {
 				if capture != nil {
-					capture(o.sent)
+					capture(sent)
 				}
 				page = v.narrow(page, &left)
 				link := paging.Link{Next: page.NextCursor, More: page.HasMore && !left.full(), Ahead: keen}

@@ -43,8 +43,7 @@ func (m *Model[T]) Name() string { return m.name }
 
 // Get reads one row. A missing row gives [ErrNotFound], and one that does not fit T a [*RowError].
 func (m *Model[T]) Get(ctx context.Context, id string, opts ...CallOption) (Row[T], error) {
-	o := collect(opts)
-	return m.get(ctx, id, &o)
+	return m.get(ctx, reader{m.client.pipe, collect(opts).Options}, id)
 }
 
 // rowReply decodes the row straight into the caller's type.
@@ -57,11 +56,11 @@ type rowReply[T any] struct {
 func (r *rowReply[T]) whole() bool { return r.Stamp != nil }
 
 // get returns a missing row's stamp beside ErrNotFound, where the server gave one.
-func (m *Model[T]) get(ctx context.Context, id string, o *options) (Row[T], error) {
-	req := m.onRow(built(api.NewGetModelRowRequest(m.client.pipe.Server(), m.name, id)), id)
+func (m *Model[T]) get(ctx context.Context, r reader, id string) (Row[T], error) {
+	req := m.onRow(built(api.NewGetModelRowRequest(r.pipe.Server(), m.name, id)), id)
 	var reply rowReply[T]
 	var unfit error
-	result, err := m.client.pipe.Send(ctx, pipeline.Call{Request: req, Options: o.Options, Accept: func(answer pipeline.Reply) error {
+	result, err := r.pipe.Send(ctx, pipeline.Call{Request: req, Options: r.options, Accept: func(answer pipeline.Reply) error {
 		if rowjson.Decode(answer.Body, &reply) != nil {
 			var raw rowReply[json.RawMessage]
 			if err := codec.Unmarshal(answer.Body, &raw); err != nil {
@@ -96,10 +95,6 @@ func (m *Model[T]) typedReply(raw rowReply[json.RawMessage], id string) (rowRepl
 
 // rawRow is a row with every field that the server sent, for work that must keep those T lacks.
 type rawRow = Row[json.RawMessage]
-
-func (m *Model[T]) getRaw(ctx context.Context, id string, o *options) (rawRow, error) {
-	return (&Model[json.RawMessage]{client: m.client, name: m.name}).get(ctx, id, o)
-}
 
 func (m *Model[T]) decodeRow(raw rawRow) (Row[T], error) {
 	row := Row[T]{ID: raw.ID, Stamp: raw.Stamp}

@@ -26,10 +26,10 @@ func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error,
 	o := collect(opts)
 	o.refuseOwnGuard("Modify")
 	var changed Row[T]
-	err := m.client.untilFresh(ctx, &o, contest{
-		round: func(o *options) error {
-			o.readAt, o.ownReads = nil, nil
-			stored, err := m.getRaw(ctx, id, o.forReads())
+	w := m.client.newWrite(o)
+	err := w.untilFresh(ctx, contest{
+		round: func(w *write) error {
+			stored, err := reader{w.pipe, o.ForSideCall()}.row(ctx, m.name, id)
 			if errors.Is(err, ErrNotFound) {
 				return gaveUp{err}
 			} else if err != nil {
@@ -41,17 +41,17 @@ func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error,
 			}
 			var receipt Receipt
 			if patch != nil {
-				o.readAt = &stored.Stamp
-				receipt, err = m.update(ctx, id, patch, o)
-			} else if o.keyGiven {
-				receipt, err = m.client.spendKey(ctx, []*txRow{{model: m.name, rawRow: stored}}, rowTag, o)
+				w.readAt = &stored.Stamp
+				receipt, err = w.row(ctx, m.patchOp(id, patch))
+			} else if w.keyGiven() {
+				receipt, err = w.spendKey(ctx, []*txRow{{model: m.name, rawRow: stored}}, rowTag)
 			}
 			// Guess: the whole row was guarded, so the write's position is its stamp.
 			changed.Stamp = max(changed.Stamp, receipt.LastSyncID)
 			return err
 		},
 		isThisWork: func(record *api.CommitRecord) (bool, error) {
-			return m.client.modifiedRow(ctx, record, o.Key, m.name, id)
+			return m.client.modifiedRow(ctx, record, w.key, m.name, id)
 		},
 	})
 	if err != nil {

@@ -2,6 +2,7 @@ package ablo
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -32,6 +33,13 @@ func (m *Model[T]) UpdateOp(id string, set Fields) Op {
 	op := m.op(api.CommitActionUpdate, id)
 	patch, err := m.shape.Update(id, set)
 	op.wire.Data, op.err = patch, cmp.Or(op.err, err)
+	return op
+}
+
+// patchOp is UpdateOp for a patch that is already encoded.
+func (m *Model[T]) patchOp(id string, patch json.RawMessage) Op {
+	op := m.op(api.CommitActionUpdate, id)
+	op.wire.Data = patch
 	return op
 }
 

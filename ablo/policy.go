@@ -69,13 +69,39 @@ func isGuarded(body []byte) bool {
 // the commit was seen is proof, since the same request would be replayed.
 func judgeKeyConflict(ctx context.Context, refusal pipeline.Refusal, e *Error) pipeline.Verdict {
 	verdict := pipeline.Verdict{Err: e, Resend: true, RetryAfter: e.RetryAfter, Raises: pipeline.KeyBusy}
-	if earlier, ok := errors.AsType[*Error](refusal.Previous); ok && earlier.keyOwner != nil {
-		e.keyOwner, e.keyReused = earlier.keyOwner, true
-		return pipeline.Verdict{Err: e, Settles: pipeline.KeyBusy}
+	if earlier, ok := errors.AsType[keyConflict](refusal.Previous); ok {
+		return pipeline.Verdict{Err: keyConflict{e, earlier.owner, true}, Settles: pipeline.KeyBusy}
 	}
 	// One try is enough: the next conflict looks again.
-	if record, err := commitRecord(ctx, via(refusal.Via.WithoutRetries()), refusal.Key, upkeep()); err == nil && tookKey(record) {
-		e.keyOwner, verdict.Confirms = record, true
+	once := reader{refusal.Via.WithoutRetries(), pipeline.Options{Urgent: true}}
+	if record, err := once.record(ctx, refusal.Key); err == nil && tookKey(record) {
+		verdict.Err, verdict.Confirms = keyConflict{e, record, false}, true
 	}
 	return verdict
+}
+
+// keyConflict is an idempotency_conflict after which a commit was found under the key.
+type keyConflict struct {
+	refusal *Error
+	owner   *CommitRecord
+	proven  bool // that commit is another request
+}
+
+func (c keyConflict) Error() string {
+	shown := *c.refusal
+	if c.proven {
+		shown.Message = ErrKeyReused.Error() // the server's words also allow for "still running"
+	}
+	return shown.Error()
+}
+
+func (c keyConflict) Is(target error) bool { return c.proven && target == ErrKeyReused } //nolint:errorlint // Is compares shallowly
+func (c keyConflict) Unwrap() error        { return c.refusal }
+
+// keyOwner returns the record of the other request that err has shown to own the key, or nil.
+func keyOwner(err error) *CommitRecord {
+	if conflict, ok := errors.AsType[keyConflict](err); ok && conflict.proven {
+		return conflict.owner
+	}
+	return nil
 }

@@ -62,7 +62,8 @@ func (q Query) params() (params api.ListModelRowsParams, err error) {
 		return params, err
 	}
 	params.Where = optional(where)
-	if params.OrderBy = optional(q.OrderBy); q.OrderBy != "" {
+	params.OrderBy = optional(q.OrderBy)
+	if q.OrderBy != "" {
 		if err := checkFieldName(q.OrderBy); err != nil {
 			return params, fmt.Errorf("the query's OrderBy: %w", err)
 		}

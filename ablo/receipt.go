@@ -1,14 +1,11 @@
 package ablo
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/codec"
-	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // Receipt is Ablo's answer to a write. Among the members of the wire receipt,
@@ -26,27 +23,6 @@ type Receipt struct {
 // write succeed without that.
 func (r Receipt) Confirmed() bool { return r.Status == api.CommitStatusConfirmed }
 
-// submit sends a keyed write and follows its receipt until it is confirmed.
-func (c *Client) submit(ctx context.Context, r request, o *options) (receipt Receipt, err error) {
-	o.Refuse(refuseInTransaction(ctx))
-	key, acceptQueued := o.Key, o.acceptQueued
-	o.sent, err = c.pipe.Send(ctx, pipeline.Call{
-		Request:       r,
-		Options:       o.Options,
-		ConfirmWithin: cmp.Or(o.confirmWithin, defaultConfirmWithin),
-		Accept: func(reply pipeline.Reply) error {
-			if err := receipt.advance(reply.Body, key); err != nil {
-				return err
-			}
-			if !receipt.Confirmed() && !acceptQueued {
-				return pipeline.ErrPending
-			}
-			return nil
-		},
-	})
-	return receipt, err
-}
-
 // advance takes in the next answer to the same write.
 func (r *Receipt) advance(body []byte, key string) error {
 	var reply struct {
@@ -55,7 +31,8 @@ func (r *Receipt) advance(body []byte, key string) error {
 	}
 	err := codec.Unmarshal(body, &reply)
 	next := &reply.CommitReceipt
-	switch next.Success = reply.Success == nil || *reply.Success; {
+	next.Success = reply.Success == nil || *reply.Success
+	switch {
 	case err != nil:
 		return err
 	case !next.Success:

@@ -18,7 +18,8 @@ const maxRounds = 200
 
 // contest is a read, a decision and a guarded write, repeated while it is stale.
 type contest struct {
-	round func(*options) error
+	// round is given a copy of the write, to add its guards to.
+	round func(*write) error
 	// isThisWork tells an earlier run of this work from another use of its key.
 	isThisWork func(*api.CommitRecord) (bool, error)
 }
@@ -27,55 +28,56 @@ type contest struct {
 type gaveUp struct{ error }
 
 // untilFresh runs rounds until one is not stale.
-func (c *Client) untilFresh(ctx context.Context, o *options, work contest) error {
-	if o.Resumes != nil {
-		if err := pipeline.CheckResumable(o.Resumes); err != nil {
-			return err
-		}
+func (w *write) untilFresh(ctx context.Context, work contest) error {
+	if err := cmp.Or(w.asked.Err, refuseInTransaction(ctx)); err != nil {
+		return w.refuse(err)
 	}
-	err := c.rounds(ctx, o, work)
+	if w.asked.Resumes == nil {
+		return w.rounds(ctx, work)
+	}
+	if err := pipeline.CheckResumable(w.asked.Resumes); err != nil {
+		return err
+	}
+	err := w.rounds(ctx, work)
 	// The earlier call's request may still be on its way, unless its key proved to be another's.
-	if o.Resumes != nil && OutcomeOf(err) == NotApplied && !errors.Is(err, ErrKeyReused) {
-		return o.stillUnknown(err)
+	if OutcomeOf(err) == NotApplied && !errors.Is(err, ErrKeyReused) {
+		return w.unknown(err)
 	}
 	return err
 }
 
-func (c *Client) rounds(ctx context.Context, o *options, work contest) error {
-	if err := cmp.Or(o.Err, refuseInTransaction(ctx)); err != nil {
-		return invalid(err)
-	}
-	callersKey := o.keyGiven
+func (w *write) rounds(ctx context.Context, work contest) error {
 	waits := pipeline.Backoff{Min: 4 * time.Millisecond, Max: time.Second}
+	keyUsed := w.keyGiven() // by a request that may have been applied
 	for round := 1; ; round++ {
-		keptKey := o.Key != ""
-		o.sent = pipeline.Result{}
-		err := work.round(o)
+		attempt := *w
+		err := work.round(&attempt)
+		w.key = attempt.key
 		if reason, ok := errors.AsType[gaveUp](err); ok {
-			reason.error = pipeline.Foreign(reason.error)
-			if !keptKey {
-				return reason.error
+			if !keyUsed {
+				return pipeline.Foreign(reason.error)
 			}
-			return c.unlessApplied(ctx, o, work, reason.error)
+			return w.unlessApplied(ctx, work, pipeline.Foreign(reason.error))
+		}
+		if record := keyOwner(err); record != nil {
+			return w.settleKey(ctx, work, record, err)
 		}
 		refusal, _ := errors.AsType[*Error](err)
-		if refusal != nil && refusal.keyReused {
-			return c.settleKey(ctx, o, work, refusal.keyOwner, err)
-		}
 		if refusal == nil || !errors.Is(err, ErrStale) {
 			return err
 		}
-		if round == maxRounds {
-			return fmt.Errorf("gave up after %d rounds: %w", round, err)
-		}
-		// A failure does not spend a key, but a write held back by a 200 may.
-		// An automatic key is kept after a lost attempt, to shut out its late copy.
+		// A refusal does not spend a key, but a write that is held back inside a 200 may.
 		spent := refusal.Status == http.StatusOK
-		if callersKey && spent {
+		switch {
+		case round == maxRounds:
+			return fmt.Errorf("gave up after %d rounds: %w", round, err)
+		case spent && w.keyGiven():
 			return err
 		}
-		if !callersKey && (spent || !keptKey && !o.sent.Doubted) {
-			o.Key = ""
+		// A key is kept after a lost attempt, so that a late copy of it cannot apply as well.
+		keyUsed = !spent && (keyUsed || attempt.sent.Doubted)
+		if !keyUsed {
+			w.key = pipeline.NewKey()
 		}
 		// Rivals need to spread out, so the whole wait is random.
 		if ended := pipeline.Sleep(ctx, rand.N(waits.Next())); ended != nil {
@@ -85,43 +87,31 @@ func (c *Client) rounds(ctx context.Context, o *options, work contest) error {
 }
 
 // unlessApplied returns reason, unless it is what an earlier run of the work left behind.
-func (c *Client) unlessApplied(ctx context.Context, o *options, work contest, reason error) error {
-	record, err := commitRecord(ctx, c, o.Key, &options{})
+func (w *write) unlessApplied(ctx context.Context, work contest, reason error) error {
+	record, err := reader{pipe: w.pipe}.record(ctx, w.key)
 	switch {
 	case err == nil:
-		return c.settleKey(ctx, o, work, record, reason)
+		return w.settleKey(ctx, work, record, reason)
 	case ctx.Err() != nil && !errors.Is(reason, ctx.Err()):
 		return fmt.Errorf("%w; then: %w", reason, pipeline.ContextError(ctx))
 	case isRefused(err) || ctx.Err() != nil:
 		return reason // nothing suggests an earlier run
 	}
-	return o.stillUnknown(fmt.Errorf("%w; and the look-up of an earlier run failed: %w", reason, err))
+	return w.unknown(fmt.Errorf("%w; and the look-up of an earlier run failed: %w", reason, err))
 }
 
 // settleKey returns ErrAlreadyApplied if record is of this work.
-func (c *Client) settleKey(ctx context.Context, o *options, work contest, record *api.CommitRecord, otherwise error) error {
+func (w *write) settleKey(ctx context.Context, work contest, record *api.CommitRecord, otherwise error) error {
 	switch done, err := work.isThisWork(record); {
 	case err != nil:
-		return o.stillUnknown(err)
+		return w.unknown(err)
 	case done:
-		if record.Status == CommitQueued && !o.acceptQueued { // reads do not show it yet
-			if _, err := (Commits{c}).Settle(ctx, o.Key); errors.Is(err, ErrOutcomeUnknown) {
-				return o.stillUnknown(err)
+		if record.Status == CommitQueued && !w.asked.acceptQueued { // reads do not show it yet
+			if _, err := w.client.settle(ctx, reader{pipe: w.pipe}, w.key); errors.Is(err, ErrOutcomeUnknown) {
+				return w.unknown(err)
 			}
 		}
-		return fmt.Errorf("ablo: %w (%q)", ErrAlreadyApplied, o.Key)
+		return fmt.Errorf("ablo: %w (%q)", ErrAlreadyApplied, w.key)
 	}
 	return otherwise
-}
-
-func (o *options) stillUnknown(cause error) error {
-	return service.Resumable(o.Key, time.Now(), o.Resumes, cause)
-}
-
-// unsettled is for a refusal that the client itself has made, which settles nothing about a call that this one resumes.
-func (o *options) unsettled(err error) error {
-	if o.Resumes != nil {
-		return o.stillUnknown(err)
-	}
-	return err
 }

@@ -17,15 +17,15 @@ import (
 // A commit needs an operation, so this one updates no field of a row that does
 // not exist. Guess: Ablo skips that and keeps the key. A server that refuses it
 // gets the same empty update for a row that was read.
-func (c *Client) spendKey(ctx context.Context, reads []*txRow, tag string, o *options) (Receipt, error) {
-	o.ownReads, o.opTag = premisesOn(reads), tag+noChangeTag
-	targets := []*txRow{{model: reads[0].model, rawRow: rawRow{ID: derivedRowID(reads[0].model, o.Key+" unused")}}}
+func (w *write) spendKey(ctx context.Context, reads []*txRow, tag string) (Receipt, error) {
+	w.premises, w.tag = premisesOn(reads), tag+noChangeTag
+	targets := []*txRow{{model: reads[0].model, rawRow: rawRow{ID: derivedRowID(reads[0].model, w.key+" unused")}}}
 	if i := slices.IndexFunc(reads, func(row *txRow) bool { return row.Data != nil }); i >= 0 {
 		targets = append(targets, reads[i])
 	}
 	for _, row := range targets {
 		empty := Op{wire: api.CommitOperation{Action: api.CommitActionUpdate, Model: row.model, ID: row.ID, Data: json.RawMessage("{}")}}
-		receipt, err := c.commit(ctx, []Op{empty}, o)
+		receipt, err := w.commit(ctx, []Op{empty})
 		refusal, _ := errors.AsType[*Error](err)
 		switch {
 		case refusal == nil:
@@ -34,7 +34,7 @@ func (c *Client) spendKey(ctx context.Context, reads []*txRow, tag string, o *op
 			return receipt, nil
 		case !isRefused(refusal) && refusal.Status != http.StatusBadRequest && refusal.Status != http.StatusUnprocessableEntity:
 			return receipt, err
-		case errors.Is(err, ErrOutcomeUnknown) && o.sent.Attempts > 1:
+		case errors.Is(err, ErrOutcomeUnknown) && w.sent.Attempts > 1:
 			return receipt, err
 		}
 	}

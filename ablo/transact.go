@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -50,25 +51,26 @@ func (c *Client) Transact(ctx context.Context, work func(context.Context, *Tx) e
 		receipt Receipt
 		tx      *Tx // of the latest round
 	)
-	err := c.untilFresh(ctx, &o, contest{
-		round: func(o *options) (err error) {
-			o.ensureKey()
-			tx = &Tx{client: c, key: o.Key, requestID: o.RequestID, reads: map[rowKey]*txRow{}, views: map[rowKey]*txView{}}
-			receipt, err = tx.run(ctx, work, o)
+	err := c.newWrite(o).untilFresh(ctx, contest{
+		round: func(w *write) (err error) {
+			tx = &Tx{write: w, reads: map[lease.Row]*txRow{}, views: map[lease.Row]*txView{}}
+			receipt, err = tx.run(ctx, work)
 			return err
 		},
 		isThisWork: func(record *api.CommitRecord) (bool, error) {
-			return tx.isRecordedIn(ctx, record, &o)
+			return tx.isRecordedIn(ctx, record)
 		},
 	})
 	return receipt, err
 }
 
 // run makes one round.
-func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error, o *options) (Receipt, error) {
+func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error) (Receipt, error) {
+	w := tx.write
 	defer tx.close()
 	reason := work(context.WithValue(ctx, inTransaction{}, tx), tx)
-	if tx.close(); reason == nil {
+	tx.close()
+	if reason == nil {
 		reason = tx.err
 	}
 	if reason == nil {
@@ -80,11 +82,10 @@ func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error, o 
 	if reason != nil || len(tx.ops) == 0 {
 		// No commit will check the reads, and the decision may rest on a state that never was.
 		switch err := tx.checkReads(ctx); {
-		case err == nil && reason == nil && len(o.track) > 0:
-			o.ownReads = nil
-			return tx.client.commit(ctx, nil, o)
-		case err == nil && reason == nil && o.keyGiven && len(tx.order) > 0:
-			_, err = tx.client.spendKey(ctx, tx.order, transactionTag, o)
+		case err == nil && reason == nil && len(w.asked.track) > 0:
+			return w.commit(ctx, nil)
+		case err == nil && reason == nil && w.keyGiven() && len(tx.order) > 0:
+			_, err = w.spendKey(ctx, tx.order, transactionTag)
 			return Receipt{}, err
 		case reason == nil || errors.Is(err, ErrStale):
 			return Receipt{}, err
@@ -93,17 +94,17 @@ func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error, o 
 		}
 		return Receipt{}, gaveUp{reason}
 	}
-	o.ownReads, o.opTag = premisesOn(tx.order), transactionTag
+	w.premises, w.tag = premisesOn(tx.order), transactionTag
 	written := map[*txRow]bool{}
 	for i, op := range tx.ops {
-		row := tx.reads[keyOf(op.wire.Model, op.wire.ID)]
+		row := tx.reads[lease.RowOf(op.wire.Model, op.wire.ID)]
 		// A row's later operations would be made stale by its first.
 		if row != nil && !written[row] {
 			tx.ops[i], written[row] = op.ReadAt(row.Stamp), true
 		}
 		tx.ops[i].rowWasRead = row != nil
 	}
-	return tx.client.commit(ctx, tx.ops, o)
+	return w.commit(ctx, tx.ops)
 }
 
 // readWrittenRows reads the rows that were written unread. Ablo would skip an
@@ -111,7 +112,7 @@ func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error, o 
 func (tx *Tx) readWrittenRows(ctx context.Context) error {
 	var unread []*txRow
 	for _, op := range tx.ops {
-		if key := keyOf(op.wire.Model, op.wire.ID); tx.reads[key] == nil && !tx.derived[key] {
+		if key := lease.RowOf(op.wire.Model, op.wire.ID); tx.reads[key] == nil && !tx.derived[key] {
 			row := &txRow{model: op.wire.Model, rawRow: rawRow{ID: op.wire.ID}}
 			if err := tx.add(row); err != nil {
 				return err
@@ -120,19 +121,19 @@ func (tx *Tx) readWrittenRows(ctx context.Context) error {
 		}
 	}
 	return inParallel(ctx, unread, func(ctx context.Context, row *txRow) (err error) {
-		row.rawRow, err = tx.client.observe(ctx, row.model, row.ID, tx.quiet())
+		row.rawRow, err = tx.write.reader().observe(ctx, row.model, row.ID)
 		return err
 	})
 }
 
 // checkWrites plays the operations over the rows as read, to find one that could not apply.
 func (tx *Tx) checkWrites() error {
-	exists := map[rowKey]bool{}
+	exists := map[lease.Row]bool{}
 	for key, row := range tx.reads {
 		exists[key] = row.Data != nil
 	}
 	for _, op := range tx.ops {
-		key, creates := keyOf(op.wire.Model, op.wire.ID), op.wire.Action == api.CommitActionCreate
+		key, creates := lease.RowOf(op.wire.Model, op.wire.ID), op.wire.Action == api.CommitActionCreate
 		switch {
 		case creates && exists[key]:
 			return rowExists(op.wire.Model, op.wire.ID)
@@ -150,7 +151,7 @@ func (tx *Tx) checkReads(ctx context.Context) error {
 		return nil
 	}
 	check := func(ctx context.Context, row *txRow) error {
-		moved, err := tx.client.hasMoved(ctx, row.model, row.rawRow, tx.quiet())
+		moved, err := tx.write.reader().hasMoved(ctx, row.model, row.rawRow)
 		if moved {
 			return errorIn(pipeline.Result{}, CodeStaleContext, fmt.Sprintf("%s %q changed during the transaction", row.model, row.ID))
 		}
@@ -171,9 +172,6 @@ func (tx *Tx) checkReads(ctx context.Context) error {
 	}
 	return inParallel(ctx, found, check)
 }
-
-// quiet returns options for reads that run side by side, and so cannot be captured.
-func (tx *Tx) quiet() *options { return &options{Options: pipeline.Options{RequestID: tx.requestID}} }
 
 func inParallel(ctx context.Context, rows []*txRow, do func(context.Context, *txRow) error) error {
 	return inChunks(ctx, rows, 1, 16, func(ctx context.Context, one []*txRow) error { return do(ctx, one[0]) })

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -16,18 +17,16 @@ import (
 // Tx is one round of [Client.Transact]. It is safe for concurrent use, and
 // only until the function that was handed it returns.
 type Tx struct {
-	client    *Client
-	key       string
-	requestID string
+	write *write
 
 	mu      sync.Mutex
 	closed  bool
 	err     error // the first failure, which dooms the round even if it was ignored
-	reads   map[rowKey]*txRow
+	reads   map[lease.Row]*txRow
 	order   []*txRow
 	ops     []Op
-	derived map[rowKey]bool // created rows whose id is new, and so need no read
-	views   map[rowKey]*txView
+	derived map[lease.Row]bool // created rows whose id is new, and so need no read
+	views   map[lease.Row]*txView
 }
 
 // txView is a row with the transaction's writes applied, as far as it has been read.
@@ -56,11 +55,12 @@ func (m *Model[T]) In(tx *Tx) TxModel[T] { return TxModel[T]{m, tx} }
 // Get reads a row, with the transaction's own writes applied, and makes the
 // commit depend on it. A missing row gives [ErrNotFound], and must stay missing.
 func (m TxModel[T]) Get(ctx context.Context, id string) (Row[T], error) {
-	key := keyOf(m.model.name, id)
+	key := lease.RowOf(m.model.name, id)
 	var row rawRow
 	known := false
 	view := func() {
-		if known = m.tx.reads[key] != nil || m.tx.derived[key]; known {
+		known = m.tx.reads[key] != nil || m.tx.derived[key]
+		if known {
 			row = m.tx.view(key)
 		}
 	}
@@ -68,7 +68,7 @@ func (m TxModel[T]) Get(ctx context.Context, id string) (Row[T], error) {
 		return Row[T]{}, err
 	}
 	if !known {
-		seen, err := m.tx.client.observe(ctx, m.model.name, id, m.tx.quiet())
+		seen, err := m.tx.write.reader().observe(ctx, m.model.name, id)
 		if err := m.locked(func() error {
 			if err == nil && m.tx.reads[key] == nil {
 				err = m.tx.add(&txRow{model: m.model.name, rawRow: seen, shown: true})
@@ -90,11 +90,11 @@ func (m TxModel[T]) Create(data T) (id string, err error) {
 	op := m.model.CreateOp(data)
 	err = m.locked(func() error {
 		if op.wire.ID == "" {
-			op.wire.ID = derivedOpRowID(op.wire.Model, m.tx.key, len(m.tx.ops))
+			op.wire.ID = derivedOpRowID(op.wire.Model, m.tx.write.key, len(m.tx.ops))
 			if m.tx.derived == nil {
-				m.tx.derived = map[rowKey]bool{}
+				m.tx.derived = map[lease.Row]bool{}
 			}
-			m.tx.derived[keyOf(op.wire.Model, op.wire.ID)] = true
+			m.tx.derived[lease.RowOf(op.wire.Model, op.wire.ID)] = true
 		}
 		return m.tx.buffer(op)
 	})
@@ -133,7 +133,7 @@ func (m TxModel[T]) locked(step func() error) (err error) {
 	switch {
 	case m.tx.closed:
 		return invalid(errors.New("the transaction has ended"))
-	case !m.model.client.pipe.SameCaller(m.tx.client.pipe):
+	case !m.model.client.pipe.SameCaller(m.tx.write.client.pipe):
 		err = invalid(fmt.Errorf("model %s belongs to a client with another key or server than the transaction", m.model.name))
 	default:
 		err = step()
@@ -150,7 +150,7 @@ func (tx *Tx) buffer(op Op) error {
 		return invalid(fmt.Errorf("a transaction holds at most %d writes", maxOperations))
 	}
 	tx.ops = append(tx.ops, op)
-	v := tx.viewOf(keyOf(op.wire.Model, op.wire.ID))
+	v := tx.viewOf(lease.RowOf(op.wire.Model, op.wire.ID))
 	v.pending = append(v.pending, op.wire)
 	return nil
 }
@@ -159,11 +159,11 @@ func (tx *Tx) add(row *txRow) error {
 	if len(tx.order) == maxPremises {
 		return invalid(fmt.Errorf("a transaction depends on at most %d rows", maxPremises))
 	}
-	tx.reads[keyOf(row.model, row.ID)], tx.order = row, append(tx.order, row)
+	tx.reads[lease.RowOf(row.model, row.ID)], tx.order = row, append(tx.order, row)
 	return nil
 }
 
-func (tx *Tx) viewOf(key rowKey) *txView {
+func (tx *Tx) viewOf(key lease.Row) *txView {
 	if tx.views[key] == nil {
 		tx.views[key] = new(txView)
 	}
@@ -171,10 +171,10 @@ func (tx *Tx) viewOf(key rowKey) *txView {
 }
 
 // view returns a row as read, with the buffered writes applied.
-func (tx *Tx) view(key rowKey) rawRow {
+func (tx *Tx) view(key lease.Row) rawRow {
 	v := tx.viewOf(key)
 	if v.row == nil {
-		v.row = &rawRow{ID: key.id}
+		v.row = &rawRow{ID: key.ID}
 		if read := tx.reads[key]; read != nil {
 			*v.row = read.rawRow
 		}
@@ -184,7 +184,7 @@ func (tx *Tx) view(key rowKey) rawRow {
 		case op.Action == api.CommitActionDelete:
 			v.row.Data = nil
 		case op.Action == api.CommitActionCreate:
-			withID, _ := json.Marshal(map[string]string{"id": key.id})
+			withID, _ := json.Marshal(map[string]string{"id": key.ID})
 			v.row.Data = rowjson.Patched(withID, op.Data)
 		case v.row.Data != nil:
 			v.row.Data = rowjson.Patched(v.row.Data, op.Data)

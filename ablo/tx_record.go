@@ -7,22 +7,23 @@ import (
 	"strings"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/lease"
 )
 
 // isRecordedIn reports whether the commit that took this round's key was an
 // earlier run of the same work. A record keeps rows and no data, and a second
 // run sees what the first one wrote, so it may take another path. It counts as
 // the same work if what it read explains every difference.
-func (tx *Tx) isRecordedIn(ctx context.Context, record *CommitRecord, o *options) (bool, error) {
+func (tx *Tx) isRecordedIn(ctx context.Context, record *CommitRecord) (bool, error) {
 	switch {
-	case !tx.client.isWholeTransaction(ctx, record, tx.key):
+	case !tx.write.client.isWholeTransaction(ctx, record, tx.write.key):
 		return false, nil
-	case len(record.Operations) == 0, !o.keyGiven: // nothing to compare, or a key that no other call has
+	case len(record.Operations) == 0, !tx.write.keyGiven(): // nothing to compare, or a key that no other call has
 		return true, nil
 	case tx.err != nil, len(tx.order)+len(tx.ops) == 0: // the round did not get far enough to show its rows
 		return false, nil
 	}
-	earlier := tx.client.rowsIn(record, tx.key)
+	earlier := tx.write.client.rowsIn(record, tx.write.key)
 	var strangers, shared []*txRow
 	for _, row := range tx.order {
 		if _, known, err := earlier.find(ctx, row.model, row.ID); err != nil {
@@ -39,10 +40,10 @@ func (tx *Tx) isRecordedIn(ctx context.Context, record *CommitRecord, o *options
 
 	// A new id may be drawn at random or from a counter, so a second run makes another.
 	strangers = slices.DeleteFunc(strangers, func(row *txRow) bool { return tx.creates(row) && earlier.creates })
-	if o.Resumes != nil && len(strangers) == 0 {
+	if tx.write.asked.Resumes != nil && len(strangers) == 0 {
 		return true, nil
 	}
-	if o.Resumes == nil && !tx.foundThroughReads(strangers) {
+	if tx.write.asked.Resumes == nil && !tx.foundThroughReads(strangers) {
 		return false, nil
 	}
 	return tx.sawAChange(ctx, shared, earlier)
@@ -74,7 +75,7 @@ func (tx *Tx) writesAsIn(ctx context.Context, earlier recordedRows) (bool, error
 
 func (tx *Tx) creates(row *txRow) bool {
 	return slices.ContainsFunc(tx.ops, func(op Op) bool {
-		return op.wire.Action == api.CommitActionCreate && keyOf(op.wire.Model, op.wire.ID) == keyOf(row.model, row.ID)
+		return op.wire.Action == api.CommitActionCreate && lease.RowOf(op.wire.Model, op.wire.ID) == lease.RowOf(row.model, row.ID)
 	})
 }
 
@@ -100,7 +101,7 @@ func (tx *Tx) sawAChange(ctx context.Context, shared []*txRow, earlier recordedR
 		if err != nil || len(then.actions) > 0 {
 			return err == nil, err
 		}
-		now, ownStamp, err := tx.client.listRow(ctx, row.model, row.ID, tx.quiet())
+		now, ownStamp, err := tx.write.reader().listRow(ctx, row.model, row.ID)
 		if err != nil || !ownStamp || now.Stamp > then.readAt {
 			return err == nil, err
 		}

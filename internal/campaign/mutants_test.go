@@ -37,21 +37,21 @@ var mutants = []mutant{
 	},
 	{
 		name: "no guard in Modify", dir: "ablo",
-		from: "o.readAt = &stored.Stamp", to: "",
+		from: "w.readAt = &stored.Stamp", to: "",
 		finding: `not linearizable`,
 	},
 	{
 		name: "no guard on the rows that Transact only reads", dir: "ablo",
-		from: "api.ReadGuard{Model: row.model, ID: row.ID, ReadAt: row.Stamp}", to: "[]api.ReadGuard{{ID: row.ID}}[:0]...",
+		from: "premisesOn(tx.order), transactionTag", to: "nil, transactionTag",
 		finding: `false premise .*: Transact`,
 	},
 	{
 		name: "no fence or guard under a claim", dir: "ablo",
-		from: "c.lease.id, c.fence, new(c.stored.Load().Stamp)", to: `"", nil, new(int64(0)); o.onStale = Overwrite`,
+		from: "c.lease.ID(), c.fence, new(c.stored.Load().Stamp)", to: `"", nil, new(int64(0)); w.asked.onStale = Overwrite`,
 		finding: `not linearizable`,
 	},
 	{
-		name: "lease trusted past its end", dir: "ablo",
+		name: "lease trusted past its end", dir: "ablo/internal/lease",
 		from: "g.span - g.span/10", to: "g.span * 3",
 		finding: `second holder`,
 	},

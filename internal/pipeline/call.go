@@ -37,6 +37,8 @@ type Result struct {
 	Header   http.Header
 	Attempts int
 	Key      string
+	// RetryAfter is the wait that the last refusal asked for.
+	RetryAfter time.Duration
 	// SentAt is when the last attempt began.
 	SentAt time.Time
 	// Doubted says that the write may have been applied before the last attempt.

@@ -141,7 +141,7 @@ func (r *run) interrupted(err error) error {
 // applied, that doubt stays until a later verdict disproves it.
 func (r *run) record(verdict Verdict) {
 	verdict.KeySpent = verdict.KeySpent || r.last.KeySpent
-	r.last = verdict
+	r.last, r.result.RetryAfter = verdict, verdict.RetryAfter
 	r.result.Doubted = r.result.Doubted || verdict.Raises != NoDoubt && verdict.Raises != Accepted
 	if r.kind == Read {
 		return

@@ -1,9 +1,7 @@
-package ablo
+package lease
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -22,38 +20,37 @@ func (w *waiter) awaitGrant(ctx context.Context, acknowledged time.Time, positio
 	ctx, cancel := w.bounded(ctx)
 	defer cancel()
 	var (
-		once       = via(w.client.pipe.WithoutRetries())
-		window     = w.lease.ttl
+		once       = w.pipe.WithoutRetries()
+		window     = w.request.TTL
 		waits      = pollWaits(position)
 		retryAfter time.Duration
 	)
 	for {
-		w.turn.setRemote(w.position + 1)
+		w.setRemote(w.position + 1)
 		// The place must be kept, whatever the budget says.
 		keepAlive := max(time.Until(acknowledged.Add(window/3)), window/16)
-		if w.pause(ctx, max(waits.Next(), retryAfter), keepAlive); ctx.Err() != nil {
+		w.pause(ctx, max(waits.Next(), retryAfter), keepAlive)
+		if ctx.Err() != nil {
 			return grant{}, w.stopped(ctx)
 		}
 		beat, result, err := w.poll(ctx, once, window/4)
-		w.holder.learnLimit(result)
-		retryAfter = 0
-		switch refusal, _ := errors.AsType[*Error](err); {
+		w.table.learnLimit(result)
+		retryAfter = result.RetryAfter
+		switch {
 		case err == nil && beat.Status == api.HeartbeatStatusHeld:
-			if g := w.grantFrom(result, beat.ExpiresAt); time.Now().Before(g.trustedUntil()) {
+			if g := grantOf(result, beat.ExpiresAt, w.request.TTL); time.Now().Before(g.trustedUntil()) {
 				w.queueDepth = beat.QueueDepth
 				return g, nil
 			}
 		case err == nil:
 			// Guess: a cap on leases, seen in a ticket's expiry, binds tickets too.
-			acknowledged, window = result.SentAt, max(mint.Lifetime(result, time.UnixMilli(beat.ExpiresAt), w.lease.ttl), w.lease.ttl/10)
+			acknowledged, window = result.SentAt, max(mint.Lifetime(result, time.UnixMilli(beat.ExpiresAt), w.request.TTL), w.request.TTL/10)
 			if beat.Position != nil && positionOf(beat.Position) != w.position {
 				w.report(positionOf(beat.Position))
 				waits = pollWaits(w.position)
 			}
-		case refusal != nil && !isGone(err) && !refusal.Retryable():
+		case isFinal(err) && !isGone(err):
 			return grant{}, err
-		case refusal != nil:
-			retryAfter = refusal.RetryAfter
 		}
 		if time.Since(acknowledged) > window {
 			return grant{}, errPlaceLost
@@ -74,19 +71,19 @@ func pollWaits(position int) pipeline.Backoff {
 func (w *waiter) pause(ctx context.Context, wait, longest time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, longest)
 	defer cancel()
-	if pipeline.Sleep(ctx, wait) == nil && w.holder.polls.Wait(ctx) != nil {
+	if pipeline.Sleep(ctx, wait) == nil && w.table.polls.Wait(ctx) != nil {
 		<-ctx.Done() // the budget had no room in time
 	}
 }
 
 // poll beats the ticket and, once it is held, fetches its fence token and the row.
-func (w *waiter) poll(ctx context.Context, c *Client, timeout time.Duration) (api.ClaimHeartbeat, pipeline.Result, error) {
+func (w *waiter) poll(ctx context.Context, pipe *pipeline.Pipeline, timeout time.Duration) (api.ClaimHeartbeat, pipeline.Result, error) {
 	beating, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// The route that takes the id alone can lose a queued ticket.
-	req := built(api.NewHeartbeatModelClaimRequest(c.pipe.Server(), w.model, w.rowID,
-		api.HeartbeatRequest{ClaimID: w.id, TTL: wireTTL(w.lease.ttl)}))
-	beat, result, err := leaseCall(beating, c, req, isHeartbeat)
+	req := pipeline.Built(api.NewHeartbeatModelClaimRequest(pipe.Server(), w.request.Model, w.request.ID,
+		api.HeartbeatRequest{ClaimID: w.id, TTL: wireTTL(w.request.TTL)}))
+	beat, result, err := pipeline.Fetch(beating, pipe, req, urgent(), isHeartbeat)
 	if err != nil || beat.Status == api.HeartbeatStatusQueued {
 		return beat, result, err
 	}
@@ -96,13 +93,12 @@ func (w *waiter) poll(ctx context.Context, c *Client, timeout time.Duration) (ap
 	var read relay.Group
 	defer func() { _ = read.Wait() }()
 	read.Go(func() error {
-		row, _ := NewModel[json.RawMessage](c, w.model).Get(reading, w.rowID)
-		w.snapshot = &api.ClaimSnapshot{Data: row.Data, ReadAt: row.Stamp}
+		w.snapshot = w.request.ReadRow(reading, pipe, w.request.ID)
 		return nil
 	})
-	state, err := getClaim(reading, c, w.id, upkeep())
+	state, err := State(reading, pipe, w.id, urgent())
 	if err == nil && (beat.Status != api.HeartbeatStatusHeld || state.Status != api.ClaimStatusActive) {
-		err = ErrClaimLost
+		err = ErrLost
 	}
 	w.fence = state.FenceToken
 	return beat, result, err

@@ -1,8 +1,8 @@
-package ablo
+package lease
 
 import (
 	"context"
-	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -18,79 +18,80 @@ const maxParallelRequests = 64
 
 // batch is one heartbeat for all of a participant's leases.
 type batch struct {
-	leases []*lease
+	leases []*Lease
 	cancel context.CancelFunc
 	done   chan struct{}
 	// known holds the ids that were ours at some time during the request.
 	known map[string]bool
 }
 
-// wantsBeats reports whether the keeper is to keep l alive.
-func (l *lease) wantsBeats() bool { return l.held && !l.noHeartbeat && l.ctx.Err() == nil }
+// wantsBeats reports whether its participant is to keep l alive.
+func (l *Lease) wantsBeats() bool { return l.held && !l.request.NoHeartbeat && l.ctx.Err() == nil }
 
 // beatTimeout leaves time for more heartbeats after one that hangs.
-func (l *lease) beatTimeout() time.Duration { return l.granted.span / 4 }
+func (l *Lease) beatTimeout() time.Duration { return l.granted.span / 4 }
 
-func (k *keeper) wakeFor(l *lease) {
-	if !l.wantsBeats() || l.beating || !k.wakeAt.IsZero() && !l.due.Before(k.wakeAt) {
+func (p *participant) wakeFor(l *Lease) {
+	if !l.wantsBeats() || l.beating || !p.wakeAt.IsZero() && !l.due.Before(p.wakeAt) {
 		return
 	}
-	if k.wakeAt = l.due; k.timer == nil {
-		k.timer = time.AfterFunc(time.Until(l.due), k.beatDue)
+	p.wakeAt = l.due
+	if p.timer == nil {
+		p.timer = time.AfterFunc(time.Until(l.due), p.beatDue)
 	} else {
-		k.timer.Reset(time.Until(l.due))
+		p.timer.Reset(time.Until(l.due))
 	}
 }
 
 // rest stops all work, once no lease is left.
-func (k *keeper) rest() {
-	if k.timer != nil {
-		k.timer.Stop()
+func (p *participant) rest() {
+	if p.timer != nil {
+		p.timer.Stop()
 	}
-	if k.batch != nil {
-		k.batch.cancel()
+	if p.batch != nil {
+		p.batch.cancel()
 	}
-	k.timer, k.wakeAt = nil, time.Time{}
+	p.timer, p.wakeAt = nil, time.Time{}
 }
 
 // beatDue renews the leases whose time has come. It runs on the timer's own
 // goroutine, so a slow beat delays no later one.
-func (k *keeper) beatDue() {
+func (p *participant) beatDue() {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	together, alone := k.plan(cancel)
+	together, alone := p.plan(cancel)
 	var beats errgroup.Group
 	beats.SetLimit(maxParallelRequests)
 	if together != nil {
-		beats.Go(func() error { k.beatTogether(ctx, together); return nil })
+		beats.Go(func() error { p.beatTogether(ctx, together); return nil })
 	}
 	for _, l := range alone {
-		beats.Go(func() error { k.beatAlone(l); return nil })
+		beats.Go(func() error { p.beatAlone(l); return nil })
 	}
 	_ = beats.Wait()
 }
 
 // plan chooses what to renew now, and sets the timer for the rest.
-func (k *keeper) plan(cancel context.CancelFunc) (together *batch, alone []*lease) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.wakeAt = time.Time{}
-	k.pruneStrays()
+func (p *participant) plan(cancel context.CancelFunc) (together *batch, alone []*Lease) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.wakeAt = time.Time{}
+	p.pruneStrays()
 	// A lease that is nearly due goes along, so that leases fall into step.
-	isDue := func(l *lease) bool { return time.Until(l.due) <= l.granted.span/24 }
+	isDue := func(l *Lease) bool { return time.Until(l.due) <= l.granted.span/24 }
 
-	if shared := k.batchable(); len(shared) > 1 && slices.ContainsFunc(shared, isDue) {
+	if shared := p.batchable(); len(shared) > 1 && slices.ContainsFunc(shared, isDue) {
 		together = &batch{leases: shared, cancel: cancel, done: make(chan struct{}), known: map[string]bool{}}
-		k.batch = together
+		p.batch = together
 		for _, l := range shared {
 			l.beating = true
 		}
 	}
-	for l := range k.leases {
+	for l := range p.leases {
 		if l.wantsBeats() && !l.beating && isDue(l) {
 			l.beating, alone = true, append(alone, l)
 		}
-		k.wakeFor(l)
+		p.wakeFor(l)
 	}
 	return together, alone
 }
@@ -98,51 +99,55 @@ func (k *keeper) plan(cancel context.CancelFunc) (together *batch, alone []*leas
 // batchable returns the leases that the batch route may renew. That route
 // extends every lease of the participant by one TTL, so it serves those with
 // the shortest TTL, and none while the server may hold one that is to run out.
-func (k *keeper) batchable() (shortest []*lease) {
-	if k.batch != nil || len(k.strays) > 0 {
+func (p *participant) batchable() (shortest []*Lease) {
+	if p.batch != nil || len(p.strays) > 0 {
 		return nil
 	}
-	ttl := maxTTL
-	for l := range k.leases {
+	ttl := time.Duration(math.MaxInt64)
+	for l := range p.leases {
 		if l.held && !l.releasing && !l.wantsBeats() {
 			return nil
 		}
-		if l.ttl < ttl { // also one that is being released, since that may fail
-			ttl, shortest = l.ttl, shortest[:0]
+		if l.request.TTL < ttl { // also one that is being released, since that may fail
+			ttl, shortest = l.request.TTL, shortest[:0]
 		}
-		if l.ttl == ttl && l.held && !l.releasing && !l.beating {
+		if l.request.TTL == ttl && l.held && !l.releasing && !l.beating {
 			shortest = append(shortest, l)
 		}
 	}
 	return shortest
 }
 
-func (k *keeper) beatAlone(l *lease) {
-	k.mu.Lock()
+func (p *participant) beatAlone(l *Lease) {
+	p.mu.Lock()
 	timeout := l.beatTimeout()
-	k.mu.Unlock()
+	p.mu.Unlock()
 	ctx, cancel := context.WithTimeout(l.ctx, timeout)
 	defer cancel()
 	// No caller waits for a heartbeat, so a panic in the transport counts as a failed one.
-	err := relay.Catch(func() error { return l.beat(ctx, via(l.client.pipe.WithoutRetries()), nil) })
-	k.beaten(err, l)
+	var result pipeline.Result
+	_ = relay.Catch(func() (err error) {
+		result, err = l.beat(ctx, l.pipe.WithoutRetries(), nil)
+		return err
+	})
+	p.beaten(result.RetryAfter, l)
 }
 
-func (k *keeper) beatTogether(ctx context.Context, b *batch) {
+func (p *participant) beatTogether(ctx context.Context, b *batch) {
 	first := b.leases[0]
-	k.mu.Lock()
+	p.mu.Lock()
 	timeout := first.beatTimeout()
-	k.mu.Unlock()
+	p.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	c := via(first.client.pipe.WithoutRetries())
-	req := built(api.NewHeartbeatClaimsRequest(c.pipe.Server(), api.HeartbeatRequest{TTL: wireTTL(first.ttl)}))
+	pipe := first.pipe.WithoutRetries()
+	req := pipeline.Built(api.NewHeartbeatClaimsRequest(pipe.Server(), api.HeartbeatRequest{TTL: wireTTL(first.request.TTL)}))
 	var (
 		reply  api.ClaimHeartbeatBatch
 		result pipeline.Result
 	)
 	err := relay.Catch(func() (err error) { // as in beatAlone
-		reply, result, err = leaseCall(ctx, c, req, func(r *api.ClaimHeartbeatBatch) bool { return r.Results != nil })
+		reply, result, err = pipeline.Fetch(ctx, pipe, req, urgent(), func(r *api.ClaimHeartbeatBatch) bool { return r.Results != nil })
 		return err
 	})
 
@@ -154,40 +159,36 @@ func (k *keeper) beatTogether(ctx context.Context, b *batch) {
 	}
 	for _, l := range b.leases {
 		if ack, ok := held[l.id]; ok {
-			k.renew(l, l.grantFrom(result, ack.ExpiresAt), ack.QueueDepth)
+			p.renewed(l, grantOf(result, ack.ExpiresAt, l.request.TTL), ack.QueueDepth)
 		} else if err == nil {
-			k.lose(l) // Guess: a lease that is not listed is lost.
+			l.Lose() // Guess: a lease that is not listed is lost.
 		}
 	}
-	k.endBatch(b, held, first.ttl)
-	k.beaten(err, b.leases...)
+	p.endBatch(b, held, first.request.TTL)
+	p.beaten(result.RetryAfter, b.leases...)
 }
 
 // endBatch notes leases that nobody here asked for, such as one whose request
 // arrived after it was withdrawn, so that they are left to run out.
-func (k *keeper) endBatch(b *batch, held map[string]api.HeartbeatResult, ttl time.Duration) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.batch = nil
+func (p *participant) endBatch(b *batch, held map[string]api.HeartbeatResult, ttl time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.batch = nil
 	close(b.done)
-	for l := range k.leases {
+	for l := range p.leases {
 		b.known[l.id] = true
 	}
 	for id := range held {
 		if !b.known[id] {
-			k.addStray(id, ttl)
+			p.addStray(id, ttl)
 		}
 	}
 }
 
 // beaten puts leases back on the schedule. One that was not renewed is tried again soon.
-func (k *keeper) beaten(err error, leases ...*lease) {
-	var retryAfter time.Duration
-	if refusal, ok := errors.AsType[*Error](err); ok {
-		retryAfter = refusal.RetryAfter
-	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
+func (p *participant) beaten(retryAfter time.Duration, leases ...*Lease) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	now := time.Now()
 	for _, l := range leases {
 		// Waiting as long as the server asks is pointless if the lease ends first.
@@ -196,6 +197,6 @@ func (k *keeper) beaten(err error, leases ...*lease) {
 			l.due = soon
 		}
 		l.beating = false
-		k.wakeFor(l)
+		p.wakeFor(l)
 	}
 }

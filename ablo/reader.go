@@ -9,11 +9,22 @@ import (
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/codec"
+	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
+// reader makes the reads that a call needs, with rows as they are stored.
+type reader struct {
+	pipe    *pipeline.Pipeline
+	options pipeline.Options
+}
+
+func (r reader) row(ctx context.Context, model, id string) (rawRow, error) {
+	return (&Model[json.RawMessage]{name: model}).get(ctx, r, id)
+}
+
 // observe reads a row so that it can be guarded. A missing row has a stamp and no Data.
-func (c *Client) observe(ctx context.Context, model, id string, o *options) (rawRow, error) {
-	row, err := NewModel[json.RawMessage](c, model).get(ctx, id, o)
+func (r reader) observe(ctx context.Context, model, id string) (rawRow, error) {
+	row, err := r.row(ctx, model, id)
 	refusal, _ := errors.AsType[*Error](err)
 	switch {
 	case !errors.Is(err, ErrNotFound):
@@ -22,16 +33,16 @@ func (c *Client) observe(ctx context.Context, model, id string, o *options) (raw
 		return row, nil
 	}
 	// A 404 has no stamp, but a list has.
-	row, _, err = c.listRow(ctx, model, id, o)
+	row, _, err = r.listRow(ctx, model, id)
 	return row, err
 }
 
 // hasMoved reports whether a row has changed since it was observed.
-func (c *Client) hasMoved(ctx context.Context, model string, seen rawRow, o *options) (bool, error) {
+func (r reader) hasMoved(ctx context.Context, model string, seen rawRow) (bool, error) {
 	// A list can give the row's own stamp, where a read may give only the log's head.
-	now, ownStamp, err := c.listRow(ctx, model, seen.ID, o)
+	now, ownStamp, err := r.listRow(ctx, model, seen.ID)
 	if err == nil && now.Data == nil { // lists may leave out archived rows
-		now, err = c.observe(ctx, model, seen.ID, o)
+		now, err = r.observe(ctx, model, seen.ID)
 	}
 	switch {
 	case err != nil:
@@ -48,23 +59,26 @@ func (c *Client) hasMoved(ctx context.Context, model string, seen rawRow, o *opt
 }
 
 // listRow finds a row by a list. Its stamp is the log's head, unless ownStamp.
-func (c *Client) listRow(ctx context.Context, model, id string, o *options) (row rawRow, ownStamp bool, err error) {
+func (r reader) listRow(ctx context.Context, model, id string) (row rawRow, ownStamp bool, err error) {
 	params, err := Query{Where: []Clause{Eq("id", id)}}.params()
 	if err != nil {
 		return row, false, prefixed(err)
 	}
-	req := built(api.NewListModelRowsRequest(c.pipe.Server(), model, &params))
-	page, _, err := fetch(ctx, c.pipe, req, &o.Options, func(p *pageReply[json.RawMessage]) bool { return p.Data != nil })
-	if row = (rawRow{ID: id, Stamp: page.Stamp}); err != nil || len(page.Data) == 0 {
+	req := built(api.NewListModelRowsRequest(r.pipe.Server(), model, &params))
+	page, _, err := fetch(ctx, r.pipe, req, &r.options, func(p *pageReply[json.RawMessage]) bool { return p.Data != nil })
+	row = rawRow{ID: id, Stamp: page.Stamp}
+	if err != nil || len(page.Data) == 0 {
 		return row, false, err
 	}
 	var listed struct {
 		ID string `json:"id"`
 	}
-	if row.Data = page.Data[0]; codec.Unmarshal(row.Data, &listed) != nil || listed.ID != id {
+	row.Data = page.Data[0]
+	if codec.Unmarshal(row.Data, &listed) != nil || listed.ID != id {
 		return rawRow{}, false, errors.New("ablo: the server ignored a filter on the row id")
 	}
-	if ownStamp = len(page.Evidence) > 0 && page.Evidence[0].ID == id; ownStamp {
+	ownStamp = len(page.Evidence) > 0 && page.Evidence[0].ID == id
+	if ownStamp {
 		row.Stamp = page.Evidence[0].Stamp
 	}
 	return row, ownStamp, nil

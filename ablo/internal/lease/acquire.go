@@ -1,0 +1,272 @@
+package lease
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+const (
+	// acquireGrace lets a request that is on its way land before the next one follows it.
+	acquireGrace = time.Second
+	// withdrawTimeout bounds the clean-up after a wait that failed.
+	withdrawTimeout = 3 * time.Second
+	// promotionGrace is how long a withdrawal looks for a claim that is between the line and a lease.
+	promotionGrace = time.Second
+	// maxLostPlaces ends a wait that cannot keep a place or a grant alive.
+	maxLostPlaces = 20
+)
+
+var (
+	// errPlaceLost sends a waiter to the back of the server's line.
+	errPlaceLost    = errors.New("the place in line was lost")
+	errWaitedEnough = errors.New("the wait ran out")
+)
+
+// inside is the context key of the lease on a row that the work under the context holds.
+type inside struct {
+	table *table
+	row   Row
+}
+
+// waiter is the state of one call of Acquire, which only its goroutine uses.
+type waiter struct {
+	*Lease
+	position int // the last one reported, or -1
+	blocker  api.ClaimAcquire
+	// asked: we sent the request, so the server may hold a place that we must give up.
+	// queued: the server confirmed our place in line.
+	asked, queued bool
+}
+
+// Acquire waits until the lease is held. It then lasts until it is released, lost, or ctx ends.
+func (h *Holder) Acquire(ctx context.Context, request Request) (*Lease, error) {
+	l := &Lease{request: request, row: RowOf(request.Model, request.ID), table: h.table}
+	if err := request.check(ctx); err != nil {
+		return nil, fmt.Errorf("ablo: %w", err)
+	}
+	if outer, ok := ctx.Value(inside{h.table, l.row}).(*Lease); ok && outer.ctx.Err() == nil {
+		return nil, l.errorf("%w", pipeline.Invalid(errors.New("it is claimed inside its own claim, and would wait for itself")))
+	}
+	w := &waiter{Lease: l, position: -1}
+	ahead := l.join()
+	defer func() { // also after a panic in the caller's OnPosition or transport
+		if l.ctx == nil {
+			defer l.leave()
+			w.withdraw(ctx)
+		}
+	}()
+	if err := w.awaitTurn(ctx, ahead); err != nil {
+		return nil, err
+	}
+	for range maxLostPlaces + 1 {
+		w.actAs(h.participantFor(ctx, &request, l.row))
+		granted, err := w.ask(ctx)
+		if errors.Is(err, errPlaceLost) {
+			w.queued = false
+			w.withdraw(ctx)
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		l.setRemote(0)
+		ctx = context.WithValue(ctx, inside{h.table, l.row}, l)
+		l.participant.hold(context.WithValue(ctx, enclosing{h}, l.participant), l, granted)
+		return l, nil
+	}
+	return nil, l.errorf("%w, again and again: is the TTL (%v) too short for this network?", errPlaceLost, request.TTL)
+}
+
+// actAs begins a new attempt. The id is ours, so that the claim can be withdrawn after a lost reply.
+// Guess: announcing an id again keeps its token or its place in line.
+func (w *waiter) actAs(p *participant) {
+	w.id, w.participant, w.pipe = uuid.NewString(), p, w.request.Client
+	w.fence, w.snapshot, w.unanswered = nil, nil, false
+	if p.credential != nil {
+		w.pipe = w.pipe.As(*p.credential)
+	}
+}
+
+// awaitTurn waits behind the other goroutines of this client.
+func (w *waiter) awaitTurn(ctx context.Context, ahead int) error {
+	if ahead == 0 {
+		return nil
+	}
+	if w.request.NoWait {
+		return w.refusal("entity_claimed", "is held or awaited by another goroutine of this client")
+	}
+	if err := w.enterLine(ahead - 1); err != nil {
+		return err
+	}
+	ctx, cancel := w.bounded(ctx)
+	defer cancel()
+	for {
+		select {
+		case <-w.first:
+			return nil
+		case position := <-w.moved:
+			w.report(position)
+		case <-ctx.Done():
+			return w.stopped(ctx)
+		}
+	}
+}
+
+// awaitLateRequests keeps an exclusive key off a row that its earlier requests could yet reach.
+func (w *waiter) awaitLateRequests(ctx context.Context) error {
+	wait := w.participant.lateFor(w.row)
+	switch {
+	case !w.request.Exclusive || wait <= 0:
+		return nil
+	case w.request.NoWait:
+		return w.refusal("entity_claimed", "has unanswered requests of this client's last claim")
+	}
+	ctx, cancel := w.bounded(ctx)
+	defer cancel()
+	if pipeline.Sleep(ctx, wait) != nil {
+		return w.stopped(ctx)
+	}
+	return nil
+}
+
+// ask sends the claim, and waits in the server's line if it must.
+func (w *waiter) ask(ctx context.Context) (grant, error) {
+	if err := w.awaitLateRequests(ctx); err != nil {
+		return grant{}, err
+	}
+	if batchDone := w.participant.track(w.Lease); batchDone != nil {
+		select {
+		case <-batchDone:
+		case <-time.After(acquireGrace):
+		case <-ctx.Done():
+			return grant{}, w.stopped(ctx)
+		}
+	}
+	reply, result, err := w.sendAcquire(ctx)
+	reused := err == nil && !w.participant.rename(w.Lease, reply.ID)
+	switch {
+	case ctx.Err() != nil:
+		return grant{}, w.stopped(ctx)
+	case errors.Is(err, context.Canceled):
+		return grant{}, w.errorf("the wait ran out with no answer: %w", context.DeadlineExceeded)
+	case err != nil:
+		return grant{}, err
+	case reused: // the server handed back a claim that an earlier release may yet take away
+		return grant{}, errPlaceLost
+	case w.queued:
+		w.blocker = reply
+		return w.awaitGrant(ctx, result.SentAt, positionOf(reply.Position))
+	}
+	claim := cmp.Or(reply.Claim, new(api.Claim))
+	w.fence, w.snapshot = cmp.Or(reply.FenceToken, claim.FenceToken), reply.Snapshot
+	granted := grantOf(result, cmp.Or(reply.ExpiresAt, claim.ExpiresAt), w.request.TTL)
+	if !time.Now().Before(granted.trustedUntil()) {
+		return grant{}, errPlaceLost
+	}
+	return granted, nil
+}
+
+// sendAcquire outlasts the wait by a moment, since a request that is cut off may arrive after its own withdrawal.
+func (w *waiter) sendAcquire(ctx context.Context) (api.ClaimAcquire, pipeline.Result, error) {
+	sending, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	waiting, stopWaiting := w.bounded(ctx)
+	defer stopWaiting()
+	stop := context.AfterFunc(waiting, func() {
+		_ = pipeline.Sleep(sending, acquireGrace)
+		cancel()
+	})
+	defer stop()
+
+	r := &w.request
+	req := pipeline.Built(api.NewAcquireModelClaimRequest(w.pipe.Server(), r.Model, r.ID, api.ClaimRequest{
+		ClaimID: w.id, TTL: wireTTL(r.TTL), Queue: !r.NoWait, Snapshot: true,
+		Target: api.ClaimTarget{Fields: r.Fields}, Description: r.Description, Meta: r.Meta,
+	}))
+	w.asked = true
+	reply, result, err := pipeline.Fetch(sending, w.pipe, req, &pipeline.Options{Harmless: true}, func(r *api.ClaimAcquire) bool {
+		return pipeline.CheckSegment("", r.ID) == nil && (r.Status == api.ClaimStatusActive || r.Status == api.ClaimStatusQueued)
+	})
+	w.table.learnLimit(result)
+	w.asked = result.Attempts > 1 || result.Attempts == 1 && result.Status/100 != 4
+	w.queued = reply.Status == api.ClaimStatusQueued
+	w.unanswered = result.Doubted && r.Exclusive
+	if w.unanswered {
+		w.participant.expectLate(w.row, briefDoubt)
+	} else if result.Doubted {
+		w.participant.expectLate(w.row, lateRequestLife)
+	}
+	return reply, result, err
+}
+
+// withdraw takes back whatever the server may have of the latest attempt.
+func (w *waiter) withdraw(ctx context.Context) {
+	if w.participant == nil {
+		return
+	}
+	gone := !w.asked
+	defer func() { // even if the transport panics
+		w.asked = false
+		w.participant.drop(w.Lease, gone)
+	}()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTimeout)
+	defer cancel()
+	for began := time.Now(); !gone; {
+		released, err := w.sendRelease(ctx)
+		gone = err == nil && (released || !w.queued)
+		if gone || err != nil || time.Since(began) >= promotionGrace {
+			return
+		}
+		_ = pipeline.Sleep(ctx, promotionGrace/8) // an ended context fails the next release
+	}
+}
+
+func (w *waiter) enterLine(position int) error {
+	if w.position < 0 && position > w.request.MaxLine {
+		return w.refusal("queue_too_deep", fmt.Sprintf("has %d waiting, and the limit is %d", position, w.request.MaxLine))
+	}
+	w.report(position)
+	return nil
+}
+
+func (w *waiter) report(position int) {
+	if position != w.position && w.request.OnPosition != nil {
+		w.request.OnPosition(position)
+	}
+	w.position = position
+}
+
+// bounded ends ctx at the request's GiveUp, or with its WaitWhile.
+func (w *waiter) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	limit, stopLimit := w.request.WaitWhile, func() {}
+	if !w.request.GiveUp.IsZero() {
+		limit, stopLimit = context.WithDeadline(limit, w.request.GiveUp)
+	}
+	stop := context.AfterFunc(limit, func() { cancel(errWaitedEnough) })
+	return ctx, func() {
+		stop()
+		stopLimit()
+		cancel(nil)
+	}
+}
+
+// stopped says why the wait under ctx ended.
+func (w *waiter) stopped(ctx context.Context) error {
+	if errors.Is(context.Cause(ctx), errWaitedEnough) {
+		return w.refusal("grant_timeout", "was still held when the wait ran out")
+	}
+	return w.errorf("%w", pipeline.ContextError(ctx))
+}
+
+func (w *waiter) refusal(code, what string) *Refusal {
+	return &Refusal{code, fmt.Sprintf("%s %q %s", w.request.Model, w.request.ID, what), w.blocker}
+}

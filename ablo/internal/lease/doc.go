@@ -1,0 +1,24 @@
+// Package lease acquires, awaits, renews and releases Ablo's claims. It knows no row type.
+//
+// [Holder.Acquire] returns a [Lease], which has gone through these states:
+//
+//	local line ──► asked ──► server's line ──► held ──► released
+//	                │ ▲           │             ▲ │
+//	                │ └─place lost┘             │ └───► lost
+//	                └────────── row free ───────┘
+//
+// A wait that ends early withdraws whatever the server may have of it. A held
+// lease is trusted for nine tenths of its length, counted on the local clock
+// from when the request that granted or renewed it was sent.
+//
+// The types are:
+//
+//   - [Holder]: what the clients of one API key and one HTTP client share.
+//   - table: the part of that which all holders of the key share, and the one lock.
+//   - line: the goroutines that want one row. Only the first talks to the server.
+//   - participant: one identity on the server. It renews its leases together.
+//   - [Lease]: one claim on one row, from the local line until it ends.
+//   - [Group]: leases that are kept or lost together.
+//
+// Nothing runs while nothing is held or awaited.
+package lease

@@ -1,0 +1,65 @@
+package lease
+
+import (
+	"context"
+	"sync"
+
+	"github.com/surewrite/surewrite/internal/relay"
+)
+
+// Group is leases on rows of one model that are kept or lost together. It is
+// the context of the work under them.
+type Group struct {
+	context.Context
+	end     context.CancelCauseFunc
+	holder  *Holder
+	leases  map[inside]*Lease
+	release func() error
+}
+
+// Group prepares to hold the rows with these ids as one participant.
+func (h *Holder) Group(ctx context.Context, request Request, ids []string) *Group {
+	rows := make([]Row, len(ids))
+	for i, id := range ids {
+		rows[i] = RowOf(request.Model, id)
+	}
+	g := &Group{holder: h, leases: map[inside]*Lease{}}
+	g.Context, g.end = context.WithCancelCause(context.WithValue(ctx, enclosing{h}, h.participantFor(ctx, &request, rows...)))
+	g.release = sync.OnceValue(g.releaseOnce)
+	return g
+}
+
+// Acquire adds a row. Call it for each row in turn, before the group is shared.
+func (g *Group) Acquire(request Request) (*Lease, error) {
+	request.group = g
+	l, err := g.holder.Acquire(g, request)
+	if err == nil {
+		g.leases[inside{l.table, l.row}] = l
+	}
+	return l, err
+}
+
+// Value lets a claim under the group's context see that it would wait for the group.
+func (g *Group) Value(key any) any {
+	if row, ok := key.(inside); ok && g.leases[row] != nil {
+		return g.leases[row]
+	}
+	return g.Context.Value(key)
+}
+
+// Release releases every lease, and returns the first failure. A second call returns the same.
+func (g *Group) Release() error { return g.release() }
+
+func (g *Group) releaseOnce() error {
+	// Marked first, so that they do not look abandoned when the context ends.
+	for _, l := range g.leases {
+		l.markReleasing()
+	}
+	g.end(nil)
+	var releases relay.Group
+	releases.SetLimit(maxParallelRequests)
+	for _, l := range g.leases {
+		releases.Go(l.Release)
+	}
+	return releases.Wait()
+}

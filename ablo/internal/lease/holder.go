@@ -1,0 +1,127 @@
+package lease
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/mint"
+	"github.com/surewrite/surewrite/internal/header"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+const (
+	exclusionAdvice = "use an sk_ key, or give each process a key of its own and pass WithExclusiveKey"
+	// defaultPollBudget is in requests a second, for a server that advertises no limit.
+	defaultPollBudget = 10
+	maxParticipants   = 32
+)
+
+// Row names a row. Ablo ignores the case of a model's name.
+type Row struct{ Model, ID string }
+
+// RowOf returns the one spelling by which a row is compared.
+func RowOf(model, id string) Row { return Row{strings.ToLower(model), id} }
+
+// table is what all clients of one API key share, so that their claims exclude each other.
+type table struct {
+	// mu guards the table, and every line, participant and lease that belongs to it.
+	mu    sync.Mutex
+	lines map[Row]*line
+	polls *rate.Limiter
+	// own is the participant of the key itself, which holds claims only if nothing else uses the key.
+	own *participant
+}
+
+// Holder takes the claims of one API key that go through one HTTP client.
+type Holder struct {
+	*table
+	pipe *pipeline.Pipeline // mints the participants
+	// minted has more than one participant only after an acquire went unanswered.
+	minted []*participant
+}
+
+// Holders finds the [Holder] of each client in a family. The zero value is ready to use.
+type Holders struct {
+	tables  pipeline.PerKey[table]
+	holders pipeline.PerKey[Holder]
+}
+
+// Of returns the holder for pipe's key and HTTP client.
+func (hs *Holders) Of(pipe *pipeline.Pipeline) *Holder {
+	shared := hs.tables.For(pipe, func() *table {
+		t := &table{lines: map[Row]*line{}, polls: rate.NewLimiter(pollPace(defaultPollBudget))}
+		t.own = newParticipant(t, nil)
+		return t
+	})
+	return hs.holders.ForHTTPClient(pipe, func() *Holder { return &Holder{table: shared, pipe: pipe} })
+}
+
+// Has reports whether a goroutine holds or awaits the row.
+func (h *Holder) Has(row Row) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.lines[row] != nil
+}
+
+// Minted returns the credentials of the participants that the holder has made.
+func (h *Holder) Minted() (credentials []pipeline.Credential) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, p := range h.minted {
+		credentials = append(credentials, *p.credential)
+	}
+	return credentials
+}
+
+// enclosing is the context key of the participant that holds an enclosing claim.
+type enclosing struct{ holder *Holder }
+
+// participantFor chooses who claims the rows. It prefers the holder of an
+// enclosing claim, since one commit can write two claimed rows only if one
+// participant holds both. It avoids one whose earlier acquire may still reach
+// a row, since a participant has one claim on a row and that would displace the new one.
+func (h *Holder) participantFor(ctx context.Context, request *Request, rows ...Row) *participant {
+	if request.Exclusive {
+		return h.own
+	}
+	preferred, _ := ctx.Value(enclosing{h}).(*participant)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	fits := func(p *participant) bool {
+		return !slices.ContainsFunc(rows, func(row Row) bool { return time.Until(p.lateUntil[row]) > 0 })
+	}
+	if preferred != nil && preferred != h.own && fits(preferred) {
+		return preferred
+	}
+	if i := slices.IndexFunc(h.minted, fits); i >= 0 {
+		return h.minted[i]
+	}
+	if len(h.minted) == maxParticipants {
+		return slices.MinFunc(h.minted, func(a, b *participant) int { return a.lateUntil[rows[0]].Compare(b.lateUntil[rows[0]]) })
+	}
+	p := newParticipant(h.table, new(mint.Participant(h.pipe, exclusionAdvice, func(api.Authority) {})))
+	h.minted = append(h.minted, p)
+	return p
+}
+
+// pollPace spends a budget of requests a second. The burst makes the first
+// polls of a wait quick, and the rate leaves room for it in any two seconds.
+func pollPace(budget float64) (rate.Limit, int) {
+	return rate.Limit(0.8 * budget), max(1, int(0.4*budget))
+}
+
+// learnLimit keeps polling within a fifth of the rate limit that a reply advertises.
+func (t *table) learnLimit(result pipeline.Result) {
+	limit, stated := header.ParseRateLimit(result.Header, time.Now())
+	if stated && limit.Limit > 0 && limit.Window > 0 {
+		pace, burst := pollPace(float64(limit.Limit) / limit.Window.Seconds() / 5)
+		t.polls.SetLimit(pace)
+		t.polls.SetBurst(burst)
+	}
+}

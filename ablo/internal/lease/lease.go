@@ -1,0 +1,198 @@
+package lease
+
+import (
+	"container/list"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/mint"
+	"github.com/surewrite/surewrite/internal/pipeline"
+	"github.com/surewrite/surewrite/internal/relay"
+)
+
+// ErrLost means that a lease expired or passed to another participant.
+var ErrLost = pipeline.NewSentinel("the claim was lost")
+
+// Lease is one claim on one row. Once it is held, it is safe for concurrent use.
+type Lease struct {
+	request Request
+	row     Row
+	table   *table
+
+	// These are set anew each time the server is asked.
+	id          string
+	participant *participant
+	pipe        *pipeline.Pipeline // sends as the participant
+	fence       *int64
+	snapshot    *api.ClaimSnapshot
+	// unanswered says that an acquire of an exclusive key may still be on its way.
+	unanswered bool
+
+	// ctx is set once the lease is held, and ends when it may no longer be.
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	release func() error
+
+	// The table's lock guards the rest.
+	line  *line
+	place *list.Element // nil once the lease has left the line
+	first chan struct{} // closed when its turn has come
+	moved chan int      // has the latest position, if that is watched
+
+	held, releasing, beating bool
+	granted                  grant
+	due                      time.Time // of the next heartbeat
+	expiry                   *time.Timer
+	queueDepth               int64
+}
+
+// grant is the server's word that a lease is held.
+type grant struct {
+	sentAt time.Time
+	span   time.Duration
+}
+
+func grantOf(result pipeline.Result, expiresAt int64, asked time.Duration) grant {
+	return grant{result.SentAt, mint.Lifetime(result, time.UnixMilli(expiresAt), asked)}
+}
+
+// trustedUntil leaves a tenth of the lease for clocks that run at different
+// rates, and for the work to notice.
+func (g grant) trustedUntil() time.Time { return g.sentAt.Add(g.span - g.span/10) }
+
+// ID returns the claim's id on the server.
+func (l *Lease) ID() string { return l.id }
+
+// Fence returns the token of the grant, or nil if the server gave none.
+func (l *Lease) Fence() *int64 { return l.fence }
+
+// Snapshot returns the row as it was read at the grant, or nil.
+func (l *Lease) Snapshot() *api.ClaimSnapshot { return l.snapshot }
+
+// Pipeline sends as the participant that holds the lease.
+func (l *Lease) Pipeline() *pipeline.Pipeline { return l.pipe }
+
+// Context ends when the lease does. After a loss its cause is [ErrLost].
+func (l *Lease) Context() context.Context { return l.ctx }
+
+// Waiting counts the goroutines behind the lease, and the server's line as of the last heartbeat.
+func (l *Lease) Waiting() int {
+	l.table.mu.Lock()
+	defer l.table.mu.Unlock()
+	if l.place == nil {
+		return int(l.queueDepth)
+	}
+	return int(l.queueDepth) + l.line.leases.Len() - 1
+}
+
+// Err is nil while the lease may be written under, and then matches [ErrLost].
+func (l *Lease) Err() error {
+	cause := context.Cause(l.ctx)
+	switch {
+	case cause == nil:
+		return nil
+	case errors.Is(cause, ErrLost):
+		return l.errorf("%w", ErrLost)
+	case l.isReleasing():
+		return l.errorf("%w: it was released", ErrLost)
+	}
+	return l.errorf("%w: its context ended: %w", ErrLost, pipeline.ContextError(l.ctx))
+}
+
+func (l *Lease) errorf(format string, args ...any) error {
+	return fmt.Errorf("ablo: claim %s %q: %w", l.request.Model, l.request.ID, fmt.Errorf(format, args...))
+}
+
+func (l *Lease) isReleasing() bool {
+	l.table.mu.Lock()
+	defer l.table.mu.Unlock()
+	return l.releasing
+}
+
+func (l *Lease) markReleasing() {
+	l.table.mu.Lock()
+	defer l.table.mu.Unlock()
+	l.releasing = true
+}
+
+// Lose ends a lease that the server says is no longer ours.
+func (l *Lease) Lose() {
+	l.stopWork()
+	l.participant.drop(l, true)
+	l.leave()
+}
+
+// Distrust ends a lease that can no longer be relied on, though the server may still have it.
+func (l *Lease) Distrust() {
+	l.stopWork()
+	if !l.isReleasing() {
+		l.participant.drop(l, false)
+		l.leave()
+	}
+}
+
+// stopWork must come before the row is passed to the next goroutine.
+func (l *Lease) stopWork() {
+	l.end(ErrLost)
+	if group := l.request.group; group != nil && errors.Is(context.Cause(l.ctx), ErrLost) {
+		group.end(ErrLost)
+	}
+}
+
+// Beat renews the lease at once, and publishes details if they are not nil.
+func (l *Lease) Beat(ctx context.Context, details json.RawMessage) error {
+	_, err := l.beat(ctx, l.pipe, details)
+	return err
+}
+
+func (l *Lease) beat(ctx context.Context, pipe *pipeline.Pipeline, details json.RawMessage) (pipeline.Result, error) {
+	req := pipeline.Built(api.NewHeartbeatClaimRequest(pipe.Server(), l.id, api.HeartbeatRequest{TTL: wireTTL(l.request.TTL), Details: details}))
+	beat, result, err := pipeline.Fetch(ctx, pipe, req, urgent(), isHeartbeat)
+	switch {
+	case isGone(err), err == nil && beat.Status != api.HeartbeatStatusHeld:
+		l.Lose()
+		return result, l.Err()
+	case err == nil:
+		l.participant.renewed(l, grantOf(result, beat.ExpiresAt, l.request.TTL), beat.QueueDepth)
+	}
+	return result, err
+}
+
+// Release ends the hold, on a bounded context of its own. A second call returns what the first did.
+func (l *Lease) Release() error { return l.release() }
+
+func (l *Lease) releaseOnce() error {
+	l.markReleasing()
+	l.end(nil)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ctx), min(max(l.request.TTL, time.Second), 10*time.Second))
+	defer cancel()
+	err := relay.Catch(func() error { // even after a panic, the row must pass to the next in line
+		_, err := l.sendRelease(ctx)
+		return err
+	})
+	l.participant.drop(l, err == nil)
+	l.leave() // only now, or the next goroutine's request could overtake this one
+	relay.Raise(err)
+	if err != nil {
+		return fmt.Errorf("%w (the claim on %s %q will expire within %v)", err, l.request.Model, l.request.ID, l.request.TTL)
+	}
+	return nil
+}
+
+// sendRelease reports whether there was anything to release, or may have been before a retry.
+func (l *Lease) sendRelease(ctx context.Context) (bool, error) {
+	req := pipeline.Built(api.NewReleaseClaimRequest(l.pipe.Server(), l.id))
+	reply, result, err := pipeline.Fetch(ctx, l.pipe, req, urgent(), func(*api.ClaimRelease) bool { return true })
+	if l.unanswered && result.Doubted {
+		// Arriving late, the acquire would displace the key's next claim, and the release would then free the row.
+		l.participant.expectLate(l.row, min(max(l.request.TTL, briefDoubt), lateRequestLife))
+	}
+	if isGone(err) {
+		return false, nil
+	}
+	return reply.Released || err == nil && result.Attempts > 1, err
+}

@@ -1,0 +1,84 @@
+package lease
+
+import "container/list"
+
+// line makes the goroutines of one API key take turns on a row, which the
+// server would grant to all of one participant's callers at once.
+type line struct {
+	leases list.List // of *Lease
+	// remote is how many stand before the first goroutine on the server, the holder included.
+	remote int
+	// watchers counts the goroutines that want to hear of each move.
+	watchers int
+}
+
+// join puts the lease at the back of its row's line, and returns how many are ahead of it, the holder included.
+func (l *Lease) join() (ahead int) {
+	l.table.mu.Lock()
+	defer l.table.mu.Unlock()
+	if l.table.lines[l.row] == nil {
+		l.table.lines[l.row] = new(line)
+	}
+	l.line, l.first = l.table.lines[l.row], make(chan struct{})
+	if l.request.OnPosition != nil {
+		l.moved = make(chan int, 1)
+		l.line.watchers++
+	}
+	ahead = l.line.remote + l.line.leases.Len()
+	if ahead == 0 {
+		close(l.first)
+	}
+	l.place = l.line.leases.PushBack(l)
+	return ahead
+}
+
+// leave lets the next goroutine have its turn. It may be called again.
+func (l *Lease) leave() {
+	l.table.mu.Lock()
+	defer l.table.mu.Unlock()
+	if l.place == nil {
+		return
+	}
+	wasFirst := l.line.leases.Front() == l.place
+	l.line.leases.Remove(l.place)
+	l.place = nil
+	if l.moved != nil {
+		l.line.watchers--
+	}
+	switch {
+	case l.line.leases.Len() == 0:
+		delete(l.table.lines, l.row)
+	case wasFirst:
+		l.line.remote = 0
+		close(l.line.leases.Front().Value.(*Lease).first)
+	}
+	l.line.announce()
+}
+
+// setRemote records how many stand before the lease on the server.
+func (l *Lease) setRemote(ahead int) {
+	l.table.mu.Lock()
+	defer l.table.mu.Unlock()
+	if l.place != nil && l.line.remote != ahead {
+		l.line.remote = ahead
+		l.line.announce()
+	}
+}
+
+// announce tells the watchers behind the first goroutine their positions.
+func (l *line) announce() {
+	if l.watchers == 0 || l.leases.Len() == 0 {
+		return
+	}
+	position := l.remote
+	for place := l.leases.Front().Next(); place != nil; place = place.Next() {
+		if moved := place.Value.(*Lease).moved; moved != nil {
+			select {
+			case <-moved: // replace a position that nobody has read
+			default:
+			}
+			moved <- position
+		}
+		position++
+	}
+}

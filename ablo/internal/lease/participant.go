@@ -1,0 +1,150 @@
+package lease
+
+import (
+	"context"
+	"maps"
+	"math/bits"
+	"sync"
+	"time"
+
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+const (
+	// lateRequestLife is how long an unanswered request is taken to be on its way. Guess: no longer.
+	lateRequestLife = 2 * time.Minute
+	// briefDoubt stands in for it under an exclusive key, which can only wait.
+	briefDoubt = 5 * time.Second
+)
+
+// participant is one identity on the server. It tracks its leases, and ends
+// each one's context before the server could pass the row on.
+type participant struct {
+	mu         *sync.Mutex          // the table's
+	credential *pipeline.Credential // nil for the API key's own
+	leases     map[*Lease]struct{}
+	// lateUntil has the rows that an unanswered acquire may still reach, and until when.
+	lateUntil map[Row]time.Time
+	// strays are claim ids that the server may still hold and nobody wants, with the time by which each will have expired.
+	strays map[string]time.Time
+	// former remembers strays after their release too, because a reply that is already on its way may still name one.
+	former map[string]time.Time
+
+	timer  *time.Timer
+	wakeAt time.Time // zero while the timer is not set
+	batch  *batch    // the one in flight
+}
+
+func newParticipant(t *table, credential *pipeline.Credential) *participant {
+	return &participant{
+		mu: &t.mu, credential: credential, leases: map[*Lease]struct{}{},
+		lateUntil: map[Row]time.Time{}, strays: map[string]time.Time{}, former: map[string]time.Time{},
+	}
+}
+
+// expectLate notes that a request may reach the row for so long yet.
+func (p *participant) expectLate(row Row, life time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// Pruning only when the size is a power of two keeps the cost of a call constant.
+	if bits.OnesCount(uint(len(p.lateUntil))) == 1 {
+		maps.DeleteFunc(p.lateUntil, isPast)
+	}
+	p.lateUntil[row] = time.Now().Add(life)
+}
+
+func isPast[K any](_ K, at time.Time) bool { return time.Now().After(at) }
+
+func (p *participant) lateFor(row Row) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Until(p.lateUntil[row])
+}
+
+// track starts following a lease, before it is asked for. If a batch heartbeat
+// that would stretch the lease is on its way, it returns a channel for its end.
+func (p *participant) track(l *Lease) (batchDone <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.leases) == 0 {
+		p.pruneStrays()
+	}
+	p.leases[l] = struct{}{}
+	if p.batch != nil && p.batch.leases[0].request.TTL > l.request.TTL {
+		return p.batch.done
+	}
+	return nil
+}
+
+// rename takes on the id under which the server knows l, and reports false if it was a stray's.
+func (p *participant) rename(l *Lease, id string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, stray := p.former[id]
+	l.id = id
+	return !stray
+}
+
+// hold starts the lease's context, deadline and heartbeats.
+func (p *participant) hold(ctx context.Context, l *Lease, g grant) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	l.ctx, l.end = context.WithCancelCause(ctx)
+	l.held, l.release = true, sync.OnceValue(l.releaseOnce)
+	l.expiry = time.AfterFunc(time.Until(g.trustedUntil()), l.Distrust)
+	p.extend(l, g)
+}
+
+// renewed records a heartbeat's answer.
+func (p *participant) renewed(l *Lease, g grant, queueDepth int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, tracked := p.leases[l]; !tracked {
+		return
+	}
+	l.queueDepth = queueDepth
+	if g.trustedUntil().After(l.granted.trustedUntil()) {
+		l.expiry.Reset(time.Until(g.trustedUntil()))
+		p.extend(l, g)
+	}
+}
+
+func (p *participant) extend(l *Lease, g grant) {
+	l.granted, l.due = g, g.sentAt.Add(g.span/3)
+	p.wakeFor(l)
+}
+
+// drop stops following l. Unless it is known to be gone, it becomes a stray.
+func (p *participant) drop(l *Lease, gone bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, tracked := p.leases[l]
+	switch {
+	case gone:
+		delete(p.strays, l.id)
+	case tracked && l.held:
+		p.addStray(l.id, l.request.TTL)
+	case tracked:
+		p.addStray(l.id, 2*l.request.TTL) // a place in line may yet become a lease
+	}
+	delete(p.leases, l)
+	if l.expiry != nil {
+		l.expiry.Stop()
+	}
+	if p.batch != nil {
+		p.batch.known[l.id] = true
+	}
+	if len(p.leases) == 0 {
+		p.rest()
+	}
+}
+
+func (p *participant) addStray(id string, ttl time.Duration) {
+	p.strays[id] = time.Now().Add(ttl + ttl/4) // a heartbeat may still be on its way
+	p.former[id] = p.strays[id]
+}
+
+func (p *participant) pruneStrays() {
+	maps.DeleteFunc(p.strays, isPast)
+	maps.DeleteFunc(p.former, isPast)
+}
