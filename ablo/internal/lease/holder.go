@@ -1,8 +1,6 @@
 package lease
 
 import (
-	"context"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -19,7 +17,6 @@ const (
 	exclusionAdvice = "use an sk_ key, or give each process a key of its own and pass WithExclusiveKey"
 	// defaultPollBudget is in requests a second, for a server that advertises no limit.
 	defaultPollBudget = 10
-	maxParticipants   = 32
 )
 
 // Row names a row. Ablo ignores the case of a model's name.
@@ -79,35 +76,9 @@ func (h *Holder) Minted() (credentials []pipeline.Credential) {
 	return credentials
 }
 
-// enclosing is the context key of the participant that holds an enclosing claim.
-type enclosing struct{ holder *Holder }
-
-// participantFor chooses who claims the rows. It prefers the holder of an
-// enclosing claim, since one commit can write two claimed rows only if one
-// participant holds both. It avoids one whose earlier acquire may still reach
-// a row, since a participant has one claim on a row and that would displace the new one.
-func (h *Holder) participantFor(ctx context.Context, request *Request, rows ...Row) *participant {
-	if request.Exclusive {
-		return h.own
-	}
-	preferred, _ := ctx.Value(enclosing{h}).(*participant)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	fits := func(p *participant) bool {
-		return !slices.ContainsFunc(rows, func(row Row) bool { return time.Until(p.lateUntil[row]) > 0 })
-	}
-	if preferred != nil && preferred != h.own && fits(preferred) {
-		return preferred
-	}
-	if i := slices.IndexFunc(h.minted, fits); i >= 0 {
-		return h.minted[i]
-	}
-	if len(h.minted) == maxParticipants {
-		return slices.MinFunc(h.minted, func(a, b *participant) int { return a.lateUntil[rows[0]].Compare(b.lateUntil[rows[0]]) })
-	}
-	p := newParticipant(h.table, new(mint.Participant(h.pipe, exclusionAdvice, func(api.Authority) {})))
-	h.minted = append(h.minted, p)
-	return p
+// mint returns the credential of a new participant, whose key is made on first use.
+func (h *Holder) mint() pipeline.Credential {
+	return mint.Participant(h.pipe, exclusionAdvice, func(api.Authority) {})
 }
 
 // pollPace spends a budget of requests a second. The burst makes the first

@@ -1,0 +1,40 @@
+package lease
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+const maxParticipants = 32
+
+// enclosing is the context key of the participant that holds an enclosing claim.
+type enclosing struct{ holder *Holder }
+
+// participantFor chooses who claims the rows. It prefers the holder of an
+// enclosing claim, since one commit can write two claimed rows only if one
+// participant holds both. It avoids one whose earlier acquire may still reach
+// a row, since a participant has one claim on a row and that would displace the new one.
+func (h *Holder) participantFor(ctx context.Context, request *Request, rows ...Row) *participant {
+	if request.Exclusive {
+		return h.own
+	}
+	preferred, _ := ctx.Value(enclosing{h}).(*participant)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	fits := func(p *participant) bool {
+		return !slices.ContainsFunc(rows, func(row Row) bool { return time.Until(p.lateUntil[row]) > 0 })
+	}
+	if preferred != nil && preferred != h.own && fits(preferred) {
+		return preferred
+	}
+	if i := slices.IndexFunc(h.minted, fits); i >= 0 {
+		return h.minted[i]
+	}
+	if len(h.minted) == maxParticipants {
+		return slices.MinFunc(h.minted, func(a, b *participant) int { return a.lateUntil[rows[0]].Compare(b.lateUntil[rows[0]]) })
+	}
+	p := newParticipant(h.table, new(h.mint()))
+	h.minted = append(h.minted, p)
+	return p
+}
