@@ -157,50 +157,34 @@ type logPage struct {
 
 // page reads one page. It halves the limit while the reply is too large, and a patient reader waits out outages.
 func (r *logReader) page(ctx context.Context, params api.ListLogEntriesParams) (page logPage, err error) {
-	var waiter outage.Waiter
-	limit := cmp.Or(params.Limit, &r.pageSize)
-	for {
-		params.Limit = new(*limit)
-		hopeless := r.options.Err != nil
-		req := built(api.NewListLogEntriesRequest(r.client.pipe.Server(), &params))
+	sized := params
+	sized.Limit = cmp.Or(params.Limit, &r.pageSize)
+	err = r.persist(ctx, func() (final bool, err error) {
+		final = r.options.Err != nil
+		req := built(api.NewListLogEntriesRequest(r.client.pipe.Server(), &sized))
 		_, err = r.client.pipe.Send(ctx, pipeline.Call{Request: req, Options: r.options.Options, Accept: func(reply pipeline.Reply) (err error) {
 			page, err = decodeLogPage(reply.Body)
 			// Once Ablo has answered, a body that is not JSON is a gateway's error page, which may pass.
-			hopeless = err != nil && (!r.heard || json.Valid(reply.Body))
+			final = err != nil && (!r.heard || json.Valid(reply.Body))
 			return err
 		}})
-		cause := err
-		if failed, ok := errors.AsType[sourceError](err); ok {
-			// Judge the credential source's failure, not the 401 that called for a new key.
-			// A source that has never worked is set up wrongly.
-			cause, hopeless = failed, !r.heard
-		}
-		switch {
-		case err == nil:
-			r.heard = true
-			return page, nil
-		case errors.Is(err, ErrReplyTooLarge) && *limit > 1:
-			*limit /= 2
-		case !r.patient || hopeless || ctx.Err() != nil || !isOutage(cause):
-			return logPage{}, err
-		default:
-			if err := waiter.Wait(ctx, r.client.pipe, err, askedWait(cause)); err != nil {
-				return logPage{}, err
-			}
-		}
+		return final, err
+	})
+	if errors.Is(err, ErrReplyTooLarge) && *sized.Limit > 1 {
+		*sized.Limit /= 2
+		return r.page(ctx, params)
 	}
+	r.heard = r.heard || err == nil
+	return page, err
 }
 
-// persist runs a request to a route other than the log's. A patient reader repeats it through outages.
-func (r *logReader) persist(ctx context.Context, request func() error) error {
+// persist runs request. A patient reader repeats it through outages, unless it calls its failure final.
+func (r *logReader) persist(ctx context.Context, request func() (final bool, err error)) error {
 	var waiter outage.Waiter
 	for {
-		err := request()
-		if err == nil || !r.patient || ctx.Err() != nil {
-			return err
-		}
+		final, err := request()
 		asked, passing := judgeOutage(err, r.heard)
-		if !passing {
+		if err == nil || final || !passing || !r.patient || ctx.Err() != nil {
 			return err
 		}
 		if err := waiter.Wait(ctx, r.client.pipe, err, asked); err != nil {

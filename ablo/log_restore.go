@@ -150,24 +150,24 @@ func (r *logReader) modelsToRead(ctx context.Context, newest logPage) (models []
 	if i := slices.IndexFunc(newest.changes, Change.ofRow); i >= 0 {
 		return []string{newest.changes[i].Model}, nil
 	}
-	err = r.persist(ctx, func() error {
+	err = r.persist(ctx, func() (bool, error) {
 		schema, err := r.client.Schema(ctx)
 		for _, model := range schema.Models {
 			models = append(models, model.Key)
 		}
-		return err
+		return false, err
 	})
 	return models, err
 }
 
 // stamp reads the end of the whole log from a list of one row.
 func (r *logReader) stamp(ctx context.Context, model string) (stamp int64, err error) {
-	err = r.persist(ctx, func() error {
+	err = r.persist(ctx, func() (bool, error) {
 		for page, err := range NewModel[struct{}](r.client, model).Pages(ctx, Query{Limit: 1}) {
 			stamp = page.Stamp
-			return err
+			return false, err
 		}
-		return nil
+		return false, nil
 	})
 	return stamp, err
 }

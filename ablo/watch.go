@@ -73,19 +73,18 @@ func isOutage(err error) bool {
 // judgeOutage is isOutage for an error that may also come from the credential source or from
 // decoding. Until the server has answered once (heard), those point to a wrong setup.
 func judgeOutage(err error, heard bool) (retryAfter time.Duration, passing bool) {
-	if failed, ok := errors.AsType[sourceError](err); ok {
-		return askedWait(failed), heard && isOutage(failed)
+	failed, fromSource := errors.AsType[sourceError](err)
+	if fromSource {
+		err = failed // and not the 401 that called for a new key
+	}
+	if e, refused := errors.AsType[*Error](err); refused {
+		retryAfter = e.RetryAfter
 	}
 	_, notJSON := errors.AsType[*json.SyntaxError](err) // a gateway's error page, or a base URL that is not Ablo's
 	_, misshapen := errors.AsType[*json.UnmarshalTypeError](err)
 	hopeless := notJSON && !heard || misshapen || errors.Is(err, pipeline.ErrMalformed) || errors.Is(err, mint.ErrOtherParticipant)
-	return askedWait(err), !hopeless && isOutage(err)
-}
-
-// askedWait is the Retry-After that came with err, or zero.
-func askedWait(err error) time.Duration {
-	if e, refused := errors.AsType[*Error](err); refused {
-		return e.RetryAfter
+	if fromSource {
+		hopeless = !heard
 	}
-	return 0
+	return retryAfter, !hopeless && isOutage(err)
 }

@@ -38,14 +38,21 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 		if reply.head < before && len(reply.deltas) == 0 {
 			return pastTheEnd(before, reply.head)
 		}
-		doubted := k.doubt.Swap(false)
-		if doubted {
+		if k.doubt.Load() {
+			k.doubt.Store(false)
 			if err := s.checkHistory(ctx); err != nil {
 				return err
 			}
 		}
-		if err := s.take(ctx, reply, yield); err != nil {
-			return err
+		if reply.behind { // it has no deltas
+			if err := s.catchUp(ctx, "the server keeps too little for the socket", yield); err != nil {
+				return err
+			}
+		}
+		for _, d := range reply.deltas {
+			if err := s.deliver(ctx, s.change(d), yield); err != nil {
+				return err
+			}
 		}
 		if s.position > before { // the reply may have been one page of several
 			// The server refuses an ack of a position that this socket did not deliver.
@@ -83,19 +90,6 @@ func (s *stream) checkHistory(ctx context.Context) error {
 	}
 	if err := s.link.CheckHistory(ctx, s.last, through); err != nil {
 		return finalError{err}
-	}
-	return nil
-}
-
-// take delivers a reply.
-func (s *stream) take(ctx context.Context, reply *syncReply, yield func(ablo.Change) bool) error {
-	if reply.behind {
-		return s.catchUp(ctx, "the server keeps too little for the socket", yield)
-	}
-	for _, d := range reply.deltas {
-		if err := s.deliver(ctx, s.change(d), yield); err != nil {
-			return err
-		}
 	}
 	return nil
 }

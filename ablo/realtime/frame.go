@@ -33,9 +33,9 @@ type frameFault struct {
 }
 
 type syncReply struct {
-	deltas []positioned // in order
-	head   int64        // anyPosition if none was sent
-	behind bool         // the socket no longer has the changes asked for, so the log must be read
+	deltas []delta // in order
+	head   int64   // anyPosition if none was sent
+	behind bool    // the socket no longer has the changes asked for, so the log must be read
 }
 
 type delta struct {
@@ -50,12 +50,7 @@ type delta struct {
 		Kind string `json:"kind"`
 		ID   string `json:"id"`
 	} `json:"actor"`
-}
-
-// positioned is a delta with its id read.
-type positioned struct {
-	*delta
-	position int64
+	position int64 // ID as a number
 }
 
 var ops = map[string]ablo.ChangeOp{
@@ -141,7 +136,7 @@ func decodeReply(payload []byte) (*syncReply, error) {
 	if head, ok := readPosition(wire.Head); ok {
 		reply.head = head
 	}
-	reply.deltas = make([]positioned, len(wire.Deltas))
+	reply.deltas = wire.Deltas
 	for i := range wire.Deltas {
 		d := &wire.Deltas[i]
 		position, ok := readPosition(d.ID)
@@ -151,9 +146,9 @@ func decodeReply(payload []byte) (*syncReply, error) {
 		if d.Action == "" || d.Model == "" || d.RowID == "" {
 			return nil, fmt.Errorf("change %d lacks its action, model or row id", position)
 		}
-		reply.deltas[i] = positioned{d, position}
+		d.position = position
 	}
-	slices.SortStableFunc(reply.deltas, func(a, b positioned) int { return cmp.Compare(a.position, b.position) })
+	slices.SortStableFunc(reply.deltas, func(a, b delta) int { return cmp.Compare(a.position, b.position) })
 	return reply, nil
 }
 
@@ -163,7 +158,7 @@ func readPosition(raw json.RawMessage) (int64, bool) {
 	return position, err == nil && position >= 0
 }
 
-func (s *stream) change(d positioned) ablo.Change {
+func (s *stream) change(d delta) ablo.Change {
 	change := ablo.Change{
 		Position: d.position, Op: cmp.Or(ops[d.Action], ablo.ChangeOp(d.Action)),
 		Model: d.Model, RowID: d.RowID, At: d.At, Data: d.Data, Previous: d.Previous,

@@ -24,7 +24,7 @@ func FuzzDecodeFrame(f *testing.F) {
 		last := int64(1)
 		for _, d := range got.reply.deltas {
 			if got.reply.behind || d.position < last || d.Action == "" || d.Model == "" || d.RowID == "" {
-				t.Fatalf("after %d came %d: %+v", last, d.position, d.delta)
+				t.Fatalf("after %d came %d: %+v", last, d.position, d)
 			}
 			last = d.position
 		}

@@ -56,7 +56,7 @@ func Groups(groups ...string) Option {
 // keeps its place, so a second loop over it goes on where the first one
 // stopped. Run one loop over it at a time.
 func Changes(ctx context.Context, client *ablo.Client, start ablo.Start, opts ...Option) iter.Seq2[ablo.Change, error] {
-	return newStream(client, start, opts).all(ctx)
+	return changesOf(ctx, client, start, opts)
 }
 
 // Watch is [Changes] for the rows of one model, decoded as by [ablo.Model.Watch].
@@ -64,7 +64,7 @@ func Changes(ctx context.Context, client *ablo.Client, start ablo.Start, opts ..
 // whose Cursor leads past it. The socket carries every model, so the key must
 // be able to read the schema, which tells their names apart.
 func Watch[T any](ctx context.Context, model *ablo.Model[T], start ablo.Start, opts ...Option) iter.Seq2[ablo.Event[T], error] {
-	changes := newStream(model, start, opts).all(ctx)
+	changes := changesOf(ctx, model, start, opts)
 	return func(yield func(ablo.Event[T], error) bool) {
 		for change, err := range changes {
 			var event ablo.Event[T]

@@ -75,10 +75,9 @@ func (s *stream) dial(ctx context.Context, token string) (*socket, error) {
 	k.groups, k.greeting, k.subscribed = groups, make(chan struct{}, 1), make(chan struct{}, 1)
 	// The workers use the connection of the caller's transport. If that panics, the socket ends and close repeats the panic.
 	workers, working := relay.WithContext(ctx)
-	k.workers = workers
 	k.ctx, k.fail = context.WithCancelCause(working)
 	reading, abort := context.WithCancel(ctx)
-	k.abort = abort
+	k.workers, k.abort = workers, abort
 	k.workers.Go(func() error { k.fail(k.read(reading, upgrader.MaxReplyBytes)); return nil })
 	k.workers.Go(func() error { k.keepAlive(); return nil })
 	return k, nil
@@ -148,7 +147,6 @@ func (k *socket) read(ctx context.Context, limit int64) error {
 		}
 		k.heard.Store(true)
 		f, err := decodeFrame(message)
-		answers := err == nil && f.reply != nil && k.asking.Load()
 		switch {
 		case err != nil:
 			return finalError{withoutToken(fmt.Errorf("unreadable frame: %w", err), k.token)}
@@ -160,12 +158,10 @@ func (k *socket) read(ctx context.Context, limit int64) error {
 		case f.subscribed:
 			raise(k.subscribed)
 		// Guess: the first reply after a request is its answer. Replies carry no id.
-		case answers:
+		case f.reply != nil && k.asking.Load():
 			k.asking.Store(false)
 			k.replies <- f.reply // there is room: the last one was taken before this one was asked for
-		case f.reply != nil:
-			k.notify(anyPosition)
-		case f.pushed == anyPosition:
+		case f.reply != nil, f.pushed == anyPosition:
 			k.notify(anyPosition)
 		case f.pushed > 0 && f.pushed <= highest: // a push out of order, or a position used again
 			k.doubt.Store(true)
@@ -239,15 +235,9 @@ func (k *socket) ask(after int64) (*syncReply, error) {
 
 // awaitPush returns after a push above position, after d, or when the socket ends.
 func (k *socket) awaitPush(position int64, d time.Duration) {
-	timeout := time.After(d)
-	for k.pushed.Load() <= position {
-		select {
-		case <-k.signal:
-		case <-timeout:
-			return
-		case <-k.ctx.Done():
-			return
-		}
+	deadline := time.Now().Add(d)
+	for k.pushed.Load() <= position && k.ctx.Err() == nil && time.Now().Before(deadline) {
+		k.await(k.signal, time.Until(deadline))
 	}
 }
 

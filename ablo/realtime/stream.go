@@ -30,13 +30,10 @@ type stream struct {
 	answered bool   // the current socket has had a reply
 }
 
-func newStream(source any, start ablo.Start, opts []Option) *stream {
+// changesOf returns the iterator over a new stream from source, an *ablo.Client or *ablo.Model.
+func changesOf(ctx context.Context, source any, start ablo.Start, opts []Option) iter.Seq2[ablo.Change, error] {
 	s := &stream{link: bridge.Open[ablo.Start, ablo.Change](source), start: start}
 	s.err = pipeline.Apply(&s.settings, opts)
-	return s
-}
-
-func (s *stream) all(ctx context.Context) iter.Seq2[ablo.Change, error] {
 	return func(yield func(ablo.Change, error) bool) {
 		err := s.run(ctx, func(change ablo.Change) bool { return yield(change, nil) })
 		if !errors.Is(err, errLeft) {

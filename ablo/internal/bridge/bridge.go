@@ -23,7 +23,6 @@ func Open[Start, Change any](source any) Link[Start, Change] {
 
 // Link is what one stream needs of its client.
 type Link[Start, Change any] interface {
-	// Pipeline is the client's own.
 	Pipeline() *pipeline.Pipeline
 	// Locate turns start into a log position and the last change up to there, or refuses a client that may not stream.
 	Locate(ctx context.Context, start Start) (position int64, last Change, err error)
