@@ -5,6 +5,18 @@
 //	tasks := ablo.NewModel[Task](client, "tasks")
 //	row, err := tasks.Modify(ctx, id, func(t *Task) error { t.Count++; return nil })
 //
+// # Rows
+//
+// [NewClient] makes a [Client], which goroutines share. [NewModel] ties your
+// struct to one of Ablo's models, and most calls are methods of that [Model]:
+//
+//   - [Model.Get] reads a [Row], and [Model.All] ranges over those that match a [Query].
+//   - [Model.Create], [Model.Update] and [Model.Delete] write one row.
+//   - [Model.Modify] edits a row, and starts again if someone else wrote first.
+//     [Client.Transact] does the same for several rows at once.
+//   - [Model.Import] loads many rows, and goes on where an earlier run stopped.
+//   - [Model.Watch] follows changes.
+//
 // # Outcomes
 //
 // Every write ends in one of three ways:
@@ -12,9 +24,11 @@
 //   - nil: it was applied once, however many attempts that took.
 //   - [ErrOutcomeUnknown]: it may have been applied. The [*UnknownOutcomeError]
 //     holds the key under which the same call can safely be made again.
-//   - Any other error: this call applied nothing. [ErrAlreadyApplied] and
-//     [ErrPartlyApplied] say what their names say.
+//   - Any other error: this call applied nothing, except that [ErrPartlyApplied]
+//     reports a commit applied in part. [ErrAlreadyApplied] reports an earlier call's write.
 //
+// [OutcomeOf] tells these apart. Give a write an [IdempotencyKey] if your
+// program may run it again. Input that the SDK refuses matches [ErrInvalid].
 // Refusals by the server are an [*Error], and match sentinels such as
 // [ErrNotFound] and [ErrStale].
 //
