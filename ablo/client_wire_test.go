@@ -136,8 +136,8 @@ func TestWireDo(t *testing.T) {
 		"refusal in doubt":  {v1 + "models/tasks", `{"idempotencyKey":"k"}`, wireScript{wireLost, wireStale}, ablo.ErrOutcomeUnknown, 0, "[k k]"},
 		"a mint goes once":  {v1 + "capabilities", "{}", wireScript{wireLost}, ablo.ErrOutcomeUnknown, 0, "[]"},
 		"a mint never sent": {v1 + "capabilities", "{}", wireScript{wireNoRoute, wireReply(201, "{}")}, nil, 201, "[ ]"},
-		"another origin":    {"https://other.test/api/v1/commits", "{}", nil, errWireOrdinary, 0, "[]"},
-		"another scheme":    {"http://ablo.test/api/v1/commits", "{}", nil, errWireOrdinary, 0, "[]"},
+		"another origin":    {"https://other.test/api/v1/commits", "{}", nil, ablo.ErrInvalid, 0, "[]"},
+		"another scheme":    {"http://ablo.test/api/v1/commits", "{}", nil, ablo.ErrInvalid, 0, "[]"},
 	} {
 		onWire(t, name, c.script, func(w *wire) {
 			req, _ := http.NewRequestWithContext(w.Context(), http.MethodPost, c.url, strings.NewReader(c.body))

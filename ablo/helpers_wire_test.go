@@ -134,6 +134,7 @@ func (w *wire) wantErr(err, want error) {
 	for _, other := range []error{
 		ablo.ErrOutcomeUnknown, ablo.ErrAlreadyApplied, ablo.ErrPartlyApplied, ablo.ErrKeyReused, ablo.ErrNotFound, ablo.ErrExists,
 		ablo.ErrStale, ablo.ErrClaimed, ablo.ErrClaimLost, ablo.ErrRateLimited, ablo.ErrQuotaExceeded, ablo.ErrReplyTooLarge,
+		ablo.ErrInvalid, ablo.ErrPrecondition, ablo.ErrLogRestored, ablo.ErrInputChanged, ablo.ErrNoData,
 	} {
 		if errors.Is(err, other) && !errors.Is(want, other) {
 			w.Errorf("%v also matches %q", err, other)

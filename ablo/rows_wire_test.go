@@ -90,7 +90,7 @@ func TestWireModify(t *testing.T) {
 	}{
 		"only what changed": {s{read, wireConfirmed}, add, nil, []string{get, three}},
 		"zero values":       {s{read, wireConfirmed}, func(t *wireTask) error { t.Count, t.Status = 0, ""; return nil }, nil, []string{get, patch(`{"count":0,"status":""}`, "7")}},
-		"new id":            {s{read}, func(t *wireTask) error { t.ID = "t2"; return nil }, errWireOrdinary, []string{get}},
+		"new id":            {s{read}, func(t *wireTask) error { t.ID = "t2"; return nil }, ablo.ErrInvalid, []string{get}},
 		"stale":             {s{read, wireStale, wireRow(`{"id":"t1","count":5}`, 8), wireConfirmed}, add, nil, []string{get, three, get, patch(`{"count":6}`, "8")}},
 		"missing":           {s{wireRow("null", 7), wireNull}, add, ablo.ErrNotFound, []string{get, lookUp}},
 		"function fails":    {s{read, wireNull}, fail, own, []string{get, lookUp}},
