@@ -98,8 +98,9 @@ func TestRootImportsOnlyLeaves(t *testing.T) {
 }
 
 // A simulator that used a client's logic would repeat its mistakes and so hide them.
-func TestSimulatorsUseClientsOnlyToMakeOne(t *testing.T) {
-	makesAClient := regexp.MustCompile(`^(Client|NewClient|Option|With[A-Z]\w*)$`)
+// It may hand out a client, and refuse its own input with ErrInvalid.
+func TestSimulatorsUseNoClientLogic(t *testing.T) {
+	allowed := regexp.MustCompile(`^(ErrInvalid|Client|NewClient|Option|With[A-Z]\w*)$`)
 	for name, file := range sources(t) {
 		if !simulators.match(path.Dir(name)) {
 			continue
@@ -110,7 +111,7 @@ func TestSimulatorsUseClientsOnlyToMakeOne(t *testing.T) {
 				continue
 			}
 			pkg, ok := use.X.(*ast.Ident)
-			if ok && clients.match(pkg.Name) && !makesAClient.MatchString(use.Sel.Name) {
+			if ok && clients.match(pkg.Name) && !allowed.MatchString(use.Sel.Name) {
 				t.Errorf("%s uses %s.%s", name, pkg.Name, use.Sel.Name)
 			}
 		}
