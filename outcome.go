@@ -24,11 +24,11 @@ type UnknownOutcomeError struct {
 	// Err is the last cause.
 	Err error
 
-	private
+	private //nolint:unused // reached through outcome.StateOf
 }
 
 // private is an alias so that the embedded field has an unexported name.
-type private = outcome.Private
+type private = outcome.Private //nolint:unused // as above
 
 // CanResume reports whether the same call under the same key is still safe.
 func (e *UnknownOutcomeError) CanResume() bool { return time.Now().Before(e.ResumeBefore) }
@@ -53,8 +53,8 @@ func (e *UnknownOutcomeError) Error() string {
 // other sentinels, which would claim to know the outcome. That is why there
 // is no Unwrap.
 func (e *UnknownOutcomeError) Is(target error) bool {
-	_, ours := target.(*outcome.Sentinel) //nolint:errorlint // Is compares shallowly
-	return errors.Is(outcome.ErrUnknown, target) || !ours && errors.Is(e.Err, target)
+	_, ours := target.(*outcome.Sentinel)                                    //nolint:errorlint // Is compares shallowly
+	return target == outcome.ErrUnknown || !ours && errors.Is(e.Err, target) //nolint:errorlint // as above
 }
 
 // As finds target in the cause, such as the client's *Error for the last attempt.

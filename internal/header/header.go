@@ -78,14 +78,7 @@ func httpDate(h http.Header, name string) (time.Time, bool) {
 	return t, err == nil
 }
 
-func isDigits(s string) bool {
-	for i := range len(s) {
-		if s[i] < '0' || s[i] > '9' {
-			return false
-		}
-	}
-	return s != ""
-}
+func isDigits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
 
 // count reads decimal digits, and gives -1 for anything else.
 func count(s string) int64 {

@@ -7,10 +7,11 @@ import (
 	"github.com/surewrite/surewrite/internal/outcome"
 )
 
-// The public types that the pipeline works with.
 type (
+	// UnknownOutcomeError is what a write in doubt ends in.
 	UnknownOutcomeError = surewrite.UnknownOutcomeError
-	RetryPolicy         = surewrite.RetryPolicy
+	// RetryPolicy bounds the attempts of one call.
+	RetryPolicy = surewrite.RetryPolicy
 )
 
 // The outcomes that both APIs export.

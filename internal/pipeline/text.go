@@ -32,12 +32,7 @@ func OneLine(text string) string {
 }
 
 func isVisibleASCII(s string) bool {
-	for i := range len(s) {
-		if s[i] < '!' || s[i] > '~' {
-			return false
-		}
-	}
-	return true
+	return !strings.ContainsFunc(s, func(r rune) bool { return r < '!' || r > '~' })
 }
 
 // trimPasted drops what files and editors put around a value.
