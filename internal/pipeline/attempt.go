@@ -17,7 +17,7 @@ const userAgent = "surewrite/" + Version
 
 // attempt sends the request once and says what that means for the call.
 func (r *run) attempt(ctx context.Context, authorization string, window int) (verdict Verdict) {
-	buffer := borrowBuffer()
+	buffer := buffers.Get().(*bytes.Buffer)
 	defer returnBuffer(buffer)
 
 	var reply Reply

@@ -60,8 +60,6 @@ func tooLarge(limit int64) error {
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-func borrowBuffer() *bytes.Buffer { return buffers.Get().(*bytes.Buffer) }
-
 func returnBuffer(buffer *bytes.Buffer) {
 	if buffer.Cap() <= maxPooledBytes {
 		buffer.Reset()
