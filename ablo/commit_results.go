@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/pipeline"
@@ -93,5 +94,99 @@ func (r *Receipt) account(ctx context.Context, c *Client, sent api.CommitRequest
 	}
 	e := errorIn(result, CodeEntityNotFound, "no row that the commit names is there")
 	e.MissingIDs = r.MissingIDs
+	return e
+}
+
+// holds says which guards of a write its receipt's notifications answer.
+type holds struct {
+	conflicts []Conflict
+	// byGuard is OpHeldBack for a guard that fired, and OpUndetermined for one that may have.
+	byGuard map[int]OpStatus
+}
+
+// holdsOf matches notifications to the guards sent. Those left over come from a track, and hold nothing back.
+func (c *Client) holdsOf(ctx context.Context, notifications []Notification, guards []api.ReadGuard) holds {
+	if len(notifications) == 0 {
+		return holds{}
+	}
+	var (
+		h       = holds{byGuard: map[int]OpStatus{}}
+		answers = map[int]int{}
+		about   = map[subject][]int{}
+	)
+	for i, guard := range guards {
+		s := subjectOf(guard.ReadAt, guard.Group, guard.ID)
+		about[s] = append(about[s], i)
+	}
+	for _, n := range notifications {
+		var meant []int
+		for _, i := range about[subjectOf(n.ReadAt, n.Group, n.Target.ID)] {
+			if n.Group != "" || overlap(n.Target.Fields, guards[i].Fields) {
+				meant = append(meant, i)
+			}
+		}
+		if len(meant) > 0 && n.Group == "" {
+			meant = preferring(meant, func(i int) bool { return strings.EqualFold(guards[i].Model, n.Target.Model) })
+			meant = slices.DeleteFunc(meant, func(i int) bool { return c.otherModel(ctx, guards[i].Model, n.Target.Model) })
+		}
+		// A stale guard under Reject is answered in this way only by a model's conflict setting.
+		meant = preferring(meant, func(i int) bool { return guards[i].OnStale == Notify })
+		for _, i := range meant {
+			answers[i]++
+			if answers[i] >= len(meant) {
+				h.byGuard[i] = OpHeldBack
+			} else if h.byGuard[i] == "" {
+				h.byGuard[i] = OpUndetermined
+			}
+		}
+		if len(meant) > 0 {
+			h.conflicts = append(h.conflicts, Conflict{Model: n.Target.Model, ID: n.Target.ID, ObservedSyncID: n.ObservedSyncID})
+		}
+	}
+	return h
+}
+
+// subject is what a notification and the guard that it answers spell alike.
+type subject struct {
+	readAt    int64
+	group, id string
+}
+
+func subjectOf(readAt int64, group, id string) subject {
+	if group != "" {
+		id = ""
+	}
+	return subject{readAt, group, id}
+}
+
+// overlap reports whether a change fires a guard on its row. A create or a delete names no field, and fires every one.
+func overlap(changed, guarded []string) bool {
+	return len(guarded) == 0 || len(changed) == 0 ||
+		slices.ContainsFunc(changed, func(field string) bool { return slices.Contains(guarded, field) })
+}
+
+// preferring narrows indexes to those that fit, unless none does.
+func preferring(indexes []int, fits func(int) bool) []int {
+	if !slices.ContainsFunc(indexes, fits) {
+		return indexes
+	}
+	return slices.DeleteFunc(indexes, func(i int) bool { return !fits(i) })
+}
+
+// otherModel reports whether the schema shows two names to be of two models. In doubt they are not.
+func (c *Client) otherModel(ctx context.Context, a, b string) bool {
+	if same, err := c.sameModel(ctx, a, b); same || err != nil {
+		return false
+	}
+	c.names.mu.Lock()
+	defer c.names.mu.Unlock()
+	_, hasA := keyIn(c.names.models, a)
+	_, hasB := keyIn(c.names.models, b)
+	return hasA && hasB
+}
+
+func heldBack(result pipeline.Result, what string, conflicts []Conflict) *Error {
+	e := errorIn(result, CodeStaleContext, what+" was held back, because what it depends on has changed")
+	e.Conflicts = conflicts
 	return e
 }

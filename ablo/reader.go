@@ -1,15 +1,18 @@
 package ablo
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"reflect"
+	"slices"
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
+	"github.com/surewrite/surewrite/internal/relay"
 )
 
 // reader makes the reads that a call needs, with rows as they are stored.
@@ -82,4 +85,17 @@ func (r reader) listRow(ctx context.Context, model, id string) (row rawRow, ownS
 		row.Stamp = page.Evidence[0].Stamp
 	}
 	return row, ownStamp, nil
+}
+
+// inChunks runs work on a few chunks at a time, up to the first failure.
+func inChunks[E any](ctx context.Context, all []E, size, inFlight int, work func(context.Context, []E) error) error {
+	group, ctx := relay.WithContext(ctx)
+	group.SetLimit(inFlight)
+	for chunk := range slices.Chunk(all, size) {
+		if ended := pipeline.ContextError(ctx); ended != nil {
+			return cmp.Or(group.Wait(), prefixed(ended))
+		}
+		group.Go(func() error { return work(ctx, chunk) })
+	}
+	return group.Wait()
 }
