@@ -2,6 +2,7 @@ package ablo
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
+	"github.com/surewrite/surewrite/internal/header"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -194,4 +196,55 @@ func misfit(model, id string, err error) *RowError {
 		return &RowError{Model: model, ID: id, Field: inField.Field, Err: inField.Err}
 	}
 	return &RowError{Model: model, ID: id, Err: err}
+}
+
+// decodeError reads whatever came in place of a success.
+func decodeError(reply pipeline.Reply) *Error {
+	var body struct {
+		api.ErrorEnvelope
+		Nested json.RawMessage `json:"error"`
+	}
+	// encoding/json keeps the other members when one has an unexpected type.
+	_ = json.Unmarshal(reply.Body, &body)
+	envelope := body.ErrorEnvelope
+	pipeline.ReadNestedError(body.Nested, &envelope.Code, &envelope)
+	e := &Error{
+		Status: reply.Status, Header: reply.Header, Body: string(reply.Body),
+		Type:               envelope.Type,
+		Code:               pipeline.OneLine(cmp.Or(envelope.Code, reply.Header.Get("X-Auth-Failure"))),
+		Message:            cmp.Or(envelope.Message, envelope.Reason),
+		DocURL:             envelope.DocURL,
+		RequestID:          cmp.Or(envelope.RequestID, reply.Header.Get(pipeline.RequestIDHeader)),
+		EventID:            envelope.EventID,
+		Param:              envelope.Param,
+		Errors:             envelope.Errors,
+		ReadAt:             envelope.ReadAt,
+		Conflicts:          envelope.Conflicts,
+		HeldBy:             envelope.HeldBy,
+		HeldByClaim:        envelope.HeldByClaim,
+		Claims:             envelope.Claims,
+		PolicyReason:       envelope.PolicyReason,
+		Reason:             envelope.Reason,
+		RequiredCapability: envelope.RequiredCapability,
+		MissingIDs:         envelope.MissingIDs,
+	}
+	if e.Code == "" && e.Message == "" {
+		e.Message = reply.Summary()
+	}
+	var found bool
+	if e.RetryAfter, found = header.RetryAfter(reply.Header, time.Now()); !found {
+		const year = 365 * 24 * 60 * 60
+		e.RetryAfter = time.Duration(min(max(float64(envelope.RetryAfterSeconds), 0), year) * float64(time.Second))
+	}
+	return e
+}
+
+// errorIn reports a failure that Ablo put inside a successful reply.
+func errorIn(result pipeline.Result, code, message string) *Error {
+	return &Error{
+		Status: result.Status, Header: result.Header,
+		Code: code, Message: message,
+		RequestID: result.Header.Get(pipeline.RequestIDHeader),
+		DocURL:    "https://docs.abloatai.com/errors#" + code,
+	}
 }

@@ -2,12 +2,16 @@ package ablo
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"iter"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/mint"
+	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // Log reads the changes that the key may see, oldest first.
@@ -78,4 +82,82 @@ func (l Log) Head(ctx context.Context, opts ...CallOption) (string, error) {
 // A start past the end of the log gives [ErrLogRestored].
 func (l Log) All(ctx context.Context, start Start, filter LogFilter, opts ...CallOption) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) { l.reader(start, filter, opts).catchUp(ctx, yield) }
+}
+
+const minWatchPause, maxWatchPause = 20 * time.Millisecond, 500 * time.Millisecond
+
+// Watch is [Log.All] without an end: it yields each change once, in order, as
+// it happens, and waits out an outage of any length. Unless you leave the loop,
+// it ends with an error: the context's, a refusal that a repeat would not
+// cure, a reply that cannot be read, or a credential source that fails before
+// the first answer. A log that was restored gives [ErrLogRestored], and a model
+// that does not exist the server's refusal.
+// [WithLogger] gets a warning for each wait in an outage.
+//
+// The iterator keeps its place, so a second loop over it goes on where the
+// first one stopped. Run one loop over it at a time.
+func (l Log) Watch(ctx context.Context, start Start, filter LogFilter, opts ...CallOption) iter.Seq2[Change, error] {
+	r := l.reader(start, filter, opts)
+	r.patient = true
+	return func(yield func(Change, error) bool) {
+		pauses := pipeline.Backoff{Min: minWatchPause, Max: maxWatchPause}
+		active := func(change Change, err error) bool {
+			pauses.Reset()
+			return yield(change, err)
+		}
+		for r.catchUp(ctx, active) {
+			_ = pipeline.Sleep(ctx, pauses.Next()) // the next request reports an ended context
+		}
+	}
+}
+
+// Watch is [Log.Watch] for the rows of this model. A change that does not fit
+// T ends the loop with an error, beside an event whose Cursor leads past it.
+func (m *Model[T]) Watch(ctx context.Context, start Start, opts ...CallOption) iter.Seq2[Event[T], error] {
+	if err := m.onModel(request{}).Err; err != nil {
+		start.err = err
+	}
+	// The server selects the model, so it does not matter how its replies spell it.
+	changes := m.client.Log.Watch(ctx, start, LogFilter{Model: m.name}, opts...)
+	return func(yield func(Event[T], error) bool) {
+		for change, err := range changes {
+			if !change.ofRow() {
+				continue
+			}
+			var event Event[T]
+			if err == nil {
+				event, err = decodeEvent[T](change)
+			}
+			if !yield(event, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// isOutage reports whether a read that failed may work later without the caller changing anything.
+func isOutage(err error) bool {
+	if e, refused := errors.AsType[*Error](err); refused {
+		return e.Retryable() && e.Code != CodeQuotaExceeded
+	}
+	return !pipeline.IsPermanent(err)
+}
+
+// judgeOutage is isOutage for an error that may also come from the credential source or from
+// decoding. Until the server has answered once (heard), those point to a wrong setup.
+func judgeOutage(err error, heard bool) (retryAfter time.Duration, passing bool) {
+	failed, fromSource := errors.AsType[sourceError](err)
+	if fromSource {
+		err = failed // and not the 401 that called for a new key
+	}
+	if e, refused := errors.AsType[*Error](err); refused {
+		retryAfter = e.RetryAfter
+	}
+	_, notJSON := errors.AsType[*json.SyntaxError](err) // a gateway's error page, or a base URL that is not Ablo's
+	_, misshapen := errors.AsType[*json.UnmarshalTypeError](err)
+	hopeless := notJSON && !heard || misshapen || errors.Is(err, pipeline.ErrMalformed) || errors.Is(err, mint.ErrOtherParticipant)
+	if fromSource {
+		hopeless = !heard
+	}
+	return retryAfter, !hopeless && isOutage(err)
 }
