@@ -1,6 +1,7 @@
 package ablo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,7 +72,7 @@ func MaxWait(d time.Duration) ClaimOption {
 // is already held alone. A worker that drains on a signal passes the signal's context.
 func WaitWhile(ctx context.Context) ClaimOption {
 	return func(o *claimOptions) error {
-		o.WaitWhile = ctx
+		o.WaitWhile = cmp.Or(ctx, o.WaitWhile)
 		return nil
 	}
 }

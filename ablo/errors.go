@@ -231,8 +231,9 @@ func decodeError(reply pipeline.Reply) *Error {
 	if e.Code == "" && e.Message == "" {
 		e.Message = reply.Summary()
 	}
-	var found bool
-	if e.RetryAfter, found = header.RetryAfter(reply.Header, time.Now()); !found {
+	wait, found := header.RetryAfter(reply.Header, time.Now())
+	e.RetryAfter = wait
+	if !found {
 		const year = 365 * 24 * 60 * 60
 		e.RetryAfter = time.Duration(min(max(float64(envelope.RetryAfterSeconds), 0), year) * float64(time.Second))
 	}

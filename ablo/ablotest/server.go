@@ -96,7 +96,9 @@ func New(opts ...Option) *Server {
 		keyring: map[string]*mintedKey{}, rateWindows: map[actor]fault.RateWindow{},
 	}
 	for _, opt := range opts {
-		opt(&p.config)
+		if opt != nil {
+			opt(&p.config)
+		}
 	}
 	s := p.emptyBranch()
 	s.clock = clock{origin: time.Now(), rate: s.config.clockRate}

@@ -67,7 +67,9 @@ func (s *Server) DeliverWebhooks(ctx context.Context, receiver http.Handler, opt
 func (s *Server) DeliverWebhooksVia(ctx context.Context, transport http.RoundTripper, opts ...DeliveryOption) (int, error) {
 	d := delivery{transport: transport, batchSize: webhookBatchSize, copies: 1}
 	for _, opt := range opts {
-		opt(&d)
+		if opt != nil {
+			opt(&d)
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

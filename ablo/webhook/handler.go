@@ -46,7 +46,9 @@ func NewHandler(secrets []string, handle BatchFunc, opts ...Option) (http.Handle
 	}
 	r := &receiver{keys: keys, handle: handle, maxBodyBytes: defaultMaxBodyBytes, report: logError}
 	for _, opt := range opts {
-		opt(r)
+		if opt != nil {
+			opt(r)
+		}
 	}
 	switch {
 	case r.handle == nil || r.report == nil:

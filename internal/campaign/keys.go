@@ -38,10 +38,14 @@ func (w *worker) deliver(o *op, job func(context.Context, *process) error) bool 
 // setMark writes a job's row as a rival would, past the faults.
 func (w *worker) setMark(id, mark string) {
 	jobs := ablo.NewModel[record](w.ablo.Client(), jobModel)
+	var err error
 	if _, exists := w.ablo.Row(jobModel, id); exists {
-		must(jobs.Update(context.Background(), id, ablo.Fields{"mark": mark}))
+		_, err = jobs.Update(context.Background(), id, ablo.Fields{"mark": mark})
 	} else {
-		must(jobs.Create(context.Background(), record{ID: id, Mark: mark}))
+		_, err = jobs.Create(context.Background(), record{ID: id, Mark: mark})
+	}
+	if err != nil {
+		w.failf("a write with no fault failed: %v", err)
 	}
 }
 

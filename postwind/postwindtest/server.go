@@ -77,7 +77,9 @@ func New(opts ...Option) *Server {
 		issuedByID:    map[resource]*issuedKey{},
 	}
 	for _, opt := range opts {
-		opt(&s.config)
+		if opt != nil {
+			opt(&s.config)
+		}
 	}
 	s.random = rand.New(rand.NewPCG(s.config.seed, 1))
 	for _, key := range s.config.keys {

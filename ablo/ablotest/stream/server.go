@@ -77,7 +77,9 @@ func New(sim *ablotest.Server, opts ...Option) *Server {
 	s := &Server{sim: sim, tap: sim.StreamTap(), pageSize: defaultPageSize, maxBehind: math.MaxInt, sockets: map[*socket]bool{}}
 	s.random = rand.New(rand.NewPCG(s.tap.Seed(), 1))
 	for _, opt := range opts {
-		opt(s)
+		if opt != nil {
+			opt(s)
+		}
 	}
 	return s
 }
