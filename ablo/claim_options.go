@@ -34,7 +34,7 @@ func (m *Model[T]) claimRequest(opts []ClaimOption) (lease.Request, error) {
 		TTL: defaultTTL, WaitWhile: context.Background(), MaxLine: math.MaxInt,
 	}
 	request.ReadRow = func(ctx context.Context, pipe *pipeline.Pipeline, id string) *api.ClaimSnapshot {
-		row, _ := reader{pipe: pipe}.row(ctx, m.name, id) // the claim reads it again if this fails
+		row, _ := reader{pipe, pipeline.Options{Prompt: true}}.row(ctx, m.name, id) // the claim reads it again if this fails
 		return &api.ClaimSnapshot{Data: row.Data, ReadAt: row.Stamp}
 	}
 	o := claimOptions{request}

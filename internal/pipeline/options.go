@@ -21,6 +21,10 @@ type Options struct {
 	Harmless bool
 	// Urgent does not wait behind callers that are pacing themselves.
 	Urgent bool
+	// Prompt goes before the callers that are pacing themselves, but leaves what [Pipeline.Reserve] keeps.
+	Prompt bool
+	// Fresh avoids the connections in use, one of which has stopped answering.
+	Fresh bool
 	// NoResend never repeats an attempt that may have run.
 	NoResend bool
 	// SettleTime replaces DefaultSettleTime for a write that a [Look] guards.

@@ -19,6 +19,8 @@ const (
 	forgetAfter = time.Minute
 	// readEvery is how many answers may pass with their headers unread.
 	readEvery = 16
+	// headStart is how long into a window, under a limit that no header states, room is kept for heartbeats.
+	headStart = 2 * time.Second
 	// probeGrowth is what each success adds to the room, once past what the last window allowed.
 	probeGrowth = 1.0 / 8
 )
@@ -30,9 +32,11 @@ const (
 type pacer struct {
 	mu       sync.Mutex
 	inFlight int
-	alone    bool // no other request was in flight when the latest one began
-	limited  bool // a header or a 429 has shown that there is a limit; until then nobody waits
-	urgent   bool // the key holds leases, so part of the allowance is kept for their heartbeats
+	alone    bool    // no other request was in flight when the latest one began
+	limited  bool    // a header or a 429 has shown that there is a limit; until then nobody waits
+	urgent   bool    // the key holds leases, so part of the allowance is kept for their releases
+	heard    bool    // the server has answered once
+	reserved float64 // urgent requests a second, for which room is kept
 
 	// A window is one period of the rate limit.
 	window    int       // its number, so that answers to an earlier window's requests can be ignored
@@ -48,8 +52,9 @@ type pacer struct {
 	// queue and turn are locks that a context can interrupt. A new caller takes
 	// both, in that order, and the holder of turn is the next to go. A retry takes
 	// only turn, so that the same call is not the one refused in every window.
-	queue, turn chan struct{}
-	changed     chan struct{} // closed when a request ends
+	// Prompt callers have a lock of their own, and nobody else goes while one of them waits.
+	queue, turn, promptTurn chan struct{}
+	changed                 chan struct{} // closed when a request ends
 }
 
 // admit waits for room and returns the request's window, to pass to done. If the
@@ -58,8 +63,10 @@ func (p *pacer) admit(ctx context.Context, o *Options, isRetry bool, longest tim
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.urgent = p.urgent || o.Urgent || o.Harmless // acquiring a lease is Harmless, and heartbeats follow it
-	if p.limited && !o.Urgent && (len(p.queue)+len(p.turn) > 0 || !p.hasRoom()) {
-		if err := p.wait(ctx, isRetry, longest); err != nil {
+	// A burst of claims could spend a limit that is not known yet, and leave nothing for their heartbeats.
+	paced := p.limited || o.Harmless && !p.heard
+	if paced && !o.Urgent && (p.isQueuedBefore(o.Prompt) || !p.hasRoom(o.Prompt)) {
+		if err := p.wait(ctx, o.Prompt, isRetry, longest); err != nil {
 			return 0, err
 		}
 	}
@@ -68,8 +75,28 @@ func (p *pacer) admit(ctx context.Context, o *Options, isRetry bool, longest tim
 	return p.window, nil
 }
 
+func (p *pacer) isQueuedBefore(prompt bool) bool {
+	return len(p.promptTurn) > 0 || !prompt && len(p.queue)+len(p.turn) > 0
+}
+
+// kept is how much of the window's room a caller must leave for more pressing requests.
+func (p *pacer) kept(prompt bool) float64 {
+	kept := 0.0
+	if p.reserved > 0 {
+		left := max(time.Until(p.reset), 0)
+		kept = min(math.Ceil(p.reserved*left.Seconds())+1, math.Floor(p.quota/2))
+	}
+	if p.urgent && !prompt {
+		kept += math.Floor(p.quota / 20)
+	}
+	return kept
+}
+
 // hasRoom reports whether one more request may go. It first opens a new window if the last has ended.
-func (p *pacer) hasRoom() bool {
+func (p *pacer) hasRoom(prompt bool) bool {
+	if !p.heard {
+		return p.inFlight == 0
+	}
 	if !p.reset.IsZero() && !time.Now().Before(p.reset) {
 		p.window++
 		p.opened = p.reset
@@ -82,9 +109,13 @@ func (p *pacer) hasRoom() bool {
 	if !p.stated && p.reset.IsZero() && time.Since(p.opened) > forgetAfter {
 		return true
 	}
+	// Heartbeats that the last window refused come back about now, before probing spends this one.
+	if !p.stated && p.reserved > 0 && p.reset.IsZero() && p.quota > 0 && time.Since(p.opened) < headStart {
+		return float64(p.successes+p.inFlight+1) <= p.quota-p.kept(prompt)
+	}
 	room := p.room
-	if p.urgent && p.stated {
-		room -= math.Floor(p.quota / 20)
+	if p.stated {
+		room -= p.kept(prompt)
 	}
 	// If we do not know when the window ends, one request at a time goes to find out.
 	return float64(p.inFlight+1) <= room || p.reset.IsZero() && p.inFlight == 0
@@ -92,13 +123,16 @@ func (p *pacer) hasRoom() bool {
 
 // wait blocks until it is the caller's turn and there is room. It is called
 // with p.mu held, releases it while it blocks, and returns with it held.
-func (p *pacer) wait(ctx context.Context, isRetry bool, longest time.Duration) error {
+func (p *pacer) wait(ctx context.Context, prompt, isRetry bool, longest time.Duration) error {
 	if p.turn == nil {
-		p.queue, p.turn = make(chan struct{}, 1), make(chan struct{}, 1)
+		p.queue, p.turn, p.promptTurn = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1)
 	}
 	gates := []chan struct{}{p.queue, p.turn}
 	p.mu.Unlock()
-	if isRetry {
+	if prompt {
+		gates = []chan struct{}{p.promptTurn}
+		defer p.announce() // runs with p.mu held again, after the gate is free
+	} else if isRetry {
 		gates = gates[1:]
 	}
 	for _, gate := range gates {
@@ -109,15 +143,17 @@ func (p *pacer) wait(ctx context.Context, isRetry bool, longest time.Duration) e
 		}
 	}
 	p.mu.Lock()
-	for ctx.Err() == nil && !p.hasRoom() {
+	for ctx.Err() == nil && (!p.hasRoom(prompt) || !prompt && len(p.promptTurn) > 0) {
 		resetUnknown, pause := p.reset.IsZero(), time.Until(p.reset)
 		if resetUnknown {
 			pause = stuckProbe
 		} else if pause > longest {
 			break
 		}
-		changed := make(chan struct{})
-		p.changed = changed
+		if p.changed == nil {
+			p.changed = make(chan struct{})
+		}
+		changed := p.changed
 		p.mu.Unlock()
 		timedOut := false
 		select {
@@ -134,15 +170,21 @@ func (p *pacer) wait(ctx context.Context, isRetry bool, longest time.Duration) e
 	return ContextError(ctx)
 }
 
+// announce wakes the callers that wait for room.
+func (p *pacer) announce() {
+	if p.changed != nil {
+		close(p.changed)
+		p.changed = nil
+	}
+}
+
 // done learns from the answer, if any, to a request that admit let through.
 func (p *pacer) done(window int, reply Reply, verdict Verdict, longest time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.inFlight--
-	if p.changed != nil {
-		close(p.changed)
-		p.changed = nil
-	}
+	p.heard = p.heard || reply.Status != 0
+	p.announce()
 	// Parsing the headers is an eighth of a small call's cost, so while there is
 	// plenty of room most successes are only subtracted from it.
 	ample := p.stated && !p.reset.IsZero() && p.room > max(p.quota/2, float64(2*p.inFlight+readEvery))

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 )
 
 // Pipeline sends the calls of one client. It is safe for concurrent use.
@@ -65,6 +66,20 @@ func (p *Pipeline) WithoutRetries() *Pipeline {
 	once := *p
 	once.config.retry.MaxAttempts = 1
 	return &once
+}
+
+// Once is WithoutRetries with another time limit for the attempt. Time spent waiting for the rate limit does not count.
+func (p *Pipeline) Once(timeout time.Duration) *Pipeline {
+	once := p.WithoutRetries()
+	once.config.retry.AttemptTimeout = timeout
+	return once
+}
+
+// Reserve keeps enough of the key's rate limit for so many urgent requests a second.
+func (p *Pipeline) Reserve(perSecond float64) {
+	p.pacer.mu.Lock()
+	defer p.pacer.mu.Unlock()
+	p.pacer.reserved = perSecond
 }
 
 // As returns a pipeline that presents another credential.

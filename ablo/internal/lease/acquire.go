@@ -67,9 +67,14 @@ func (h *Holder) Acquire(ctx context.Context, request Request) (*Lease, error) {
 	if err := w.awaitTurn(ctx, ahead); err != nil {
 		return nil, err
 	}
-	for range maxLostPlaces + 1 {
+	for losses := 0; losses <= maxLostPlaces; {
 		w.actAs(h.participantFor(ctx, &request, l.row))
 		granted, err := w.ask(ctx)
+		if errors.Is(err, errCrowdedOut) {
+			w.asked = false // the server has said that it is gone
+		} else {
+			losses++
+		}
 		if errors.Is(err, errPlaceLost) {
 			w.queued = false
 			w.withdraw(ctx)
@@ -189,7 +194,7 @@ func (w *waiter) sendAcquire(ctx context.Context) (api.ClaimAcquire, pipeline.Re
 
 	r := &w.request
 	req := pipeline.Built(api.NewAcquireModelClaimRequest(w.pipe.Server(), r.Model, r.ID, api.ClaimRequest{
-		ClaimID: w.id, TTL: wireTTL(r.TTL), Queue: !r.NoWait, Snapshot: true,
+		ClaimID: w.id, TTL: wireTTL(r.TTL), Queue: !r.NoWait, Snapshot: r.ReadRow != nil,
 		Target: api.ClaimTarget{Fields: r.Fields}, Description: r.Description, Meta: r.Meta,
 	}))
 	w.asked = true
@@ -285,7 +290,7 @@ type Request struct {
 	Meta        json.RawMessage
 	TTL         time.Duration
 	NoHeartbeat bool
-	// ReadRow reads the row after a grant from the server's line.
+	// ReadRow reads the row after a grant from the server's line. If it is nil, the lease has no row.
 	ReadRow func(ctx context.Context, as *pipeline.Pipeline, id string) *api.ClaimSnapshot
 
 	NoWait     bool

@@ -2,10 +2,12 @@ package lease
 
 import (
 	"context"
+	"math/bits"
 	"slices"
 	"time"
 )
 
+// maxParticipants is for each class of TTL.
 const maxParticipants = 32
 
 // enclosing is the context key of the participant that holds an enclosing claim.
@@ -13,7 +15,7 @@ type enclosing struct{ holder *Holder }
 
 // participantFor chooses who claims the rows. It prefers the holder of an
 // enclosing claim, since one commit can write two claimed rows only if one
-// participant holds both. It avoids one whose earlier acquire may still reach
+// participant holds both, and otherwise one with leases of about this TTL. It avoids one whose earlier acquire may still reach
 // a row, since a participant has one claim on a row and that would displace the new one.
 func (h *Holder) participantFor(ctx context.Context, request *Request, rows ...Row) *participant {
 	if request.Exclusive {
@@ -28,13 +30,16 @@ func (h *Holder) participantFor(ctx context.Context, request *Request, rows ...R
 	if preferred != nil && preferred != h.own && fits(preferred) {
 		return preferred
 	}
-	if i := slices.IndexFunc(h.minted, fits); i >= 0 {
-		return h.minted[i]
+	class := bits.Len64(uint64(request.TTL.Milliseconds()))
+	alike := slices.DeleteFunc(slices.Clone(h.minted), func(p *participant) bool { return p.class != class })
+	if i := slices.IndexFunc(alike, fits); i >= 0 {
+		return alike[i]
 	}
-	if len(h.minted) == maxParticipants {
-		return slices.MinFunc(h.minted, func(a, b *participant) int { return a.lateUntil[rows[0]].Compare(b.lateUntil[rows[0]]) })
+	if len(alike) == maxParticipants {
+		return slices.MinFunc(alike, func(a, b *participant) int { return a.lateUntil[rows[0]].Compare(b.lateUntil[rows[0]]) })
 	}
 	p := newParticipant(h.table, new(h.mint()))
+	p.class = class
 	h.minted = append(h.minted, p)
 	return p
 }

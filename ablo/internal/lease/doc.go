@@ -17,8 +17,12 @@
 //   - table: the part of that which all holders of the key share, and the one lock.
 //   - line: the goroutines that want one row. Only the first talks to the server.
 //   - participant: one identity on the server. It renews its leases together.
+//   - batch, stray: a heartbeat for all of a participant's leases, and a claim
+//     that it would keep alive for nobody.
 //   - [Lease]: one claim on one row, from the local line until it ends.
 //   - [Group]: leases that are kept or lost together.
 //
-// Nothing runs while nothing is held or awaited.
+// Heartbeats come first under a rate limit, then releases and the polls that
+// the budget allows, and then everything else. While nothing is held or
+// awaited, nothing runs but the release of strays.
 package lease

@@ -1,200 +1,204 @@
 package lease
 
 import (
+	"cmp"
 	"context"
-	"math"
+	"errors"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/pipeline"
 	"github.com/surewrite/surewrite/internal/relay"
 )
 
-// maxParallelRequests bounds the heartbeats or releases that go out together.
-const maxParallelRequests = 64
+const (
+	// maxParallelRequests bounds the heartbeats or releases that go out together.
+	maxParallelRequests = 64
+	// fewLeases can be renewed singly at no great cost, and mostLeasesAlone if that saves as many releases.
+	fewLeases, mostLeasesAlone = 4, 16
+	// beatsPerLease is how often a lease is renewed within its length.
+	beatsPerLease = 3
+)
 
-// batch is one heartbeat for all of a participant's leases.
-type batch struct {
-	leases []*Lease
-	cancel context.CancelFunc
-	done   chan struct{}
-	// known holds the ids that were ours at some time during the request.
-	known map[string]bool
-}
-
-// wantsBeats reports whether its participant is to keep l alive.
+// wantsBeats reports whether the participant is to keep l alive.
 func (l *Lease) wantsBeats() bool { return l.held && !l.request.NoHeartbeat && l.ctx.Err() == nil }
 
+// isDue includes a lease that is nearly due, so that leases fall into step.
+func (l *Lease) isDue() bool { return !l.beating && time.Until(l.due) <= l.granted.span/24 }
+
 // beatTimeout leaves time for more heartbeats after one that hangs.
-func (l *Lease) beatTimeout() time.Duration { return l.granted.span / 4 }
+func beatTimeout(span time.Duration) time.Duration { return span / 4 }
 
 func (p *participant) wakeFor(l *Lease) {
-	if !l.wantsBeats() || l.beating || !p.wakeAt.IsZero() && !l.due.Before(p.wakeAt) {
-		return
-	}
-	p.wakeAt = l.due
-	if p.timer == nil {
-		p.timer = time.AfterFunc(time.Until(l.due), p.beatDue)
-	} else {
-		p.timer.Reset(time.Until(l.due))
+	if l.wantsBeats() && !l.beating {
+		p.wakeBy(l.due)
 	}
 }
 
-// rest stops all work, once no lease is left.
+func (p *participant) wakeBy(at time.Time) {
+	if !p.wakeAt.IsZero() && !at.Before(p.wakeAt) {
+		return
+	}
+	p.wakeAt = at
+	if p.timer == nil {
+		p.timer = time.AfterFunc(time.Until(at), p.wake)
+	} else {
+		p.timer.Reset(time.Until(at))
+	}
+}
+
+// rest stops all work but the release of strays, once no lease is left.
 func (p *participant) rest() {
 	if p.timer != nil {
 		p.timer.Stop()
 	}
-	if p.batch != nil {
-		p.batch.cancel()
+	for b := range p.batches {
+		b.cancel()
 	}
-	p.timer, p.wakeAt = nil, time.Time{}
+	p.timer, p.wakeAt, p.shortest = nil, time.Time{}, 0
+	p.wakeForStrays()
 }
 
-// beatDue renews the leases whose time has come. It runs on the timer's own
-// goroutine, so a slow beat delays no later one.
-func (p *participant) beatDue() {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	together, alone := p.plan(cancel)
-	var beats errgroup.Group
-	beats.SetLimit(maxParallelRequests)
+// wake does what is due. It runs on the timer's own goroutine, so a slow request delays no later one.
+func (p *participant) wake() {
+	together, alone, strays := p.plan()
+	var work errgroup.Group
+	work.SetLimit(maxParallelRequests)
+	// No caller waits for this work, so a panic in the transport counts as a failed request.
+	start := func(step func()) {
+		work.Go(func() error {
+			return relay.Catch(func() error {
+				step()
+				return nil
+			})
+		})
+	}
 	if together != nil {
-		beats.Go(func() error { p.beatTogether(ctx, together); return nil })
+		start(func() { p.beatTogether(together, p.beatOptions()) })
 	}
 	for _, l := range alone {
-		beats.Go(func() error { p.beatAlone(l); return nil })
+		start(func() { p.beatAlone(l) })
 	}
-	_ = beats.Wait()
+	if len(strays) > 0 {
+		start(func() { p.releaseStrays(strays) })
+	}
+	_ = work.Wait()
 }
 
-// plan chooses what to renew now, and sets the timer for the rest.
-func (p *participant) plan(cancel context.CancelFunc) (together *batch, alone []*Lease) {
+// plan chooses what to send now, and sets the timer for the rest.
+func (p *participant) plan() (together *batch, alone []*Lease, strays []*stray) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.wakeAt = time.Time{}
-	p.pruneStrays()
-	// A lease that is nearly due goes along, so that leases fall into step.
-	isDue := func(l *Lease) bool { return time.Until(l.due) <= l.granted.span/24 }
-
-	if shared := p.batchable(); len(shared) > 1 && slices.ContainsFunc(shared, isDue) {
-		together = &batch{leases: shared, cancel: cancel, done: make(chan struct{}), known: map[string]bool{}}
-		p.batch = together
-		for _, l := range shared {
+	strays = p.takeDueStrays()
+	batched, singles := p.divide()
+	if slices.ContainsFunc(batched, (*Lease).isDue) {
+		together = p.newBatch(context.Background(), batched[0].pipe, batched)
+		together.renews = true
+		for _, l := range batched {
 			l.beating = true
 		}
 	}
-	for l := range p.leases {
-		if l.wantsBeats() && !l.beating && isDue(l) {
+	for _, l := range singles {
+		if l.isDue() {
 			l.beating, alone = true, append(alone, l)
 		}
+	}
+	for l := range p.leases {
 		p.wakeFor(l)
 	}
-	return together, alone
+	return together, alone, strays
 }
 
-// batchable returns the leases that the batch route may renew. That route
-// extends every lease of the participant by one TTL, so it serves those with
-// the shortest TTL, and none while the server may hold one that is to run out.
-func (p *participant) batchable() (shortest []*Lease) {
-	if p.batch != nil || len(p.strays) > 0 {
-		return nil
-	}
-	ttl := time.Duration(math.MaxInt64)
+// divide says which leases the batch route renews. That route extends every
+// lease of the participant by one TTL, so it is given the shortest, and it
+// also keeps alive those that are meant to run out, which then need a release.
+func (p *participant) divide() (batched, singles []*Lease) {
+	var wanted []*Lease
+	unwanted := len(p.strays)
+	p.shortest = 0
 	for l := range p.leases {
-		if l.held && !l.releasing && !l.wantsBeats() {
-			return nil
+		switch {
+		case l.wantsBeats():
+			wanted = append(wanted, l)
+		case l.releasing:
+			continue
+		case l.held:
+			unwanted++
+			continue
 		}
-		if l.request.TTL < ttl { // also one that is being released, since that may fail
-			ttl, shortest = l.request.TTL, shortest[:0]
-		}
-		if l.request.TTL == ttl && l.held && !l.releasing && !l.beating {
-			shortest = append(shortest, l)
+		p.noteTTL(l.request.TTL) // also of a place in line, which may become a lease at any time
+	}
+	if len(wanted) == 1 || unwanted > 0 && len(wanted) <= min(max(unwanted, fewLeases), mostLeasesAlone) {
+		return nil, wanted
+	}
+	// A much longer lease would survive only as short an outage as the shortest does.
+	isLong := func(l *Lease) bool { return l.request.TTL >= 2*p.shortest }
+	for _, l := range wanted {
+		if isLong(l) {
+			singles = append(singles, l)
 		}
 	}
-	return shortest
+	if len(singles) > fewLeases {
+		return wanted, nil
+	}
+	batched = slices.DeleteFunc(wanted, isLong)
+	if len(batched) == 1 {
+		return nil, append(singles, batched...)
+	}
+	return batched, singles
+}
+
+func (p *participant) noteTTL(ttl time.Duration) { p.shortest = min(cmp.Or(p.shortest, ttl), ttl) }
+
+// reserveBeats keeps enough of pipe's rate limit for the heartbeats of the leases that are held or asked for.
+func (p *participant) reserveBeats(pipe *pipeline.Pipeline) {
+	perSecond := 0.0
+	if p.shortest > 0 {
+		perSecond = float64(beatsPerLease*min(len(p.leases), fewLeases)) / p.shortest.Seconds()
+	}
+	pipe.Reserve(perSecond)
+}
+
+// beatOptions asks for a new connection after a heartbeat that got no answer, since the old one may be dead.
+func (p *participant) beatOptions() *pipeline.Options {
+	return &pipeline.Options{Harmless: true, Urgent: true, Fresh: p.timedOut.Load()}
+}
+
+func (p *participant) noteAnswer(result pipeline.Result, err error) {
+	if result.Status != 0 {
+		p.timedOut.Store(false)
+	} else if result.Attempts > 0 && errors.Is(err, context.DeadlineExceeded) {
+		p.timedOut.Store(true)
+	}
 }
 
 func (p *participant) beatAlone(l *Lease) {
 	p.mu.Lock()
-	timeout := l.beatTimeout()
+	span := l.granted.span
 	p.mu.Unlock()
-	ctx, cancel := context.WithTimeout(l.ctx, timeout)
-	defer cancel()
-	// No caller waits for a heartbeat, so a panic in the transport counts as a failed one.
 	var result pipeline.Result
-	_ = relay.Catch(func() (err error) {
-		result, err = l.beat(ctx, l.pipe.WithoutRetries(), nil)
-		return err
-	})
-	p.beaten(result.RetryAfter, l)
-}
+	defer func() { p.reschedule(span, result.RetryAfter, l) }()
 
-func (p *participant) beatTogether(ctx context.Context, b *batch) {
-	first := b.leases[0]
-	p.mu.Lock()
-	timeout := first.beatTimeout()
-	p.mu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(l.ctx, beatTimeout(span))
 	defer cancel()
-	pipe := first.pipe.WithoutRetries()
-	req := pipeline.Built(api.NewHeartbeatClaimsRequest(pipe.Server(), api.HeartbeatRequest{TTL: wireTTL(first.request.TTL)}))
-	var (
-		reply  api.ClaimHeartbeatBatch
-		result pipeline.Result
-	)
-	err := relay.Catch(func() (err error) { // as in beatAlone
-		reply, result, err = pipeline.Fetch(ctx, pipe, req, urgent(), func(r *api.ClaimHeartbeatBatch) bool { return r.Results != nil })
-		return err
-	})
-
-	held := make(map[string]api.HeartbeatResult, len(reply.Results))
-	for _, ack := range reply.Results {
-		if ack.Status == api.HeartbeatStatusHeld {
-			held[ack.ClaimID] = ack
-		}
-	}
-	for _, l := range b.leases {
-		if ack, ok := held[l.id]; ok {
-			p.renewed(l, grantOf(result, ack.ExpiresAt, l.request.TTL), ack.QueueDepth)
-		} else if err == nil {
-			l.Lose() // Guess: a lease that is not listed is lost.
-		}
-	}
-	p.endBatch(b, held, first.request.TTL)
-	p.beaten(result.RetryAfter, b.leases...)
+	result, err := l.beat(ctx, l.pipe.WithoutRetries(), p.beatOptions(), nil)
+	p.noteAnswer(result, err)
 }
 
-// endBatch notes leases that nobody here asked for, such as one whose request
-// arrived after it was withdrawn, so that they are left to run out.
-func (p *participant) endBatch(b *batch, held map[string]api.HeartbeatResult, ttl time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.batch = nil
-	close(b.done)
-	for l := range p.leases {
-		b.known[l.id] = true
-	}
-	for id := range held {
-		if !b.known[id] {
-			p.addStray(id, ttl)
-		}
-	}
-}
-
-// beaten puts leases back on the schedule. One that was not renewed is tried again soon.
-func (p *participant) beaten(retryAfter time.Duration, leases ...*Lease) {
+// reschedule follows a heartbeat that asked for span. A lease that it did not renew is tried again soon.
+func (p *participant) reschedule(span, retryAfter time.Duration, leases ...*Lease) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
 	for _, l := range leases {
+		soon := min(l.granted.span/16, span/beatsPerLease)
 		// Waiting as long as the server asks is pointless if the lease ends first.
-		wait := max(l.granted.span/16, min(retryAfter, l.granted.trustedUntil().Sub(now)/2))
-		if soon := now.Add(wait); l.due.Before(soon) {
-			l.due = soon
+		wait := max(soon, min(retryAfter, l.granted.trustedUntil().Sub(now)/2))
+		if next := now.Add(wait); l.due.Before(next) {
+			l.due = next
 		}
 		l.beating = false
 		p.wakeFor(l)

@@ -44,6 +44,11 @@ type Lease struct {
 	first chan struct{} // closed when its turn has come
 	moved chan int      // has the latest position, if that is watched
 
+	asking *participant // while it is asked for or held
+	// While it stands in the server's line, a batch heartbeat that lists it sets promotion and calls interrupt.
+	promotion *promotion
+	interrupt func()
+
 	held, releasing, beating bool
 	granted                  grant
 	due                      time.Time // of the next heartbeat
@@ -146,13 +151,13 @@ func (l *Lease) stopWork() {
 
 // Beat renews the lease at once, and publishes details if they are not nil.
 func (l *Lease) Beat(ctx context.Context, details json.RawMessage) error {
-	_, err := l.beat(ctx, l.pipe, details)
+	_, err := l.beat(ctx, l.pipe, prompt(), details)
 	return err
 }
 
-func (l *Lease) beat(ctx context.Context, pipe *pipeline.Pipeline, details json.RawMessage) (pipeline.Result, error) {
+func (l *Lease) beat(ctx context.Context, pipe *pipeline.Pipeline, options *pipeline.Options, details json.RawMessage) (pipeline.Result, error) {
 	req := pipeline.Built(api.NewHeartbeatClaimRequest(pipe.Server(), l.id, api.HeartbeatRequest{TTL: wireTTL(l.request.TTL), Details: details}))
-	beat, result, err := pipeline.Fetch(ctx, pipe, req, urgent(), isHeartbeat)
+	beat, result, err := pipeline.Fetch(ctx, pipe, req, options, isHeartbeat)
 	switch {
 	case isGone(err), err == nil && beat.Status != api.HeartbeatStatusHeld:
 		l.Lose()
@@ -187,7 +192,7 @@ func (l *Lease) releaseOnce() error {
 // sendRelease reports whether there was anything to release, or may have been before a retry.
 func (l *Lease) sendRelease(ctx context.Context) (bool, error) {
 	req := pipeline.Built(api.NewReleaseClaimRequest(l.pipe.Server(), l.id))
-	reply, result, err := pipeline.Fetch(ctx, l.pipe, req, urgent(), func(*api.ClaimRelease) bool { return true })
+	reply, result, err := pipeline.Fetch(ctx, l.pipe, req, prompt(), func(*api.ClaimRelease) bool { return true })
 	if l.unanswered && result.Doubted {
 		// Arriving late, the acquire would displace the key's next claim, and the release would then free the row.
 		l.participant.expectLate(l.row, min(max(l.request.TTL, briefDoubt), lateRequestLife))
@@ -198,9 +203,9 @@ func (l *Lease) sendRelease(ctx context.Context) (bool, error) {
 	return reply.Released || err == nil && result.Attempts > 1, err
 }
 
-// urgent is for a request that keeps a lease in order. It never waits behind
-// other callers, and leaves no unknown outcome, since a lease is withdrawn or runs out.
-func urgent() *pipeline.Options { return &pipeline.Options{Harmless: true, Urgent: true} }
+// prompt is for a request that frees a row or completes a grant. Only heartbeats come before it.
+// It leaves no unknown outcome, since a lease is withdrawn or runs out.
+func prompt() *pipeline.Options { return &pipeline.Options{Harmless: true, Prompt: true} }
 
 func wireTTL(ttl time.Duration) string { return fmt.Sprintf("%dms", ttl.Milliseconds()) }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/bits"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/surewrite/surewrite/internal/pipeline"
@@ -20,25 +21,40 @@ const (
 // participant is one identity on the server. It tracks its leases, and ends
 // each one's context before the server could pass the row on.
 type participant struct {
+	table      *table
 	mu         *sync.Mutex          // the table's
 	credential *pipeline.Credential // nil for the API key's own
-	leases     map[*Lease]struct{}
-	// lateUntil has the rows that an unanswered acquire may still reach, and until when.
+	// class is shared by TTLs within a factor of two, so that one heartbeat suits them all.
+	class int
+
+	leases   map[*Lease]struct{} // held, or asked for
+	shortest time.Duration       // of their TTLs
+	// lateUntil has the rows that an unanswered request may still reach, and until when.
 	lateUntil map[Row]time.Time
-	// strays are claim ids that the server may still hold and nobody wants, with the time by which each will have expired.
-	strays map[string]time.Time
+
+	timer    *time.Timer
+	wakeAt   time.Time           // zero while the timer is not set
+	batches  map[*batch]struct{} // in flight
+	timedOut atomic.Bool         // the latest heartbeat got no answer
+	// stretchedUntil is how far batch heartbeats may have extended every lease.
+	stretchedUntil time.Time
+
+	strays          map[string]*stray
+	releasingStrays bool
 	// former remembers strays after their release too, because a reply that is already on its way may still name one.
 	former map[string]time.Time
 
-	timer  *time.Timer
-	wakeAt time.Time // zero while the timer is not set
-	batch  *batch    // the one in flight
+	queued atomic.Int32 // how many leases stand in the server's lines
+	// lookout is a lock that waiters take in turn to look for all of them. It guards looks and nextLook.
+	lookout  chan struct{}
+	looks    int
+	nextLook time.Time
 }
 
 func newParticipant(t *table, credential *pipeline.Credential) *participant {
 	return &participant{
-		mu: &t.mu, credential: credential, leases: map[*Lease]struct{}{},
-		lateUntil: map[Row]time.Time{}, strays: map[string]time.Time{}, former: map[string]time.Time{},
+		table: t, mu: &t.mu, credential: credential, leases: map[*Lease]struct{}{}, lateUntil: map[Row]time.Time{},
+		batches: map[*batch]struct{}{}, strays: map[string]*stray{}, former: map[string]time.Time{}, lookout: make(chan struct{}, 1),
 	}
 }
 
@@ -70,8 +86,13 @@ func (p *participant) track(l *Lease) (batchDone <-chan struct{}) {
 		p.pruneStrays()
 	}
 	p.leases[l] = struct{}{}
-	if p.batch != nil && p.batch.leases[0].request.TTL > l.request.TTL {
-		return p.batch.done
+	l.asking = p
+	p.noteTTL(l.request.TTL)
+	p.reserveBeats(l.pipe)
+	for b := range p.batches {
+		if b.ttl >= 2*l.request.TTL {
+			return b.done
+		}
 	}
 	return nil
 }
@@ -110,7 +131,7 @@ func (p *participant) renewed(l *Lease, g grant, queueDepth int64) {
 }
 
 func (p *participant) extend(l *Lease, g grant) {
-	l.granted, l.due = g, g.sentAt.Add(g.span/3)
+	l.granted, l.due = g, g.sentAt.Add(g.span/beatsPerLease)
 	p.wakeFor(l)
 }
 
@@ -119,32 +140,21 @@ func (p *participant) drop(l *Lease, gone bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	_, tracked := p.leases[l]
-	switch {
-	case gone:
+	if gone {
 		delete(p.strays, l.id)
-	case tracked && l.held:
-		p.addStray(l.id, l.request.TTL)
-	case tracked:
-		p.addStray(l.id, 2*l.request.TTL) // a place in line may yet become a lease
+	} else if tracked {
+		p.abandon(l)
 	}
 	delete(p.leases, l)
+	l.asking = nil
 	if l.expiry != nil {
 		l.expiry.Stop()
 	}
-	if p.batch != nil {
-		p.batch.known[l.id] = true
+	for b := range p.batches {
+		b.dropped[l.id] = true
 	}
 	if len(p.leases) == 0 {
 		p.rest()
 	}
-}
-
-func (p *participant) addStray(id string, ttl time.Duration) {
-	p.strays[id] = time.Now().Add(ttl + ttl/4) // a heartbeat may still be on its way
-	p.former[id] = p.strays[id]
-}
-
-func (p *participant) pruneStrays() {
-	maps.DeleteFunc(p.strays, isPast)
-	maps.DeleteFunc(p.former, isPast)
+	p.reserveBeats(l.pipe)
 }

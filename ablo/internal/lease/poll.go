@@ -1,61 +1,144 @@
 package lease
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/mint"
 	"github.com/surewrite/surewrite/internal/pipeline"
 	"github.com/surewrite/surewrite/internal/relay"
 )
 
-// awaitGrant polls a ticket until it becomes a lease. Each poll is a heartbeat,
-// which keeps the place. Promotion is not atomic, so a ticket that seems to be
-// gone is given up only when it has not been acknowledged for a whole TTL.
+// lookTimePerLease spaces out the looks of a participant with many leases, since each answer lists them all.
+const lookTimePerLease = 25 * time.Microsecond
+
+// errCrowdedOut is a place that ran out while its heartbeat waited for the rate limit.
+var errCrowdedOut = fmt.Errorf("%w behind the rate limit", errPlaceLost)
+
+// promotion is the server's word that a place in line has become a lease.
+type promotion struct {
+	grant
+	queueDepth int64
+}
+
+// place is what a waiter knows of its place in the server's line.
+type place struct {
+	acknowledged time.Time     // when the request was sent that last confirmed it
+	window       time.Duration // how long it lasts from then
+	waits        pipeline.Backoff
+	retryAfter   time.Duration
+}
+
+// awaitGrant waits until a place in line becomes a lease. Promotion is not
+// atomic, so a place that seems to be gone is given up only when it has not been acknowledged for a whole TTL.
 func (w *waiter) awaitGrant(ctx context.Context, acknowledged time.Time, position int) (grant, error) {
 	if err := w.enterLine(position); err != nil {
 		return grant{}, err
 	}
 	ctx, cancel := w.bounded(ctx)
 	defer cancel()
-	var (
-		once       = w.pipe.WithoutRetries()
-		window     = w.request.TTL
-		waits      = pollWaits(position)
-		retryAfter time.Duration
-	)
+	w.participant.queued.Add(1)
+	defer w.participant.queued.Add(-1)
+
+	at := &place{acknowledged: acknowledged, window: w.request.TTL, waits: pollWaits(position)}
 	for {
 		w.setRemote(w.position + 1)
-		// The place must be kept, whatever the budget says.
-		keepAlive := max(time.Until(acknowledged.Add(window/3)), window/16)
-		w.pause(ctx, max(waits.Next(), retryAfter), keepAlive)
-		if ctx.Err() != nil {
-			return grant{}, w.stopped(ctx)
+		promoted, err := w.awaitNews(ctx, at)
+		if promoted != nil {
+			err = w.readGrant(ctx, at)
 		}
-		beat, result, err := w.poll(ctx, once, window/4)
-		w.table.learnLimit(result)
-		retryAfter = result.RetryAfter
 		switch {
-		case err == nil && beat.Status == api.HeartbeatStatusHeld:
-			if g := grantOf(result, beat.ExpiresAt, w.request.TTL); time.Now().Before(g.trustedUntil()) {
-				w.queueDepth = beat.QueueDepth
-				return g, nil
-			}
-		case err == nil:
-			// Guess: a cap on leases, seen in a ticket's expiry, binds tickets too.
-			acknowledged, window = result.SentAt, max(mint.Lifetime(result, time.UnixMilli(beat.ExpiresAt), w.request.TTL), w.request.TTL/10)
-			if beat.Position != nil && positionOf(beat.Position) != w.position {
-				w.report(positionOf(beat.Position))
-				waits = pollWaits(w.position)
-			}
-		case isFinal(err) && !isGone(err):
+		case ctx.Err() != nil:
+			return grant{}, w.stopped(ctx)
+		case promoted != nil && err == nil && time.Now().Before(promoted.trustedUntil()):
+			w.queueDepth = promoted.queueDepth
+			return promoted.grant, nil
+		case errors.Is(err, errCrowdedOut), isFinal(err) && !isGone(err):
 			return grant{}, err
-		}
-		if time.Since(acknowledged) > window {
+		case time.Since(at.acknowledged) > at.window:
 			return grant{}, errPlaceLost
 		}
 	}
+}
+
+// awaitNews ends when a batch heartbeat shows the promotion, or after the place has had a heartbeat of its own.
+func (w *waiter) awaitNews(ctx context.Context, at *place) (promoted *promotion, err error) {
+	ctx, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	w.listen(interrupt)
+	defer func() { promoted = cmp.Or(w.listen(nil), promoted) }()
+
+	// The place must be kept, whatever the polling budget says.
+	keepAlive := max(time.Until(at.acknowledged.Add(at.window/beatsPerLease)), at.window/16)
+	polling, cancel := context.WithTimeout(ctx, keepAlive)
+	defer cancel()
+	isPoll := w.awaitOwnPoll(polling, max(at.waits.Next(), at.retryAfter))
+	if ctx.Err() != nil {
+		return nil, nil
+	}
+	return w.beatPlace(ctx, at, &pipeline.Options{Harmless: true, Prompt: isPoll, Fresh: w.participant.timedOut.Load()})
+}
+
+// listen sets what a batch heartbeat calls when it shows the promotion, and returns the one that it has shown.
+func (w *waiter) listen(interrupt func()) (shown *promotion) {
+	w.table.mu.Lock()
+	defer w.table.mu.Unlock()
+	shown = w.promotion
+	w.interrupt, w.promotion = interrupt, nil
+	return shown
+}
+
+// awaitOwnPoll returns when the waiter should ask about its own place, and reports whether
+// the polling budget pays for that. While several wait, they take turns to look for all.
+func (w *waiter) awaitOwnPoll(ctx context.Context, wait time.Duration) bool {
+	p := w.participant
+	for p.queued.Load() > 1 && ctx.Err() == nil {
+		select {
+		case p.lookout <- struct{}{}:
+			if w.lookForAll(ctx) {
+				return true
+			}
+		case <-ctx.Done():
+		}
+	}
+	return w.spendBudget(ctx, wait)
+}
+
+// spendBudget waits for wait and then for the client's polling budget. It reports false once ctx has ended.
+func (w *waiter) spendBudget(ctx context.Context, wait time.Duration) bool {
+	if pipeline.Sleep(ctx, wait) == nil && w.table.polls.Wait(ctx) != nil {
+		<-ctx.Done() // the budget has no room in time
+	}
+	return ctx.Err() == nil
+}
+
+// lookForAll is called with the lookout's turn. A look shows no positions, so now
+// and then a waiter that reports its own is to poll instead, and the result is true.
+func (w *waiter) lookForAll(ctx context.Context) (pollInstead bool) {
+	p := w.participant
+	defer func() { <-p.lookout }()
+	if p.queued.Load() < 2 || !w.spendBudget(ctx, time.Until(p.nextLook)) {
+		return false
+	}
+	p.looks++
+	if w.request.OnPosition != nil && p.looks%3 == 0 {
+		return true
+	}
+	b := p.newLook(ctx, w.pipe)
+	result := p.beatTogether(b, &pipeline.Options{Harmless: true, Prompt: true, Fresh: p.timedOut.Load()})
+	w.table.learnLimit(result)
+	p.nextLook = time.Now().Add(max(result.RetryAfter, time.Duration(len(b.leases))*lookTimePerLease))
+	return false
+}
+
+func (p *participant) newLook(ctx context.Context, pipe *pipeline.Pipeline) *batch {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	batched, singles := p.divide()
+	return p.newBatch(ctx, pipe, append(batched, singles...))
 }
 
 // pollWaits starts short after each move of the line, and stays short only at its head.
@@ -67,39 +150,49 @@ func pollWaits(position int) pipeline.Backoff {
 	return pipeline.Backoff{Min: steps * 100 * time.Millisecond, Max: steps * time.Second}
 }
 
-// pause waits for wait and then for the client's polling budget, but no longer than longest.
-func (w *waiter) pause(ctx context.Context, wait, longest time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, longest)
-	defer cancel()
-	if pipeline.Sleep(ctx, wait) == nil && w.table.polls.Wait(ctx) != nil {
-		<-ctx.Done() // the budget had no room in time
+// beatPlace renews the place in line, which also shows where it stands.
+func (w *waiter) beatPlace(ctx context.Context, at *place, options *pipeline.Options) (*promotion, error) {
+	began, r := time.Now(), &w.request
+	// The route that takes the id alone can lose a place in line.
+	req := pipeline.Built(api.NewHeartbeatModelClaimRequest(w.pipe.Server(), r.Model, r.ID, api.HeartbeatRequest{ClaimID: w.id, TTL: wireTTL(r.TTL)}))
+	beat, result, err := pipeline.Fetch(ctx, w.pipe.Once(beatTimeout(at.window)), req, options, isHeartbeat)
+	w.participant.noteAnswer(result, err)
+	w.table.learnLimit(result)
+	at.retryAfter = result.RetryAfter
+	switch {
+	case isGone(err) && result.SentAt.Sub(began) > at.window/4 && result.SentAt.Sub(at.acknowledged) > at.window:
+		return nil, errCrowdedOut
+	case err != nil:
+		return nil, err
+	case beat.Status == api.HeartbeatStatusHeld:
+		return &promotion{grantOf(result, beat.ExpiresAt, r.TTL), beat.QueueDepth}, nil
+	case beat.Status != api.HeartbeatStatusQueued:
+		return nil, ErrLost
 	}
+	// Guess: a cap on leases, seen in the expiry of a place in line, binds places too.
+	at.acknowledged, at.window = result.SentAt, max(grantOf(result, beat.ExpiresAt, r.TTL).span, r.TTL/10)
+	if beat.Position != nil && positionOf(beat.Position) != w.position {
+		w.report(positionOf(beat.Position))
+		at.waits = pollWaits(w.position)
+	}
+	return nil, nil
 }
 
-// poll beats the ticket and, once it is held, fetches its fence token and the row.
-func (w *waiter) poll(ctx context.Context, pipe *pipeline.Pipeline, timeout time.Duration) (api.ClaimHeartbeat, pipeline.Result, error) {
-	beating, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	// The route that takes the id alone can lose a queued ticket.
-	req := pipeline.Built(api.NewHeartbeatModelClaimRequest(pipe.Server(), w.request.Model, w.request.ID,
-		api.HeartbeatRequest{ClaimID: w.id, TTL: wireTTL(w.request.TTL)}))
-	beat, result, err := pipeline.Fetch(beating, pipe, req, urgent(), isHeartbeat)
-	if err != nil || beat.Status == api.HeartbeatStatusQueued {
-		return beat, result, err
-	}
-	reading, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	// The row is read meanwhile, to save a round trip. If that fails, it is read again later.
+// readGrant fetches the fence token, which no heartbeat has, and meanwhile the row.
+func (w *waiter) readGrant(ctx context.Context, at *place) error {
+	once := w.pipe.Once(beatTimeout(at.window))
 	var read relay.Group
 	defer func() { _ = read.Wait() }()
-	read.Go(func() error {
-		w.snapshot = w.request.ReadRow(reading, pipe, w.request.ID)
-		return nil
-	})
-	state, err := State(reading, pipe, w.id, urgent())
-	if err == nil && (beat.Status != api.HeartbeatStatusHeld || state.Status != api.ClaimStatusActive) {
-		err = ErrLost
+	if w.request.ReadRow != nil {
+		read.Go(func() error {
+			w.snapshot = w.request.ReadRow(ctx, once, w.request.ID)
+			return nil
+		})
+	}
+	state, err := State(ctx, once, w.id, prompt())
+	if err == nil && state.Status != api.ClaimStatusActive {
+		return ErrLost
 	}
 	w.fence = state.FenceToken
-	return beat, result, err
+	return err
 }
