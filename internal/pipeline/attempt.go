@@ -24,7 +24,7 @@ func (r *run) attempt(ctx context.Context, authorization string, window int) (ve
 	defer func() { r.pacer.done(window, reply, verdict, r.config.retry.MaxWait) }()
 
 	var left *departure
-	if r.kind != Read {
+	if r.kind != Read && !r.call.Fresh {
 		left = new(departure)
 	}
 	reply, err := r.exchange(ctx, authorization, buffer, left)
@@ -81,7 +81,7 @@ func (r *run) describe(err error) error {
 	return fmt.Errorf("%s: %s %s: %w", r.service.Name, r.call.HTTP.Method, r.call.HTTP.URL.EscapedPath(), err)
 }
 
-// exchange sends the request and reads its answer into buffer. left is nil for a read.
+// exchange sends the request and reads its answer into buffer. left is nil if a repeat does no harm.
 func (r *run) exchange(ctx context.Context, authorization string, buffer *bytes.Buffer, left *departure) (Reply, error) {
 	r.result.SentAt = time.Now()
 	if r.firstSent.IsZero() {
@@ -90,24 +90,31 @@ func (r *run) exchange(ctx context.Context, authorization string, buffer *bytes.
 	ctx, cancel := context.WithDeadline(ctx, r.result.SentAt.Add(r.config.retry.AttemptTimeout))
 	defer cancel()
 
-	if left != nil {
-		ctx = left.follow(ctx, cancel, len(r.call.Body) == 0)
-	}
-	req := r.request(ctx, authorization)
-	if left != nil {
-		left.header = req.Header
-	}
-	resp, err := roundTrip(r.config.client, req)
+	resp, err := r.dispatch(ctx, cancel, authorization, left)
 	if err != nil {
-		if left != nil && left.stopped.Load() {
-			err = errConnectionLost
-		}
 		return Reply{}, err
 	}
 	defer func() { _ = resp.Body.Close() }()
 
 	err = readBody(buffer, resp, r.config.maxReplyBytes)
 	return Reply{Status: resp.StatusCode, Header: resp.Header, Body: buffer.Bytes()}, err
+}
+
+// dispatch hands the request to the transport. stop must end ctx.
+func (r *run) dispatch(ctx context.Context, stop context.CancelFunc, authorization string, left *departure) (*http.Response, error) {
+	switch {
+	case r.call.Fresh:
+		return r.roundTripFresh(ctx, authorization)
+	case left == nil:
+		return roundTrip(r.config.client, r.request(ctx, authorization))
+	}
+	req := r.request(left.follow(ctx, stop, len(r.call.Body) == 0), authorization)
+	left.header = req.Header
+	resp, err := roundTrip(r.config.client, req)
+	if err != nil && left.stopped.Load() {
+		err = errConnectionLost
+	}
+	return resp, err
 }
 
 // request copies the call's request, since a transport may still hold an earlier attempt's.

@@ -36,16 +36,22 @@ func (d *departure) follow(ctx context.Context, stop context.CancelFunc, bodiles
 			closeUnlessShared(got)
 		}
 	}
-	// A transport may send requests of its own under this context, as for a token.
 	d.trace.WroteHeaderField = func(name string, values []string) {
-		switch name = http.CanonicalHeaderKey(name); name {
-		case "Authorization", "User-Agent", KeyHeader:
-			if slices.Contains(values, d.header.Get(name)) {
-				d.written.Store(true)
-			}
+		if isOwnField(d.header, name, values) {
+			d.written.Store(true)
 		}
 	}
 	return httptrace.WithClientTrace(ctx, &d.trace)
+}
+
+// isOwnField reports whether a written field belongs to the request with this header.
+// A transport may send requests of its own under the same context, as for a token.
+func isOwnField(header http.Header, name string, values []string) bool {
+	switch name = http.CanonicalHeaderKey(name); name {
+	case "Authorization", "User-Agent", KeyHeader:
+		return slices.Contains(values, header.Get(name))
+	}
+	return false
 }
 
 // closeUnlessShared keeps a request off an HTTP/1.1 connection, which would
