@@ -50,7 +50,7 @@ func (m *Model[T]) Claim(ctx context.Context, id string, opts ...ClaimOption) (*
 	request.ID = id
 	held, err := m.client.holder().Acquire(ctx, request)
 	if err != nil {
-		return nil, claimError(err)
+		return nil, m.explainHidden(ctx, nil, request.ID, claimError(err))
 	}
 	return m.newClaim(held, request)
 }
@@ -192,7 +192,7 @@ func (m *Model[T]) ClaimAll(ctx context.Context, ids []string, opts ...ClaimOpti
 	for _, request.ID = range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		held, err := set.group.Acquire(request)
 		if err != nil {
-			return nil, claimError(err)
+			return nil, m.explainHidden(ctx, nil, request.ID, claimError(err))
 		}
 		if set.claims[request.ID], err = m.newClaim(held, request); err != nil {
 			return nil, err

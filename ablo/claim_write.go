@@ -170,7 +170,7 @@ func (c *Claim[T]) fenced(ctx context.Context, w *write, send func() (Receipt, e
 	if errors.Is(err, ErrStale) {
 		c.catchUp(ctx)
 	}
-	return receipt, notResumable(err)
+	return receipt, notResumable(c.model.explainHidden(ctx, c.lease.Pipeline(), c.id, err))
 }
 
 func (c *Claim[T]) lock(ctx context.Context) error {
@@ -193,7 +193,7 @@ func (c *Claim[T]) read(ctx context.Context, o pipeline.Options) error {
 		err = c.store(row)
 	}
 	c.behind = err != nil
-	return err
+	return c.model.explainHidden(ctx, c.lease.Pipeline(), c.id, err)
 }
 
 func (c *Claim[T]) store(row rawRow) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/mint"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -67,13 +68,16 @@ func newClient(s settings, opts []Option) (*Client, error) {
 		return nil, invalid(err)
 	}
 	s.exclusiveKey = s.exclusiveKey || inherited.exclusiveKey && s.Credential.Same(inherited.Credential)
+	if s.exclusiveKey && s.participant.Narrow() {
+		return nil, invalid(errors.New("WithExclusiveKey mints no participant, so it cannot go with WithParticipant"))
+	}
 	pipe, err := pipeline.New(&service, s.Config)
 	if err != nil {
 		return nil, invalid(err)
 	}
 	s.Config = pipe.Config()
 	c := &Client{settings: s, pipe: pipe}
-	c.holder = sync.OnceValue(func() *lease.Holder { return s.holders.Of(pipe) })
+	c.holder = sync.OnceValue(func() *lease.Holder { return s.holders.Of(pipe, s.participant) })
 	c.Branches, c.Claims, c.Commits = Branches{c}, Claims{c}, Commits{c}
 	c.Credentials, c.Log, c.Webhooks = Credentials{c}, Log{c}, Webhooks{c}
 	return c, nil
@@ -91,6 +95,7 @@ type Option func(*settings) error
 type settings struct {
 	pipeline.Config
 	exclusiveKey bool
+	participant  mint.Scope
 	holders      *lease.Holders // shared by a client and all derived from it
 }
 

@@ -16,8 +16,12 @@ import (
 )
 
 func init() {
-	type streamable interface{ streamLink() *streamLink } // *Client and *Model[T]
-	bridge.Register(func(source any) bridge.Link[Start, Change] { return source.(streamable).streamLink() })
+	type streamable interface {
+		streamLink(groups []string) *streamLink
+	} // *Client and *Model[T]
+	bridge.Register(func(source any, groups []string) bridge.Link[Start, Change] {
+		return source.(streamable).streamLink(groups)
+	})
 }
 
 // streamLink serves one stream of package realtime. [bridge.Link] describes its methods.
@@ -25,13 +29,15 @@ type streamLink struct {
 	client      *Client
 	model       string // empty for all
 	err         error  // why this source may not stream
+	scope       mint.Scope
 	participant pipeline.Credential
 	granted     atomic.Pointer[api.Authority] // set once participant has a key
 }
 
-func (c *Client) streamLink() *streamLink {
-	l := &streamLink{client: c}
-	l.participant = mint.Participant(c.pipe, "stream with an rk_ key, or use Watch", func(scope api.Authority) { l.granted.Store(&scope) })
+func (c *Client) streamLink(groups []string) *streamLink {
+	l := &streamLink{client: c, scope: c.settings.participant}
+	l.scope.Wanted = groups
+	l.participant = mint.Participant(c.pipe, l.scope, "stream with an rk_ key, or use Watch", func(scope api.Authority) { l.granted.Store(&scope) })
 	if c.settings.exclusiveKey {
 		l.err = errors.New("a client with WithExclusiveKey holds claims under its own key, and closing a socket " +
 			"could release them: stream with another key, or use Watch")
@@ -39,8 +45,8 @@ func (c *Client) streamLink() *streamLink {
 	return l
 }
 
-func (m *Model[T]) streamLink() *streamLink {
-	l := m.client.streamLink()
+func (m *Model[T]) streamLink(groups []string) *streamLink {
+	l := m.client.streamLink(groups)
 	l.model, l.err = m.name, cmp.Or(l.err, m.onModel(request{}).Err)
 	return l
 }
@@ -98,7 +104,7 @@ func (l *streamLink) reader(start Start) *logReader {
 
 func (l *streamLink) Token(ctx context.Context, expired string) (string, error) {
 	key, err := l.client.settings.Credential.Key(ctx, expired)
-	if err == nil && strings.HasPrefix(key, "sk_") {
+	if err == nil && (strings.HasPrefix(key, "sk_") || l.scope.Narrow()) {
 		key, err = l.participant.Key(ctx, expired)
 	}
 	if err != nil {
@@ -107,13 +113,11 @@ func (l *streamLink) Token(ctx context.Context, expired string) (string, error) 
 	return key, nil
 }
 
-// Guess: the identity route, which Ablo's OpenAPI document lacks, answers with the members of a key's scope.
 func (l *streamLink) Scope(ctx context.Context) (api.Authority, error) {
 	if scope := l.granted.Load(); scope != nil {
 		return *scope, nil
 	}
-	req := built(api.NewGetIdentityRequest(l.client.pipe.Server()))
-	who, _, err := fetch(ctx, l.client.pipe, req, &pipeline.Options{}, func(i *api.Identity) bool { return i.ParticipantKind != "" })
+	who, err := l.client.Identity(ctx)
 	return api.Authority{
 		ParticipantKind: who.ParticipantKind, ParticipantID: who.ParticipantID,
 		SyncGroups: who.SyncGroups, DeliveryPartition: who.DeliveryPartition,

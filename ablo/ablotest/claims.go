@@ -87,7 +87,11 @@ func (s *Server) claimableLine(caller *participant, model, id string) (*line, *r
 	if refused != nil {
 		return nil, refused
 	}
-	return s.claims.Line(t, id), caller.authorize(t, "update")
+	l := s.claims.Line(t, id)
+	if !caller.seesLine(l) { // Guess: a claim is refused as a write is.
+		return nil, denySubject()
+	}
+	return l, caller.authorize(t, "update")
 }
 
 func (s *Server) newClaim(c *call, body claimRequest) (made *claim, refused *refusal) {

@@ -141,7 +141,7 @@ func (s *Server) listClaims(c *call) (any, *refusal) {
 			differs("actorId", held.Owner.ID) || differs("actorKind", held.Owner.Kind) ||
 			differs("capabilityId", held.CapabilityID) || query.Has("onBehalfOfId") ||
 			(query.Has("field") && !held.Fields.Overlaps(claimbook.FieldSet{query.Get("field")})) ||
-			c.caller.authorize(held.Line.Table, "read") != nil
+			c.caller.authorize(held.Line.Table, "read") != nil || !c.caller.seesLine(held.Line)
 	})
 	return object{"object": "list", "data": s.showClaims(claims), "has_more": false, "next_cursor": nil}, nil
 }

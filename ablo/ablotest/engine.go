@@ -162,6 +162,9 @@ func (s *Server) stage(c *commit) ([]change, *refusal) {
 		if !ok {
 			before = op.table.latest(op.ID)
 		}
+		if refused := c.caller.checkSubject(op, before); refused != nil {
+			return nil, refused
+		}
 		switch creates := op.Action == actionCreate; {
 		case ok && (op.edit != nil || before.lastEdit() != nil):
 			return nil, invalid("invalid_input", "operations", "Row %q of %s has an edit and another operation.", op.ID, op.Model)

@@ -38,7 +38,8 @@ type listing struct {
 	orderBy    string
 	descending bool
 	limit      int
-	after      *row // has only the id and the orderBy field
+	after      *row            // has only the id and the orderBy field
+	open       func(*row) bool // whether the caller may see a row
 }
 
 // cursor names the last row of a page by its sort key, so it outlives the row.
@@ -69,6 +70,7 @@ func (s *Server) listRows(c *call) (any, *refusal) {
 		}
 		return nil, undeclared(t, "where", tested.Field)
 	}
+	l.open = func(r *row) bool { return c.caller.sees(t, r) }
 	page.Data = l.scan(t)
 	page.HasMore = len(page.Data) > l.limit
 	if page.HasMore {

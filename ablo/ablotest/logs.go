@@ -105,7 +105,11 @@ func (s *Server) listLog(c *call) (any, *refusal) {
 		if (model != "" && key.table != only) || (op != "" && logNames[key.action].op != op) || c.caller.authorize(key.table, "read") != nil {
 			continue
 		}
-		places = append(places, pageEnd(all[sort.SearchInts(all, start):], limit+1, forward)...)
+		open := all[sort.SearchInts(all, start):]
+		if key.table.model.Subject != nil {
+			open = slices.DeleteFunc(slices.Clone(open), func(i int) bool { return !c.caller.sees(key.table, s.log.changes[i].row) })
+		}
+		places = append(places, pageEnd(open, limit+1, forward)...)
 	}
 	slices.Sort(places)
 	events := []logEvent{}

@@ -31,12 +31,18 @@ func (s *Server) getRow(c *call) (any, *refusal) {
 	}
 	id := c.PathValue("id")
 	r := t.visible[id]
+	if !c.caller.sees(t, r) {
+		r = nil
+	}
 	if r.exists() {
 		refused = r.checkReadable()
 	} else if s.config.missingIs404 {
 		refused = refuse(http.StatusNotFound, "entity_not_found", "%s has no row %q.", t.name, id)
 	}
 	claims := s.showClaims(s.claims.Line(t, id).Holders) // Guess: waiters are left out.
+	if !c.caller.seesLine(s.claims.Line(t, id)) {
+		claims = []shownClaim{}
+	}
 	// Guess: the stamp is the head of the log, not the row's last change.
 	return modelRead{Object: "model", Model: t.name, ID: id, Data: r, Stamp: s.log.published, Claims: claims}, refused
 }

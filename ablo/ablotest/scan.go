@@ -127,7 +127,7 @@ func (l listing) walk(ordered *index, field string, pinned *jsonvalue.Value, bud
 			return false
 		}
 		served := l.after != nil && e.row.id == l.after.id && e.key == resume.key
-		if !served && !slices.ContainsFunc(l.clauses, func(c filter.Clause) bool { return !c.Matches(e.row.value(c.Field)) }) {
+		if !served && l.open(e.row) && !slices.ContainsFunc(l.clauses, func(c filter.Clause) bool { return !c.Matches(e.row.value(c.Field)) }) {
 			rows = append(rows, e.row)
 		}
 		return len(rows) <= l.limit

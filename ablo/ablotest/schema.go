@@ -18,6 +18,7 @@ type Model struct {
 	Typename  string              `json:"typename"`        // the key if empty
 	Fields    map[string]Field    `json:"fields,omitzero"` // without "id"; if there are none, any field is accepted
 	Relations map[string]Relation `json:"relations,omitempty"`
+	Subject   *Subject            `json:"subject,omitempty"` // the schema route does not show it
 }
 
 // Field describes a field of a [Model]. Writes and clauses are checked against its
@@ -64,6 +65,9 @@ func checkModels(models []Model) error {
 		if m.Key == "" {
 			return errors.New("a model has no Key")
 		}
+		if m.Subject != nil && (m.Subject.Field == "" || m.Subject.Group == "") {
+			return fmt.Errorf("the subject of %s needs a Field and a Group", m.Key)
+		}
 		for name, f := range m.Fields {
 			if !slices.Contains([]string{"", "string", "number", "boolean", "date", "enum", "json"}, f.Type) ||
 				(f.Merge != "" && mergeKinds[f.Merge].marker == "") {
@@ -99,6 +103,7 @@ func (c *column) noteType(raw json.RawMessage) {
 // describe returns a table's model, with what was not declared filled in from its rows.
 func (s *Server) describe(t *table) Model {
 	m := t.model
+	m.Subject = nil // Guess: the route is not known to name subjects.
 	m.Fields = map[string]Field{}
 	for name, c := range t.columns {
 		f, declared := t.model.Fields[name]

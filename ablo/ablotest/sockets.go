@@ -88,9 +88,9 @@ func (n session) Ended() string {
 
 type streamDelta struct {
 	delta
-	SyncGroups    [2]string `json:"syncGroups"`
-	ProjectID     string    `json:"projectId"`
-	TransactionID *string   `json:"transactionId"`
+	SyncGroups    []string `json:"syncGroups"`
+	ProjectID     string   `json:"projectId"`
+	TransactionID *string  `json:"transactionId"`
 	// These are always present. Guess: null will do for all but the writer's id.
 	CreatedBy         string  `json:"createdBy"`
 	OnBehalfOf        *actor  `json:"onBehalfOf"`
@@ -118,8 +118,13 @@ func (n session) Read(after int64, limit int, groups map[string]bool) tap.Page {
 		page.Through = c.row.stamp
 		own := strings.ToLower(c.table.model.Typename) + ":" + c.row.id
 		wanted := groups[organizationGroup] || groups[own] || groups[strings.ToLower(c.table.model.Key)+":"+c.row.id]
+		routes := []string{organizationGroup, own}
+		if c.table.model.Subject != nil {
+			routes = []string{c.table.subjectGroup(c.row)}
+			wanted = groups[routes[0]] && n.caller.sees(c.table, c.row)
+		}
 		if wanted && n.caller.authorize(c.table, "read") == nil {
-			d := &streamDelta{delta: s.showChange(c).Delta, SyncGroups: [2]string{organizationGroup, own}, ProjectID: projectID, CreatedBy: c.row.writer.ID}
+			d := &streamDelta{delta: s.showChange(c).Delta, SyncGroups: routes, ProjectID: projectID, CreatedBy: c.row.writer.ID}
 			d.ModelName = c.table.model.Typename // however the log spells it
 			page.Deltas = append(page.Deltas, d)
 		}

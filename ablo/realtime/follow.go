@@ -1,6 +1,7 @@
 package realtime
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -18,12 +19,15 @@ const (
 	// Requests are paced to spare that lock, except after a reply of backlogSize changes or more.
 	requestsPerSecond, requestBurst = 50, 10
 	backlogSize                     = 100
+	// looksPerSecond paces the reads of the log that look for hidden rows, which count against the rate limit.
+	looksPerSecond = 10
 )
 
 // follow asks for the changes after the position, one request at a time.
 func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) bool) error {
 	quiet := pipeline.Backoff{Min: minQuiet, Max: maxQuiet}
 	pace := rate.NewLimiter(requestsPerSecond, requestBurst)
+	looks := rate.NewLimiter(looksPerSecond, requestBurst)
 	if err := k.prepare(); err != nil {
 		return err
 	}
@@ -48,6 +52,9 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 			if err := s.catchUp(ctx, "the server keeps too little for the socket", yield); err != nil {
 				return err
 			}
+		}
+		if err := s.checkHidden(ctx, k, reply, looks); err != nil {
+			return err
 		}
 		for _, d := range reply.deltas {
 			if err := s.deliver(ctx, s.change(d), yield); err != nil {
@@ -82,10 +89,41 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 	}
 }
 
+// checkHidden looks in the log before the stream passes a position that a reply left out.
+func (s *stream) checkHidden(ctx context.Context, k *socket, reply *syncReply, looks *rate.Limiter) error {
+	if reply.behind || !s.link.MayHide() {
+		return nil
+	}
+	through, sent := s.position, map[int64]bool{}
+	for _, d := range reply.deltas {
+		if d.position > s.position {
+			through, sent[d.position] = max(through, d.position), true
+		}
+	}
+	if len(reply.deltas) == 0 && reply.head != anyPosition {
+		through = reply.head
+	}
+	if through-s.position <= int64(len(sent)) {
+		return nil
+	}
+	if len(sent) < backlogSize {
+		k.idle(looks.Reserve().Delay())
+	}
+	if k.ctx.Err() != nil {
+		return context.Cause(k.ctx)
+	}
+	err := s.link.CheckHidden(ctx, s.position, through, sent)
+	if err == nil {
+		return nil
+	}
+	// A restored log differs from the socket too.
+	return cmp.Or[error](s.checkHistory(ctx), finalError{err})
+}
+
 // checkHistory finds a log that was restored and has grown past the position again, which no reply shows.
 func (s *stream) checkHistory(ctx context.Context) error {
 	through := s.position
-	if s.groups != nil {
+	if s.link.Narrow() {
 		through = s.last.Position // the log has the changes of other groups after it
 	}
 	if err := s.link.CheckHistory(ctx, s.last, through); err != nil {
@@ -97,7 +135,7 @@ func (s *stream) checkHistory(ctx context.Context) error {
 // catchUp reads over HTTP what the socket cannot supply.
 // Guess: the log holds the same changes as a socket with all of the key's groups.
 func (s *stream) catchUp(ctx context.Context, why string, yield func(ablo.Change) bool) (err error) {
-	if s.groups != nil {
+	if s.link.Narrow() {
 		return finalError{&ablo.Error{Code: CodeTooFarBehind, Message: fmt.Sprintf(
 			"cannot go on from position %d: %s, and the log cannot select by sync group; list the rows again and start after that list's stamp",
 			s.position, why)}}

@@ -22,6 +22,7 @@ type settings struct{ groups []string }
 
 // Groups follows only the given sync groups, such as "project:p1", in place of
 // all that the key has. It takes 1 to 5,000, or to 200 on an older server.
+// With an sk_ key, the stream's participant is minted with them.
 // A group that the server refuses ends
 // the loop with an error. The log cannot select by group, so a stream that
 // falls too far behind ends with [CodeTooFarBehind].
@@ -50,6 +51,10 @@ func Groups(groups ...string) Option {
 // loop, it ends with an error: the context's, an [*ablo.Error] that a repeat
 // would not cure, [ablo.ErrLogRestored], or a frame that cannot be read. [ablo.WithLogger] gets a
 // warning for each wait in an outage.
+//
+// If the client's key sees a row that is hidden from the stream's participant,
+// the loop ends with [ablo.CodeCapabilityScopeDenied], unless [Groups] or
+// [ablo.WithParticipant] chose the groups to follow.
 //
 // Nothing is sent before the loop starts, and leaving it closes the socket. A
 // slow loop holds one reply in memory and keeps the socket open. The iterator

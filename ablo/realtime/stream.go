@@ -32,8 +32,9 @@ type stream struct {
 
 // changesOf returns the iterator over a new stream from source, an *ablo.Client or *ablo.Model.
 func changesOf(ctx context.Context, source any, start ablo.Start, opts []Option) iter.Seq2[ablo.Change, error] {
-	s := &stream{link: bridge.Open[ablo.Start, ablo.Change](source), start: start}
+	s := &stream{start: start}
 	s.err = pipeline.Apply(&s.settings, opts)
+	s.link = bridge.Open[ablo.Start, ablo.Change](source, s.groups)
 	return func(yield func(ablo.Change, error) bool) {
 		err := s.run(ctx, func(change ablo.Change) bool { return yield(change, nil) })
 		if !errors.Is(err, errLeft) {

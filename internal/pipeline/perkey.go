@@ -27,6 +27,7 @@ type caller struct {
 	server   string
 	identity [sha256.Size]byte
 	client   *http.Client // nil unless values are kept apart by it
+	variant  string
 }
 
 func (p *Pipeline) caller() caller {
@@ -39,10 +40,11 @@ func (p *Pipeline) SameCaller(other *Pipeline) bool { return p.caller() == other
 // For returns the value for p's caller, made by create if there is none.
 func (k *PerKey[V]) For(p *Pipeline, create func() *V) *V { return k.find(p.caller(), create) }
 
-// ForHTTPClient is For with a value of its own for each HTTP client that the caller sends through.
-func (k *PerKey[V]) ForHTTPClient(p *Pipeline, create func() *V) *V {
+// ForHTTPClient is For with a value of its own for each HTTP client that the caller sends through,
+// and for each variant, which is any text that tells two uses of one key apart.
+func (k *PerKey[V]) ForHTTPClient(p *Pipeline, variant string, create func() *V) *V {
 	who := p.caller()
-	who.client = p.config.client
+	who.client, who.variant = p.config.client, variant
 	return k.find(who, create)
 }
 

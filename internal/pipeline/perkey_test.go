@@ -22,13 +22,13 @@ func TestPerKeyKeepsAnUnusedValueAcrossCollections(t *testing.T) {
 	var byKey, byClient PerKey[tenantState]
 	for round := range 4 {
 		byKey.For(tenant(0), newTenantState).uses[0]++
-		byClient.ForHTTPClient(tenant(0), newTenantState).uses[0]++
+		byClient.ForHTTPClient(tenant(0), "", newTenantState).uses[0]++
 		for n := range generationSize - 1 {
 			byKey.For(tenant(1+round*generationSize+n), newTenantState)
 		}
 		runtime.GC()
 	}
-	if a, b := byKey.For(tenant(0), newTenantState).uses[0], byClient.ForHTTPClient(tenant(0), newTenantState).uses[0]; a != 4 || b != 4 {
+	if a, b := byKey.For(tenant(0), newTenantState).uses[0], byClient.ForHTTPClient(tenant(0), "", newTenantState).uses[0]; a != 4 || b != 4 {
 		t.Errorf("the values remember %d and %d uses, want 4 each", a, b)
 	}
 }

@@ -14,11 +14,14 @@ import (
 var opener any
 
 // Register is called once, by package ablo as it is initialized.
-func Register[Start, Change any](open func(source any) Link[Start, Change]) { opener = open }
+func Register[Start, Change any](open func(source any, groups []string) Link[Start, Change]) {
+	opener = open
+}
 
 // Open returns a new Link[ablo.Start, ablo.Change] to source, an *ablo.Client or *ablo.Model.
-func Open[Start, Change any](source any) Link[Start, Change] {
-	return opener.(func(any) Link[Start, Change])(source)
+// groups are those that the stream follows, or nil for all.
+func Open[Start, Change any](source any, groups []string) Link[Start, Change] {
+	return opener.(func(any, []string) Link[Start, Change])(source, groups)
 }
 
 // Link is what one stream needs of its client.
@@ -33,6 +36,12 @@ type Link[Start, Change any] interface {
 	Token(ctx context.Context, expired string) (string, error)
 	// Scope says who the latest token acts as.
 	Scope(ctx context.Context) (api.Authority, error)
+	// Narrow reports whether the socket is meant to carry less than the log.
+	Narrow() bool
+	// MayHide reports whether the socket may lack changes that the caller expects.
+	MayHide() bool
+	// CheckHidden fails if the log has such a change above after and up to through, at a position that is not in sent.
+	CheckHidden(ctx context.Context, after, through int64, sent map[int64]bool) error
 	// Selects reports whether the source wants a change. A client wants all.
 	Selects(ctx context.Context, change Change) (bool, error)
 	// CatchUp yields the log's changes after a position, in spite of outages.

@@ -35,10 +35,11 @@ type table struct {
 	own *participant
 }
 
-// Holder takes the claims of one API key that go through one HTTP client.
+// Holder takes the claims of one API key that go through one HTTP client, under one scope.
 type Holder struct {
 	*table
-	pipe *pipeline.Pipeline // mints the participants
+	pipe  *pipeline.Pipeline // mints the participants
+	scope mint.Scope
 	// minted has more than one participant only after an acquire went unanswered.
 	minted []*participant
 }
@@ -49,14 +50,14 @@ type Holders struct {
 	holders pipeline.PerKey[Holder]
 }
 
-// Of returns the holder for pipe's key and HTTP client.
-func (hs *Holders) Of(pipe *pipeline.Pipeline) *Holder {
+// Of returns the holder for pipe's key and HTTP client, whose participants have scope.
+func (hs *Holders) Of(pipe *pipeline.Pipeline, scope mint.Scope) *Holder {
 	shared := hs.tables.For(pipe, func() *table {
 		t := &table{lines: map[Row]*line{}, polls: rate.NewLimiter(pollPace(defaultPollBudget))}
 		t.own = newParticipant(t, nil)
 		return t
 	})
-	return hs.holders.ForHTTPClient(pipe, func() *Holder { return &Holder{table: shared, pipe: pipe} })
+	return hs.holders.ForHTTPClient(pipe, scope.Key(), func() *Holder { return &Holder{table: shared, pipe: pipe, scope: scope} })
 }
 
 // Has reports whether a goroutine holds or awaits the row.
@@ -78,7 +79,7 @@ func (h *Holder) Minted() (credentials []pipeline.Credential) {
 
 // mint returns the credential of a new participant, whose key is made on first use.
 func (h *Holder) mint() pipeline.Credential {
-	return mint.Participant(h.pipe, exclusionAdvice, func(api.Authority) {})
+	return mint.Participant(h.pipe, h.scope, exclusionAdvice, func(api.Authority) {})
 }
 
 // pollPace spends a budget of requests a second. The burst makes the first

@@ -18,21 +18,16 @@ import (
 const keyLife = time.Hour
 
 // ErrOtherParticipant is a failure that asking again would not cure.
-var ErrOtherParticipant = errors.New("the server minted a key for another participant than was asked for")
+var ErrOtherParticipant = errors.New("the server minted a key for another participant or scope than was asked for")
 
-// Participant returns a credential for a new participant with all the
-// rights of pipe's secret key. advice is for a key that may not mint, and
+// Participant returns a credential for a new participant of pipe's
+// secret key, with the given scope. advice is for a key that may not mint, and
 // granted is told the scope of each new key.
 // Guess: a key renewed under the same participant id keeps its claims.
-func Participant(pipe *pipeline.Pipeline, advice string, granted func(api.Authority)) pipeline.Credential {
+func Participant(pipe *pipeline.Pipeline, scope Scope, advice string, granted func(api.Authority)) pipeline.Credential {
 	id := "surewrite-" + uuid.NewString()
 	return pipeline.Renewing(func(ctx context.Context) (string, time.Time, error) {
-		req := pipeline.Built(api.NewMintCapabilityRequest(pipe.Server(), api.CapabilityRequest{
-			ParticipantKind: api.ParticipantKindAgent,
-			ParticipantID:   id,
-			WideScope:       true,
-			TTLSeconds:      int64(keyLife.Seconds()),
-		}))
+		req := pipeline.Built(api.NewMintCapabilityRequest(pipe.Server(), scope.request(id)))
 		// A key whose reply was lost is known to nobody, and runs out.
 		minted, result, err := pipeline.Fetch(ctx, pipe, req, &pipeline.Options{Harmless: true, Urgent: true}, func(c *api.Capability) bool { return c.Token.Reveal() != "" })
 		if err != nil && (result.Status == http.StatusForbidden || result.Status == http.StatusNotFound) {
@@ -40,6 +35,9 @@ func Participant(pipe *pipeline.Pipeline, advice string, granted func(api.Author
 		}
 		if got := minted.Scope.ParticipantID; err == nil && got != "" && got != id {
 			err = ErrOtherParticipant
+		}
+		if lacking := Lacking(minted.Scope, scope.Groups); err == nil && len(lacking) > 0 {
+			err = fmt.Errorf("%w: it lacks %.200q; name Operations beside Groups in WithParticipant", ErrOtherParticipant, lacking)
 		}
 		if err == nil {
 			granted(minted.Scope)

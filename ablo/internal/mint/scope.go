@@ -1,0 +1,54 @@
+package mint
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/surewrite/surewrite/ablo/api"
+)
+
+// Scope is what a participant is minted with. The zero value asks for a wide key with the default groups.
+type Scope struct {
+	// Groups must be granted, or the mint fails. Wanted are asked for too, and may be left out.
+	Groups, Wanted []string
+	Operations     []string
+	User           string
+}
+
+// Key is equal for two scopes that ask for the same.
+func (s Scope) Key() string {
+	return fmt.Sprintf("%q%q%q%q", set(s.Groups), set(s.Wanted), set(s.Operations), s.User)
+}
+
+// Narrow reports whether the scope is meant to see less than the secret key does.
+func (s Scope) Narrow() bool { return len(s.Groups)+len(s.Operations) > 0 || s.User != "" }
+
+func (s Scope) request(id string) api.CapabilityRequest {
+	body := api.CapabilityRequest{
+		ParticipantKind: api.ParticipantKindAgent,
+		ParticipantID:   id,
+		SyncGroups:      set(slices.Concat(s.Groups, s.Wanted)),
+		Operations:      set(s.Operations),
+		WideScope:       len(s.Operations) == 0,
+		TTLSeconds:      int64(keyLife.Seconds()),
+	}
+	if s.User != "" {
+		body.OnBehalfOf = new(api.Delegation)
+		body.OnBehalfOf.User.ID = s.User
+	}
+	return body
+}
+
+// Lacking returns the groups that a grant leaves out, or none if it does not list its groups.
+func Lacking(granted api.Authority, groups []string) []string {
+	if granted.SyncGroups == nil {
+		return nil
+	}
+	has := set(granted.SyncGroups)
+	return slices.DeleteFunc(slices.Clone(groups), func(group string) bool {
+		_, found := slices.BinarySearch(has, group)
+		return found
+	})
+}
+
+func set(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

@@ -1,0 +1,79 @@
+package ablo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/surewrite/surewrite/ablo/internal/mint"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+const participantAdvice = "give the participant the row's group and the operation with WithParticipant"
+
+// Participant is the scope of the participant that a client mints for its claims and streams.
+type Participant struct {
+	// Groups, such as "workspace:w1", replace the default sync groups. A row of
+	// a model with a subject is open only to a participant that has its group.
+	Groups []string
+	// Operations are grants such as "task.update", which a claim needs. With none, the key is a wide one.
+	Operations []string
+	// OnBehalfOf is the id of the user whom the participant acts for. Ablo 0.55 ignores it.
+	OnBehalfOf string
+}
+
+// WithParticipant sets the scope under which claims are held and written
+// through, and under which package realtime streams. All other calls stay on
+// the client's own key, which must be an sk_ key.
+//
+// It is cheap to pass to [Client.With] on every request: equal scopes share one
+// participant, and claims exclude each other whatever their scopes.
+func WithParticipant(p Participant) Option {
+	scope := mint.Scope{Groups: slices.Clone(p.Groups), Operations: slices.Clone(p.Operations), User: p.OnBehalfOf}
+	err := cmp.Or(checkKeyGroups(p.Groups), checkGrants(p.Operations), checkText("OnBehalfOf", p.OnBehalfOf))
+	if !scope.Narrow() { // a tenant's empty list of groups must not open everything
+		err = errors.New("WithParticipant needs Groups, Operations or OnBehalfOf")
+	}
+	return func(s *settings) error {
+		s.participant = scope
+		return err
+	}
+}
+
+// explainHidden rewrites a refusal that a minted participant got for a row, if
+// its scope is the cause. as is that participant, or nil if it is not at hand.
+func (m *Model[T]) explainHidden(ctx context.Context, as *pipeline.Pipeline, id string, err error) error {
+	refusal, refused := err.(*Error) //nolint:errorlint // a wrapper may carry an outcome, which must stay
+	if !refused || m.client.settings.exclusiveKey {
+		return err
+	}
+	explained := *refusal
+	if refusal.Code == CodeCapabilityScopeDenied {
+		explained.Message = "the client's minted participant is denied, and the row may be hidden from it: " + participantAdvice + ": " + refusal.Message
+		return &explained
+	}
+	if !errors.Is(err, ErrNotFound) || refusal.Code == CodeClaimNotFound {
+		return err
+	}
+	_, keyErr := reader{m.client.pipe, pipeline.Options{}}.row(ctx, m.name, id)
+	if errors.Is(keyErr, ErrNotFound) {
+		return err
+	}
+	if keyErr != nil {
+		return fmt.Errorf("ablo: row %q is missing, or hidden from the client's participant (see WithParticipant), and a read to tell which failed: %w", id, keyErr)
+	}
+	if as != nil {
+		_, again := reader{as, pipeline.Options{}}.row(ctx, m.name, id)
+		if again == nil {
+			return err // the row was created in between, or another row is the missing one
+		}
+	}
+	explained.Code, explained.Message = CodeCapabilityScopeDenied, hiddenRow(m.name, id)
+	return &explained
+}
+
+func hiddenRow(model, id string) string {
+	return fmt.Sprintf("row %q of %s is visible to the client's key and hidden from its minted participant: %s", id, model, participantAdvice)
+}
