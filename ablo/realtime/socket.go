@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"sync/atomic"
 	"time"
@@ -135,6 +136,14 @@ func socketAddress(server string, scope api.Authority, groups []string) (address
 	return route + query.Encode(), groups
 }
 
+// wasCut reports whether the connection has dropped. The library returns a message that a drop cut short as if it were whole.
+func (k *socket) wasCut(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, closeWithin)
+	defer cancel()
+	_, _, err := k.conn.Reader(ctx)
+	return errors.Is(err, io.EOF) && ctx.Err() == nil
+}
+
 func (k *socket) read(ctx context.Context, limit int64) error {
 	var highest int64 // of the positions pushed
 	for {
@@ -147,6 +156,9 @@ func (k *socket) read(ctx context.Context, limit int64) error {
 		}
 		k.heard.Store(true)
 		f, err := decodeFrame(message)
+		if err != nil && k.wasCut(ctx) {
+			return prefixed(io.ErrUnexpectedEOF)
+		}
 		switch {
 		case err != nil:
 			return finalError{withoutToken(fmt.Errorf("unreadable frame: %w", err), k.token)}
