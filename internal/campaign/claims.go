@@ -2,15 +2,16 @@ package campaign
 
 import (
 	"context"
-	"slices"
-	"strings"
+	"time"
 
 	"github.com/surewrite/surewrite/ablo"
-	"github.com/surewrite/surewrite/ablo/ablotest"
 )
 
 // claimedRows is how many of the rows are fought over with claims.
 const claimedRows = 2
+
+// claimTTLs are those that claims ask for, in ticks.
+var claimTTLs = []int{claimTTL / 2, claimTTL, claimTTL, claimTTL * 2}
 
 const (
 	pathClaimUpdate = "Update under a claim"
@@ -24,11 +25,13 @@ var claimWrites = []string{pathClaimUpdate, pathClaimModify, pathClaimCommit, pa
 // holding is an operation that takes claims.
 type holding struct {
 	*worker
-	op       *op
-	process  *process
-	granted  int64
-	seen     map[int]cell
-	unleased bool // and reported
+	op        *op
+	process   *process
+	ttl       time.Duration
+	unrenewed bool // it has NoHeartbeat
+	granted   int64
+	seen      map[int]cell
+	unleased  bool // and reported
 }
 
 // takeClaims runs take in the worker's process, or in a new one that may crash.
@@ -40,9 +43,13 @@ func (w *worker) takeClaims(path string, take func(ctx context.Context, h *holdi
 		victim = w.newProcess("")
 		h.process = victim
 	}
-	_ = h.op.attempt(victim, func(ctx context.Context) error {
-		return take(ctx, h, row, ablo.TTL(w.ticks(claimTTL)), ablo.MaxWait(w.ticks(pick(h.op.luck, 30, claimTTL*3/2))))
-	})
+	h.ttl, h.unrenewed = w.ticks(pick(h.op.luck, claimTTLs...)), h.op.luck.percent(5)
+	opts := []ablo.ClaimOption{ablo.TTL(h.ttl), ablo.MaxWait(w.ticks(pick(h.op.luck, 30, claimTTL*3/2)))}
+	if h.unrenewed {
+		w.tally.add(byFault, unrenewed)
+		opts = append(opts, ablo.NoHeartbeat())
+	}
+	_ = h.op.attempt(victim, func(ctx context.Context) error { return take(ctx, h, row, opts...) })
 	if len(h.seen) == 0 {
 		h.op.observe(nil)
 		return
@@ -61,7 +68,7 @@ func (w *worker) claimWith(path string, take func(*ablo.Model[record], context.C
 			return err
 		}
 		h.use(map[int]*ablo.Claim[record]{row: claim})
-		return claim.Release()
+		return h.finish(claim.Release)
 	})
 }
 
@@ -81,96 +88,63 @@ func (w *worker) claimAll(path string) {
 			return err
 		}
 		h.use(map[int]*ablo.Claim[record]{0: set.Claim(rowID(0)), 1: set.Claim(rowID(1))})
-		return set.Release()
+		return h.finish(set.Release)
 	})
 }
 
 // use works under claims, and writes even when they have ended, as careless code would.
 func (h *holding) use(claims map[int]*ablo.Claim[record]) {
 	h.granted = h.clock.Add(1)
-	for row, claim := range claims {
-		h.seen[row] = claim.Row().Data.cell()
-		h.op.logf("holds %s as %s", rowID(row), claim.ID())
-		h.enter(row, claim)
-		defer h.leave(claim)
-	}
+	var holds []*hold
 	for row := range claimedRows {
-		claim, luck := claims[row], h.op.luck
-		if claim == nil {
-			continue
+		if claim := claims[row]; claim != nil {
+			h.seen[row] = claim.Row().Data.cell()
+			holds = append(holds, &hold{claim.Context(), claim.ID(), row})
 		}
+	}
+	h.keep(holds, func(row int) { h.writeUnder(row, claims[row]) })
+}
+
+// keep watches the holds while it does some work on each, with pauses, partitions and preemptions between.
+func (h *holding) keep(holds []*hold, work func(row int)) {
+	h.watchForLoss(holds)
+	for _, held := range holds {
+		h.enter(held)
+		defer h.leave(held)
+	}
+	luck := h.op.luck
+	for _, held := range holds {
 		for range 1 + luck.below(2) {
 			if luck.percent(4) {
 				h.tally.add(byFault, partition)
 				h.process.partitions.Add(1)
-				_ = pause(claim.Context(), h.ticks(claimTTL*3/2))
+				_ = pause(held.ctx, h.ttl*3/2)
 				h.process.partitions.Add(-1)
 			}
-			_ = pause(claim.Context(), h.ticks(pick(luck, 0, 0, 0, 5, 5, 20, 20, luck.below(claimTTL*3/2))))
-			if h.checkHeld(row, claim) && luck.percent(5) {
-				h.leave(claim) // no notice is promised
-				h.ablo.ExpireClaim(rowModel, rowID(row))
+			_ = pause(held.ctx, h.ticks(pick(luck, 0, 0, 0, 5, 5, 20, 20, luck.below(claimTTL*3/2))))
+			if h.checkHeld(held) && luck.percent(5) {
+				h.leave(held) // no notice is promised
+				h.noteUpset(upset{claimID: held.id})
+				h.ablo.ExpireClaim(rowModel, rowID(held.row))
 				h.tally.add(byFault, preemption)
 			}
-			h.writeUnder(row, claim)
+			work(held.row)
 		}
 	}
 }
 
-func (h *holding) enter(row int, claim *ablo.Claim[record]) {
-	h.mu.Lock()
-	second := false
-	for other, otherRow := range h.holders {
-		second = second || otherRow == row && other.Context().Err() == nil && claim.Context().Err() == nil
+// finish mostly releases. At times it leaves the claim to end with its context, or has the release fail.
+func (h *holding) finish(release func() error) error {
+	switch {
+	case h.op.luck.percent(4):
+		h.tally.add(byFault, abandoned)
+		return nil
+	case h.op.luck.percent(4):
+		h.tally.add(byFault, unreleased)
+		h.process.failingReleases.Add(1)
+		defer h.process.failingReleases.Add(-1)
 	}
-	h.holders[claim] = row
-	h.mu.Unlock()
-	if second {
-		h.op.failf("second holder (of %s)", rowID(row))
-	}
-	h.checkHeld(row, claim)
-}
-
-func (h *holding) leave(claim *ablo.Claim[record]) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	delete(h.holders, claim)
-}
-
-// checkHeld reports whether a claim is live, and fails if the server disagrees.
-func (h *holding) checkHeld(row int, claim *ablo.Claim[record]) bool {
-	leases := h.ablo.Holders(rowModel, rowID(row))
-	h.mu.Lock()
-	_, watched := h.holders[claim]
-	h.mu.Unlock()
-	if !watched || claim.Context().Err() != nil {
-		return false
-	}
-	if slices.ContainsFunc(leases, func(lease ablotest.Claim) bool { return lease.ID == claim.ID() }) {
-		return true
-	}
-	if !h.unleased {
-		if h.unleased = true; slices.ContainsFunc(leases, h.isUnseenCopy) {
-			h.tally.add(byOutcome, displacedByCopy)
-			return false
-		}
-		var others []string
-		for _, lease := range leases {
-			others = append(others, lease.ID+" of "+lease.Participant)
-		}
-		h.op.failf("live claim without a lease (on %s, where the server has %q)", rowID(row), others)
-	}
-	return false
-}
-
-// displacedByCopy is a known gap: see "What is not promised" in docs/claims.md.
-const displacedByCopy = "claim displaced by a copy of an answered acquire"
-
-// isUnseenCopy reports whether a lease came from a copy that no client could know of.
-func (h *holding) isUnseenCopy(lease ablotest.Claim) bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return slices.ContainsFunc(h.copiedAcquires, func(body string) bool { return strings.Contains(body, lease.ID) })
+	return release()
 }
 
 func (h *holding) writeUnder(row int, claim *ablo.Claim[record]) {

@@ -73,7 +73,9 @@ type episode struct {
 
 	mu             sync.Mutex
 	ops            []*op
-	holders        map[*ablo.Claim[record]]int // to its row
+	holders        map[*hold]bool
+	displaced      map[string]bool // ids of claims whose place a copied acquire took
+	upsets         []upset
 	findings       []string
 	copiedAcquires []string // bodies of acquires that were answered and then arrived again
 	audited        bool     // every outcome agreed with the record
@@ -93,7 +95,8 @@ func (e *episode) failf(format string, args ...any) {
 }
 
 func (e *episode) run() {
-	e.setup, e.dice, e.holders = setupOf(e.seed), newDice(e.seed, 0), map[*ablo.Claim[record]]int{}
+	e.setup, e.dice = setupOf(e.seed), newDice(e.seed, 0)
+	e.holders, e.displaced = map[*hold]bool{}, map[string]bool{}
 	e.tally.add(bySetup, e.setup.String())
 	e.faultRate = pick(e.dice, 5, 15, 30, 45)
 	e.retry = ablo.RetryPolicy{
@@ -113,9 +116,13 @@ func (e *episode) run() {
 		w := &worker{episode: e, dice: e.dice.split(), name: fmt.Sprint("w", i), process: shared}
 		crew.Go(w.work)
 	}
+	if !e.RealTime && e.dice.percent(25) { // in real time, a busy machine would lose claims
+		crew.Go((&worker{episode: e, dice: e.dice.split(), name: "fleet"}).holdFleet)
+	}
 	crew.Wait()
 	if !e.RealTime {
 		time.Sleep(e.ticks(2 * callTimeout)) // what a client left running must end by itself
+		e.checkRowsAreFree()
 	}
 	stop()
 	for e.pending.Load() > 0 {
@@ -144,6 +151,9 @@ func (e *episode) startAblo() {
 	}
 	if e.setup.notFound {
 		opts = append(opts, ablotest.WithMissingAs404())
+	}
+	if !e.RealTime && e.dice.percent(25) { // a window is stated in whole seconds
+		opts = append(opts, ablotest.WithRateLimit(pick(e.dice, 20, 50), time.Second))
 	}
 	e.ablo = ablotest.New(opts...)
 	for row, c := range seeded() {

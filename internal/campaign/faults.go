@@ -44,6 +44,10 @@ const (
 	restart          = "restart under a business key"
 	partition        = "holder cut off for longer than its lease"
 	preemption       = "preempted claim"
+	abandoned        = "claim left to end with its context"
+	unreleased       = "claim whose release fails"
+	unrenewed        = "claim with NoHeartbeat"
+	rateLimited      = "rate limit reached"
 	postwindBefore   = "Postwind 500 before the effect"
 	postwindAfter    = "Postwind 500 after the effect"
 	postwindStuckKey = "Postwind storage timeout"
@@ -62,12 +66,14 @@ var transportFaults = []string{
 
 // faultsByCode are those that a simulator's refusal gives away.
 var faultsByCode = map[string]string{
-	"apikey_expired": expiredKey, codeBeforeEffect: postwindBefore, codeAfterEffect: postwindAfter, codeStorageTimeout: postwindStuckKey,
+	"apikey_expired": expiredKey, "rate_limit_exceeded": rateLimited,
+	codeBeforeEffect: postwindBefore, codeAfterEffect: postwindAfter, codeStorageTimeout: postwindStuckKey,
 }
 
 func allFaults() []string {
 	return append([]string{
-		limitedAfter, cancelTimed, expiredKey, crash, restart, partition, preemption, postwindBefore, postwindAfter, postwindStuckKey,
+		limitedAfter, cancelTimed, expiredKey, crash, restart, partition, preemption, abandoned, unreleased, unrenewed, rateLimited,
+		postwindBefore, postwindAfter, postwindStuckKey,
 	}, transportFaults...)
 }
 
@@ -75,7 +81,7 @@ var errReset = &net.OpError{Op: "read", Net: "tcp", Err: syscall.ECONNRESET}
 
 // exchange is one request on its way.
 type exchange struct {
-	*episode
+	*process
 	req  *http.Request
 	body []byte
 	dice *dice
@@ -84,7 +90,7 @@ type exchange struct {
 
 // RoundTrip is the faulty network between a process and its [Network].
 func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
-	x := exchange{episode: p.episode, req: req, dice: p.dice}
+	x := exchange{process: p, req: req, dice: p.dice}
 	if req.Body != nil {
 		var err error
 		x.body, err = io.ReadAll(req.Body)
@@ -96,6 +102,10 @@ func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if p.dead.Load() || p.partitions.Load() > 0 {
+		x.noteUpset(upset{process: p})
+		return nil, errReset
+	}
+	if req.Method == http.MethodDelete && strings.Contains(req.URL.Path, "/claims/") && p.failingReleases.Load() > 0 {
 		return nil, errReset
 	}
 	if x.call, _ = req.Context().Value(callKey{}).(*call); x.call != nil {
@@ -109,12 +119,28 @@ func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
 	if fault != "" && fault != lateDuplicate {
 		x.tally.add(byFault, fault)
 	}
+	if fault != "" {
+		x.noteHarmToClaims()
+	}
 	resp, err := x.suffer(fault)
 	if resp != nil {
 		resp.Request = req
 	}
 	return resp, err
 }
+
+// noteHarmToClaims records that a request met a fault. That can explain the loss of any claim of the process
+// only if renewals depend on the request. Otherwise it explains no more than the claim that made it.
+func (x *exchange) noteHarmToClaims() {
+	switch {
+	case strings.HasSuffix(x.req.URL.Path, "/heartbeat"), x.mints():
+		x.noteUpset(upset{process: x.process})
+	case x.call != nil:
+		x.noteUpset(upset{op: x.call.op})
+	}
+}
+
+func (x *exchange) mints() bool { return strings.Contains(x.req.URL.Path, "/capabilities") }
 
 func (x *exchange) choose() string {
 	if x.call != nil && x.call.op.tookEffect.Load() && x.dice.percent(5) {
@@ -202,8 +228,10 @@ func (x *exchange) sufferReply(fault string, resp *http.Response, body []byte) (
 				x.mu.Lock()
 				x.copiedAcquires = append(x.copiedAcquires, string(x.body))
 				x.mu.Unlock()
+				x.deliverCopiedAcquire()
+			} else {
+				x.deliverLate()
 			}
-			x.deliverLate()
 		}
 	case cutReply:
 		delivered = x.cut(body, io.ErrUnexpectedEOF)
@@ -224,7 +252,7 @@ func (x *exchange) copyOfRequest(ctx context.Context) *http.Request {
 }
 
 func (x *exchange) send() (*http.Response, []byte, error) {
-	resp, err := x.client.Transport.RoundTrip(x.copyOfRequest(x.req.Context()))
+	resp, err := x.episode.client.Transport.RoundTrip(x.copyOfRequest(x.req.Context()))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -235,6 +263,10 @@ func (x *exchange) send() (*http.Response, []byte, error) {
 	}
 	switch {
 	case resp.StatusCode/100 != 2:
+		// A client answers for its own use of a limit that it is told, but not for the key that others share.
+		if resp.StatusCode == http.StatusTooManyRequests && (x.setup.old || x.mints()) {
+			x.noteHarmToClaims()
+		}
 		for code, fault := range faultsByCode {
 			if bytes.Contains(body, []byte(`"`+code+`"`)) {
 				x.tally.add(byFault, fault)
@@ -248,6 +280,15 @@ func (x *exchange) send() (*http.Response, []byte, error) {
 
 func (x *exchange) deliverLate() {
 	x.deliver(x.copyOfRequest(context.Background()), 1+x.dice.below(maxLateness))
+}
+
+func (x *exchange) deliverCopiedAcquire() {
+	req := x.copyOfRequest(context.Background())
+	x.after(1+x.dice.below(maxLateness), func() {
+		before := x.ablo.AllHolders()
+		serve(x.episode, req)
+		x.noteDisplaced(before, string(x.body))
+	})
 }
 
 // deliver hands the server a request whose answer nobody waits for.

@@ -34,7 +34,7 @@ const (
 )
 
 func allOutcomes() []string {
-	return []string{applied, alreadyApplied, partlyApplied, notApplied, unknownIn, unknownOut, flagged, answered, unanswered}
+	return []string{applied, alreadyApplied, partlyApplied, notApplied, unknownIn, unknownOut, flagged, answered, unanswered, explainedLoss}
 }
 
 func outcomeOf(err error) string {

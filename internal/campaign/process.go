@@ -16,9 +16,11 @@ type process struct {
 	*episode
 	dead       atomic.Bool
 	partitions atomic.Int32 // above zero, it is cut off for a while
-	client     *ablo.Client
-	rows       *ablo.Model[record]
-	mail       *postwind.Client
+	// failingReleases, above zero, loses every release.
+	failingReleases atomic.Int32
+	client          *ablo.Client
+	rows            *ablo.Model[record]
+	mail            *postwind.Client
 }
 
 // newProcess starts a program on the shared secret key or, given a participant, on keys that expire.

@@ -56,7 +56,7 @@ var moves = []move{
 }
 
 func allPaths() []string {
-	paths := append([]string{pathRevoke}, claimWrites...)
+	paths := append([]string{pathRevoke, pathFleet}, claimWrites...)
 	for _, m := range moves {
 		paths = append(paths, m.path)
 	}
