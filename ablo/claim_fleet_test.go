@@ -309,6 +309,7 @@ func (f *fleet) meanHandover(n, rounds int, gap time.Duration) time.Duration {
 			return err
 		})
 		f.wantHeld(granted)
+		time.Sleep(12 * time.Second) // for a new window, since Release waits only 10 s for one
 		f.together("releases", n, 0, func(i int) error { return granted[i].Release() })
 	}
 	return time.Duration(total.Load() / int64(n*rounds))
