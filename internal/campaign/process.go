@@ -32,7 +32,7 @@ func (e *episode) newProcess(participant string) *process {
 	if participant == "" {
 		opts = append(opts, ablo.WithAPIKey(ablotest.APIKey))
 	} else {
-		opts = append(opts, ablo.WithCredentialSource(e.keysOf(participant)), ablo.WithExclusiveKey())
+		opts = append(opts, ablo.WithCredentialSource(p.keysOf(participant)), ablo.WithExclusiveKey())
 	}
 	p.client = must(ablo.NewClient(opts...))
 	p.rows = ablo.NewModel[record](p.client, rowModel)
@@ -42,10 +42,12 @@ func (e *episode) newProcess(participant string) *process {
 }
 
 // keysOf mints keys, and hides the expiry of half, which the client then learns from a 401.
-func (e *episode) keysOf(participant string) func(context.Context) (string, time.Time, error) {
+func (p *process) keysOf(participant string) func(context.Context) (string, time.Time, error) {
 	return func(ctx context.Context) (string, time.Time, error) {
-		minted, err := e.ablo.Client().Credentials.Mint(ctx, ablo.NewCapability{ParticipantID: participant, WideScope: true})
-		if e.dice.percent(50) {
+		// Others can use up the limit of the key that mints, and no client renews a claim without a key.
+		defer time.AfterFunc(p.ticks(1), func() { p.noteUpset(upset{process: p}) }).Stop()
+		minted, err := p.ablo.Client().Credentials.Mint(ctx, ablo.NewCapability{ParticipantID: participant, WideScope: true})
+		if p.dice.percent(50) {
 			minted.ExpiresAt = time.Time{}
 		}
 		return minted.Token.Reveal(), minted.ExpiresAt, err
