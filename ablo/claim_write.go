@@ -5,10 +5,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -37,7 +35,8 @@ func (c *Claim[T]) Update(ctx context.Context, set Fields, opts ...CallOption) (
 }
 
 // Modify is [Model.Modify] on the claimed row, with no need to read it first.
-// change must not write through the claim.
+// Inside change, a write through the claim gives [ErrInvalid]. Writes from other
+// goroutines wait until Modify returns, so change must not wait for one.
 func (c *Claim[T]) Modify(ctx context.Context, change func(*T) error, opts ...CallOption) (Row[T], error) {
 	if err := c.lock(ctx); err != nil {
 		return Row[T]{}, err
@@ -53,7 +52,11 @@ func (c *Claim[T]) Modify(ctx context.Context, change func(*T) error, opts ...Ca
 					return err
 				}
 			}
-			_, patch, err := c.model.edit(*c.stored.Load(), change)
+			row := *c.stored.Load()
+			w.readAt = &row.Stamp // a Refresh during change must not move the guard
+			_, patch, err := c.model.edit(row, func(data *T) error {
+				return claimList[T]{c}.decide(func() error { return change(data) })
+			})
 			if err == nil && patch != nil {
 				_, err = c.update(ctx, w, c.model.patchOp(c.id, patch))
 			}
@@ -73,44 +76,18 @@ func (c *Claim[T]) Delete(ctx context.Context, opts ...CallOption) (Receipt, err
 		return Receipt{}, err
 	}
 	defer c.unlock()
-	w := c.newWrite(opts)
-	return c.fenced(ctx, w, func() (Receipt, error) { return w.row(ctx, c.model.DeleteOp(c.id)) })
-}
-
-// Commit is [Client.Commit] under the claim. Operations on the claimed row carry
-// its id and fence token, and the whole commit is guarded on that row. Include
-// one, or the server cannot tell that the claim still stands.
-func (c *Claim[T]) Commit(ctx context.Context, ops []Op, opts ...CallOption) (Receipt, error) {
-	if err := c.lock(ctx); err != nil {
-		return Receipt{}, err
-	}
-	defer c.unlock()
-	w, row := c.newWrite(opts), lease.RowOf(c.model.name, c.id)
-	receipt, err := c.fenced(ctx, w, func() (Receipt, error) {
-		stamp := w.readAt
-		w.readAt = nil // it is for the claimed row alone
-		w.premises = []api.ReadGuard{{Model: c.model.name, ID: c.id, Fields: c.fields, ReadAt: *stamp}}
-		claimed := slices.Clone(ops)
-		for i := range claimed {
-			if op := &claimed[i].wire; lease.RowOf(op.Model, op.ID) == row {
-				op.ClaimID, op.FenceToken = w.claimID, w.fence
-				if stamp != nil && op.ReadAt == nil {
-					op.ReadAt, op.OnStale = stamp, Reject
-				}
-				stamp = nil // later operations would be made stale by this one
-			}
-		}
-		return w.commit(ctx, claimed)
-	})
-	if slices.ContainsFunc(receipt.Results, func(r OpResult) bool { return lease.RowOf(r.Model, r.RowID) == row }) {
-		c.catchUp(ctx)
-	}
+	receipt, err := c.fenced(ctx, c.newWrite(opts), c.model.DeleteOp(c.id))
+	c.behind = c.behind || err == nil
 	return receipt, err
 }
 
-// Refresh reads the row again, and guards later writes on that read.
+// Refresh reads the row again, and guards later writes on that read. It also
+// works inside [Claim.Modify] and [Claim.Transact].
 func (c *Claim[T]) Refresh(ctx context.Context, opts ...CallOption) (Row[T], error) {
-	if err := c.lock(ctx); err != nil {
+	if c.deciding.Load() {
+		return c.refreshUnlocked(ctx, collect(opts).Options)
+	}
+	if err := c.awaitLock(ctx); err != nil {
 		return Row[T]{}, err
 	}
 	defer c.unlock()
@@ -120,6 +97,20 @@ func (c *Claim[T]) Refresh(ctx context.Context, opts ...CallOption) (Row[T], err
 	return c.Row(), nil
 }
 
+// refreshUnlocked keeps what it read only if no write has stored a row meanwhile, since that may be newer.
+func (c *Claim[T]) refreshUnlocked(ctx context.Context, o pipeline.Options) (Row[T], error) {
+	before := c.stored.Load()
+	raw, err := reader{c.lease.Pipeline(), o}.row(ctx, c.model.name, c.id)
+	if err != nil {
+		return Row[T]{}, err
+	}
+	row, err := c.model.decodeRow(raw)
+	if err == nil {
+		c.stored.CompareAndSwap(before, &raw)
+	}
+	return row, err
+}
+
 func (c *Claim[T]) newWrite(opts []CallOption) *write {
 	w := c.model.client.newWrite(collect(opts))
 	w.pipe = c.lease.Pipeline()
@@ -127,7 +118,7 @@ func (c *Claim[T]) newWrite(opts []CallOption) *write {
 }
 
 func (c *Claim[T]) update(ctx context.Context, w *write, op Op) (Receipt, error) {
-	receipt, err := c.fenced(ctx, w, func() (Receipt, error) { return w.row(ctx, op) })
+	receipt, err := c.fenced(ctx, w, op)
 	if err != nil {
 		return receipt, err
 	}
@@ -144,45 +135,17 @@ func (c *Claim[T]) update(ctx context.Context, w *write, op Op) (Receipt, error)
 	return receipt, nil
 }
 
-// fenced makes one write under the lease.
-func (c *Claim[T]) fenced(ctx context.Context, w *write, send func() (Receipt, error)) (Receipt, error) {
-	if err := c.lease.Err(); err != nil {
-		return Receipt{}, err
-	}
-	w.claimID, w.fence, w.readAt = c.lease.ID(), c.fence, new(c.stored.Load().Stamp)
-	receipt, err := send()
-	switch refusal, _ := errors.AsType[*Error](err); {
-	case refusal == nil:
-	case refusal.Code == CodeClaimLost:
-		c.lease.Lose()
-	case refusal.Code != CodeFenceTokenStale:
-	case len(c.fields) == 0 || w.fence == nil:
-		c.lease.Distrust() // the lease itself may still stand
-	default:
-		// Tokens rise per row, so a later holder of other fields outranks this
-		// one. The claim id and the stamp still guard its writes.
-		c.fence = nil
-		if !errors.Is(err, ErrOutcomeUnknown) {
+// fenced makes one write to the claimed row, on its model's own route.
+func (c *Claim[T]) fenced(ctx context.Context, w *write, op Op) (Receipt, error) {
+	w.claimID, w.readAt = c.lease.ID(), cmp.Or(w.readAt, new(c.stored.Load().Stamp))
+	return claimList[T]{c}.send(ctx, func() (Receipt, error) {
+		if w.fence != nil { // the write is sent again without its token
 			w.key = pipeline.NewKey()
-			return c.fenced(ctx, w, send)
 		}
-	}
-	if errors.Is(err, ErrStale) {
-		c.catchUp(ctx)
-	}
-	return receipt, notResumable(c.model.explainHidden(ctx, c.lease.Pipeline(), c.id, err))
+		w.fence = c.fence
+		return w.row(ctx, op)
+	})
 }
-
-func (c *Claim[T]) lock(ctx context.Context) error {
-	select {
-	case c.writing <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return cmp.Or(c.lease.Err(), prefixed(pipeline.ContextError(ctx)))
-	}
-}
-
-func (c *Claim[T]) unlock() { <-c.writing }
 
 // catchUp reads the row after a write. If that fails, the old stamp keeps the next write safe.
 func (c *Claim[T]) catchUp(ctx context.Context) { _ = c.read(ctx, pipeline.Options{}) }

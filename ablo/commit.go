@@ -97,7 +97,9 @@ func (w *write) complete(op api.CommitOperation, index int) api.CommitOperation 
 	if op.ID == "" {
 		op.ID = derivedOpRowID(op.Model, w.key, index)
 	}
-	if !w.noResults {
+	if op.TransactionID == fenceMark {
+		op.TransactionID = ""
+	} else if !w.noResults {
 		op.TransactionID = operationID(w.key, w.tag, index)
 	}
 	if op.ReadAt == nil {

@@ -66,6 +66,10 @@ func (r *Receipt) account(ctx context.Context, c *Client, sent api.CommitRequest
 	}
 	r.Results = make([]OpResult, len(sent.Operations))
 	for i, op := range sent.Operations {
+		if isFence(op) { // these come last, and are not the caller's
+			r.Results = r.Results[:i]
+			break
+		}
 		row, done := rows[op.TransactionID]
 		status, own := OpApplied, held.byGuard[len(sent.Reads)+i]
 		switch {

@@ -53,7 +53,7 @@ func (c *Client) Transact(ctx context.Context, work func(context.Context, *Tx) e
 	)
 	err := c.newWrite(o).untilFresh(ctx, contest{
 		round: func(w *write) (err error) {
-			tx = &Tx{write: w, reads: map[lease.Row]*txRow{}, views: map[lease.Row]*txView{}}
+			tx = newTx(w)
 			receipt, err = tx.run(ctx, work)
 			return err
 		},
@@ -62,6 +62,10 @@ func (c *Client) Transact(ctx context.Context, work func(context.Context, *Tx) e
 		},
 	})
 	return receipt, err
+}
+
+func newTx(w *write) *Tx {
+	return &Tx{write: w, commit: w.commit, reads: map[lease.Row]*txRow{}, views: map[lease.Row]*txView{}}
 }
 
 // run makes one round.
@@ -104,7 +108,7 @@ func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error) (R
 		}
 		tx.ops[i].rowWasRead = row != nil
 	}
-	return w.commit(ctx, tx.ops)
+	return tx.commit(ctx, tx.ops)
 }
 
 // readWrittenRows reads the rows that were written unread. Ablo would skip an

@@ -14,10 +14,12 @@ import (
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-// Tx is one round of [Client.Transact]. It is safe for concurrent use, and
+// Tx is one round of [Client.Transact] or [Claim.Transact]. It is safe for concurrent use, and
 // only until the function that was handed it returns.
 type Tx struct {
 	write *write
+	// commit sends the round's operations, guarded on the premises of write.
+	commit func(context.Context, []Op) (Receipt, error)
 
 	mu      sync.Mutex
 	closed  bool

@@ -47,7 +47,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "no fence or guard under a claim", dir: "ablo",
-		from: "c.lease.ID(), c.fence, new(c.stored.Load().Stamp)", to: `"", nil, new(int64(0)); w.asked.onStale = Overwrite`,
+		from: "return w.row(ctx, op)\n\t})", to: `w.claimID, w.fence, w.readAt = "", nil, nil; return w.row(ctx, op) })`,
 		finding: `not linearizable`,
 	},
 	{

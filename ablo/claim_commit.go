@@ -1,0 +1,144 @@
+package ablo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/surewrite/surewrite/ablo/api"
+)
+
+// Commit is [Client.Commit] under the claim: it is guarded on the claimed row,
+// and applies nothing once the claim is lost. If no operation is for the claimed
+// row, one that changes no value is added to carry the claim. It counts towards
+// the limit of 500, and is left out of Receipt.Results.
+func (c *Claim[T]) Commit(ctx context.Context, ops []Op, opts ...CallOption) (Receipt, error) {
+	if err := c.lock(ctx); err != nil {
+		return Receipt{}, err
+	}
+	defer c.unlock()
+	w := c.newWrite(opts)
+	if _, err := w.commitRequest(ops); err != nil {
+		return Receipt{}, w.refuse(err)
+	}
+	view, err := c.view(ctx, w)
+	if err != nil {
+		return Receipt{}, err
+	}
+	return commitUnder(ctx, w, []claimView[T]{view}, ops)
+}
+
+// Transact is [Client.Transact] under the claim: work's writes, to any rows, are
+// applied together and only while the claim stands. [Claim.Row] guards the commit
+// as a read through tx does, so if the row changed in spite of the claim, work
+// runs again. Keys and unknown outcomes are as for [Claim.Update].
+//
+// Inside work, a write through the claim gives [ErrInvalid]: use [Model.In].
+func (c *Claim[T]) Transact(ctx context.Context, work func(context.Context, *Tx) error, opts ...CallOption) (Receipt, error) {
+	return claimList[T]{c}.transact(ctx, work, opts)
+}
+
+// claimList is the claims that one write is made under, in the order in which they are locked.
+type claimList[T any] []*Claim[T]
+
+func (list claimList[T]) transact(ctx context.Context, work func(context.Context, *Tx) error, opts []CallOption) (receipt Receipt, err error) {
+	if !list.shareParticipant() {
+		return receipt, invalid(errors.New("lost replies left the set's claims with several participants, so no commit can carry them all: release it and call ClaimAll again"))
+	}
+	for _, c := range list {
+		if err := c.lock(ctx); err != nil {
+			return receipt, err
+		}
+		defer c.unlock()
+	}
+	err = list[0].newWrite(opts).untilFresh(ctx, contest{
+		round: func(w *write) (err error) {
+			receipt, err = list.runRound(ctx, w, work)
+			return err
+		},
+		isThisWork: func(record *api.CommitRecord) (bool, error) { return tookKey(record), nil },
+	})
+	if errors.Is(err, ErrAlreadyApplied) {
+		list.catchUp(ctx)
+	}
+	return receipt, notResumable(err)
+}
+
+func (list claimList[T]) runRound(ctx context.Context, w *write, work func(context.Context, *Tx) error) (Receipt, error) {
+	views := make([]claimView[T], len(list))
+	for i, c := range list {
+		if c.behind {
+			c.catchUp(ctx)
+		}
+		var err error
+		if views[i], err = c.view(ctx, w); err != nil {
+			return Receipt{}, err
+		}
+	}
+	tx := newTx(w)
+	tx.commit = func(ctx context.Context, ops []Op) (Receipt, error) { return commitUnder(ctx, w, views, ops) }
+	receipt, err := tx.run(ctx, func(ctx context.Context, tx *Tx) error {
+		return list.decide(func() error { return work(ctx, tx) })
+	})
+	if err == nil && len(tx.ops) == 0 {
+		err = list.err()
+	}
+	return receipt, err
+}
+
+func (list claimList[T]) shareParticipant() bool {
+	return !slices.ContainsFunc(list, func(c *Claim[T]) bool { return !c.lease.Pipeline().SameCaller(list[0].lease.Pipeline()) })
+}
+
+// err is nil while all of the claims may be written under.
+func (list claimList[T]) err() (err error) {
+	for _, c := range list {
+		err = cmp.Or(err, c.lease.Err())
+	}
+	return err
+}
+
+// send makes one write under the claims, and acts on what a refusal says of them.
+func (list claimList[T]) send(ctx context.Context, write func() (Receipt, error)) (Receipt, error) {
+	if err := list.err(); err != nil {
+		return Receipt{}, err
+	}
+	receipt, err := write()
+	hasToken := slices.ContainsFunc(list, func(c *Claim[T]) bool { return c.fence != nil })
+	switch refusal, _ := errors.AsType[*Error](err); {
+	case refusal == nil:
+	case refusal.Code == CodeClaimLost && len(list) == 1:
+		list[0].lease.Lose()
+	case refusal.Code == CodeFenceTokenStale && len(list[0].fields) > 0 && hasToken:
+		// Tokens rise per row, so a later holder of other fields outranks this
+		// one. The claim id and the stamp still guard its writes.
+		for _, c := range list {
+			c.fence = nil
+		}
+		if !errors.Is(err, ErrOutcomeUnknown) {
+			return list.send(ctx, write)
+		}
+	case refusal.Code == CodeClaimLost, refusal.Code == CodeFenceTokenStale:
+		for _, c := range list {
+			c.lease.Distrust() // the server may still have this lease
+		}
+	}
+	if errors.Is(err, ErrStale) {
+		list.catchUp(ctx)
+	}
+	for _, c := range list {
+		err = c.model.explainHidden(ctx, c.lease.Pipeline(), c.id, err)
+	}
+	return receipt, notResumable(err)
+}
+
+func (list claimList[T]) catchUp(ctx context.Context) {
+	for _, c := range list {
+		c.behind = true // stays so if the context ends before the read
+	}
+	_ = inChunks(ctx, list, 1, singleReadsInFlight, func(ctx context.Context, one []*Claim[T]) error {
+		one[0].catchUp(ctx)
+		return nil
+	})
+}

@@ -1,0 +1,63 @@
+package ablo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"runtime"
+
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// lock takes the turn to write through the claim. It refuses a write that would wait for itself.
+func (c *Claim[T]) lock(ctx context.Context) error {
+	if err := refuseInTransaction(ctx); err != nil {
+		return invalid(err)
+	}
+	if c.deciding.Load() && isInsideDecision() {
+		return invalid(errors.New("a write through a claim cannot be nested in Modify or Transact: edit the row, or write through model.In(tx)"))
+	}
+	return c.awaitLock(ctx)
+}
+
+func (c *Claim[T]) awaitLock(ctx context.Context) error {
+	select {
+	case c.writing <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return cmp.Or(c.lease.Err(), prefixed(pipeline.ContextError(ctx)))
+	}
+}
+
+func (c *Claim[T]) unlock() { <-c.writing }
+
+// decide runs a function of the caller's while the claims are locked.
+func (list claimList[T]) decide(decision func() error) error {
+	for _, c := range list {
+		c.deciding.Store(true)
+		defer c.deciding.Store(false)
+	}
+	return runDecision(decision)
+}
+
+// runDecision is the stack frame that isInsideDecision looks for.
+func runDecision(decision func() error) error { return decision() }
+
+// isInsideDecision reports whether runDecision is among this goroutine's callers.
+// The function of Modify is handed no context, so only the stack tells a call
+// from inside it, which must not wait, from that of another goroutine, which must.
+func isInsideDecision() bool {
+	wanted := runtime.FuncForPC(reflect.ValueOf(runDecision).Pointer()).Name()
+	callers := make([]uintptr, 64)
+	for runtime.Callers(0, callers) == len(callers) {
+		callers = make([]uintptr, 2*len(callers))
+	}
+	frames := runtime.CallersFrames(callers)
+	for {
+		frame, more := frames.Next()
+		if frame.Function == wanted || !more {
+			return frame.Function == wanted
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package ablo
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/rowjson"
+)
+
+// Lease is an exclusive hold on an id that needs no row: a lock. It is safe for
+// concurrent use, and is renewed, lost and released as a [Claim] is.
+type Lease struct{ hold }
+
+// Lease waits its turn for an id of the model, whether or not a row has it,
+// and reads nothing:
+//
+//	lease, err := jobs.Lease(ctx, "nightly-report")
+//	if err != nil {
+//		return err
+//	}
+//	defer lease.Release()
+//
+// Do the work under [Lease.Context]. ctx, the options and the key are as for
+// [Model.Claim], and a lease and a claim on one id exclude each other.
+func (m *Model[T]) Lease(ctx context.Context, id string, opts ...ClaimOption) (*Lease, error) {
+	request, err := m.claimRequest(opts)
+	if err != nil {
+		return nil, err
+	}
+	request.ID, request.ReadRow = id, nil
+	held, err := m.client.holder().Acquire(ctx, request)
+	if err != nil {
+		return nil, claimError(err)
+	}
+	return &Lease{hold{held}}, nil
+}
+
+// TryLease is [Model.Lease] without the wait. If the id is held, the error
+// matches [ErrClaimed], and its [*Error] names the holder.
+func (m *Model[T]) TryLease(ctx context.Context, id string, opts ...ClaimOption) (*Lease, error) {
+	return m.Lease(ctx, id, append(slices.Clip(opts), noWait)...)
+}
+
+// hold has the methods that a Claim and a Lease share.
+type hold struct{ lease *lease.Lease }
+
+// ID returns the claim's id on the server.
+func (h hold) ID() string { return h.lease.ID() }
+
+// FenceToken returns a number that rises with each grant of the row, if the
+// server gave one. Hand it to other systems that can refuse an older holder.
+func (h hold) FenceToken() (token int64, ok bool) {
+	if h.lease.Fence() == nil {
+		return 0, false
+	}
+	return *h.lease.Fence(), true
+}
+
+// Context ends when the claim does. If the lease could not be renewed, its
+// cause is [ErrClaimLost], and it ends before the server can grant the row again.
+func (h hold) Context() context.Context { return h.lease.Context() }
+
+// Release gives the row to the next in line. It runs on a bounded context of
+// its own, so it works after the claim's has ended, and it is safe to call
+// twice. If it fails, the lease runs out within one TTL.
+func (h hold) Release() error { return h.lease.Release() }
+
+// Progress publishes details on the claim, where others see them as
+// meta.progress. It also renews the lease and brings Waiting up to date.
+func (h hold) Progress(ctx context.Context, details Fields) error {
+	if err := h.lease.Err(); err != nil {
+		return err
+	}
+	var encoded json.RawMessage
+	if details != nil {
+		var err error
+		if encoded, err = rowjson.Encode(details); err != nil {
+			return invalid(err)
+		}
+	}
+	return h.lease.Beat(ctx, encoded)
+}
+
+// Waiting returns how many wait for the row: this client's goroutines, and
+// other clients as of the last heartbeat.
+func (h hold) Waiting() int { return h.lease.Waiting() }
