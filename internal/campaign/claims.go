@@ -14,13 +14,15 @@ const claimedRows = 2
 var claimTTLs = []int{claimTTL / 2, claimTTL, claimTTL, claimTTL * 2}
 
 const (
-	pathClaimUpdate = "Update under a claim"
-	pathClaimModify = "Modify under a claim"
-	pathClaimCommit = "Commit under a claim"
-	pathClaimDelete = "Delete under a claim"
+	pathClaimUpdate   = "Update under a claim"
+	pathClaimModify   = "Modify under a claim"
+	pathClaimCommit   = "Commit under a claim"
+	pathClaimTransact = "Transact under a claim"
+	pathSetTransact   = "Transact under a set of claims"
+	pathClaimDelete   = "Delete under a claim"
 )
 
-var claimWrites = []string{pathClaimUpdate, pathClaimModify, pathClaimCommit, pathClaimDelete}
+var claimWrites = []string{pathClaimUpdate, pathClaimModify, pathClaimCommit, pathClaimTransact, pathClaimDelete}
 
 // holding is an operation that takes claims.
 type holding struct {
@@ -88,6 +90,7 @@ func (w *worker) claimAll(path string) {
 			return err
 		}
 		h.use(map[int]*ablo.Claim[record]{0: set.Claim(rowID(0)), 1: set.Claim(rowID(1))})
+		h.transactUnder(pathSetTransact, set.Transact, row, 1-row)
 		return h.finish(set.Release)
 	})
 }
@@ -148,9 +151,17 @@ func (h *holding) finish(release func() error) error {
 }
 
 func (h *holding) writeUnder(row int, claim *ablo.Claim[record]) {
-	path := pick(h.op.luck, claimWrites[:3]...)
+	path := pick(h.op.luck, claimWrites[:4]...)
 	if h.op.luck.percent(5) {
 		path = pathClaimDelete
+	}
+	if path == pathClaimTransact {
+		free := claimedRows + h.op.luck.below(rowCount-claimedRows)
+		if h.op.luck.percent(25) { // the claimed row is then only read
+			row, free = free, row
+		}
+		h.transactUnder(path, claim.Transact, row, free)
+		return
 	}
 	o, before := h.begin(path), claim.Row().Data.cell()
 	read := []cell{before}
@@ -168,4 +179,22 @@ func (h *holding) writeUnder(row int, claim *ablo.Claim[record]) {
 		return errorOf(claim.Delete(ctx))
 	})
 	o.audit = func() { o.auditWrite(write{effect: effect}) }
+}
+
+// transactUnder reads rows a and b through a claim or a set, and writes a or both.
+func (h *holding) transactUnder(path string, transact func(context.Context, func(context.Context, *ablo.Tx) error, ...ablo.CallOption) (ablo.Receipt, error), a, b int) {
+	o, writesB := h.begin(path), h.op.luck.percent(50)
+	decide, read := o.transaction(a, b, writesB)
+	_ = o.attempt(nil, func(ctx context.Context) error {
+		return errorOf(transact(ctx, func(ctx context.Context, tx *ablo.Tx) error { return decide(ctx, h.process.rows.In(tx)) }))
+	})
+	o.audit = func() {
+		o.auditWrite(write{effect: o.swapBoth(a, b, writesB, read)})
+		// A claimed row that is only read carries the claim on an update that changes no value.
+		if b < claimedRows && !writesB && o.timesApplied() > 0 {
+			for _, pair := range *read {
+				h.restamped[b] = append(h.restamped[b], pair[1])
+			}
+		}
+	}
 }

@@ -79,12 +79,10 @@ func (w *worker) guardedCommit(path string) {
 	})
 }
 
-// transact reads two rows and writes one or both, so write skew would show.
-func (w *worker) transact(path string) {
-	a, b := w.twoRows()
-	o, writesB := w.begin(path), w.dice.percent(50)
-	var read [][2]cell
-	decide := func(ctx context.Context, rows ablo.TxModel[record]) error {
+// transaction reads two rows and writes one or both, so write skew would show.
+func (o *op) transaction(a, b int, writesB bool) (decide func(context.Context, ablo.TxModel[record]) error, read *[][2]cell) {
+	read = new([][2]cell)
+	decide = func(ctx context.Context, rows ablo.TxModel[record]) error {
 		var pair [2]cell
 		for i, row := range []int{a, b} {
 			found, err := rows.Get(ctx, rowID(row))
@@ -93,19 +91,26 @@ func (w *worker) transact(path string) {
 			}
 			pair[i] = found.Data.cell()
 		}
-		read = append(read, pair)
+		*read = append(*read, pair)
 		o.logf("read %v", pair)
-		_ = pause(ctx, w.ticks(pick(o.luck, 0, 10, 40))) // lets rivals in
+		_ = pause(ctx, o.ticks(pick(o.luck, 0, 10, 40))) // lets rivals in
 		if err := rows.Update(rowID(a), o.after(pair[0]).fields()); err != nil || !writesB {
 			return err
 		}
 		return rows.Update(rowID(b), o.after(pair[1]).fields())
 	}
+	return decide, read
+}
+
+func (w *worker) transact(path string) {
+	a, b := w.twoRows()
+	o, writesB := w.begin(path), w.dice.percent(50)
+	decide, read := o.transaction(a, b, writesB)
 	w.perform(o, write{
 		send: func(ctx context.Context, p *process, opts ...ablo.WriteOption) error {
 			return errorOf(p.client.Transact(ctx, func(ctx context.Context, tx *ablo.Tx) error { return decide(ctx, p.rows.In(tx)) }, opts...))
 		},
-		effect:  o.swapBoth(a, b, writesB, &read),
+		effect:  o.swapBoth(a, b, writesB, read),
 		refusal: ablo.ErrNotFound, refused: func(t *table) bool { return !t[a].exists() || !t[b].exists() },
 	})
 }

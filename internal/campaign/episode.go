@@ -76,6 +76,7 @@ type episode struct {
 	holders        map[*hold]bool
 	displaced      map[string]bool // ids of claims whose place a copied acquire took
 	upsets         []upset
+	restamped      [rowCount][]cell // states of each row in which a fence moved its stamp
 	findings       []string
 	copiedAcquires []string // bodies of acquires that were answered and then arrived again
 	audited        bool     // every outcome agreed with the record

@@ -143,7 +143,7 @@ func (w *worker) guardedUpdate(path string) {
 			return errorOf(p.rows.Update(ctx, rowID(row), o.after(before).fields(), append(opts, ablo.ReadAt(read.Stamp))...))
 		},
 		effect:  o.swap(row, &[]cell{before}),
-		refusal: ablo.ErrStale, refused: func(t *table) bool { return t[row] != before },
+		refusal: ablo.ErrStale, refused: func(t *table) bool { return t[row] != before || slices.Contains(w.restamped[row], before) },
 		final: ablo.ErrStale,
 	})
 }

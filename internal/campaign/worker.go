@@ -45,6 +45,8 @@ var moves = []move{
 	{"TryClaim", 2, (*worker).tryClaim},
 	{"WithClaim", 2, (*worker).withClaim},
 	{"ClaimAll", 1, (*worker).claimAll},
+	{"Lease", 2, (*worker).lease},
+	{"TryLease", 1, (*worker).tryLease},
 	{"Watch over a restored log", 1, (*worker).watchRestore},
 	{"Import", 2, (*worker).importRows},
 	{"Postwind Lists.Create", 4, (*worker).createList},
@@ -56,7 +58,7 @@ var moves = []move{
 }
 
 func allPaths() []string {
-	paths := append([]string{pathRevoke, pathFleet}, claimWrites...)
+	paths := append([]string{pathRevoke, pathFleet, pathSetTransact}, claimWrites...)
 	for _, m := range moves {
 		paths = append(paths, m.path)
 	}
