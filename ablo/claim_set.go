@@ -34,6 +34,7 @@ func (m *Model[T]) ClaimAll(ctx context.Context, ids []string, opts ...ClaimOpti
 			return nil, invalid(err)
 		}
 	}
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
 	// One commit can name only one participant's claims. A lost reply during the
 	// wait can move a row to another participant, and a new start mends that.
 	for attempt := 1; ; attempt++ {
@@ -46,14 +47,14 @@ func (m *Model[T]) ClaimAll(ctx context.Context, ids []string, opts ...ClaimOpti
 }
 
 func (m *Model[T]) claimEach(ctx context.Context, request lease.Request, ids []string) (*ClaimSet[T], error) {
-	set := &ClaimSet[T]{map[string]*Claim[T]{}, m.client.holder().Group(ctx, request, ids)}
+	set := &ClaimSet[T]{map[string]*Claim[T]{}, m.client.holder().Group(ctx, m.name, ids)}
 	complete := false
 	defer func() {
 		if !complete {
 			_ = set.Release() // the first error is the one to act on
 		}
 	}()
-	for _, request.ID = range slices.Compact(slices.Sorted(slices.Values(ids))) {
+	for _, request.ID = range ids {
 		held, err := set.group.Acquire(request)
 		if err != nil {
 			return nil, m.explainHidden(ctx, nil, request.ID, claimError(err))

@@ -32,7 +32,7 @@ func (m *Model[T]) Lease(ctx context.Context, id string, opts ...ClaimOption) (*
 	request.ID, request.ReadRow = id, nil
 	held, err := m.client.holder().Acquire(ctx, request)
 	if err != nil {
-		return nil, claimError(err)
+		return nil, m.explainHidden(ctx, nil, id, claimError(err))
 	}
 	return &Lease{hold{held}}, nil
 }

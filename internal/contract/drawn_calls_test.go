@@ -37,6 +37,7 @@ var receivers = map[string]func(*drawer) any{
 	"Webhooks":    func(d *drawer) any { return d.client.Webhooks },
 	"Model":       func(d *drawer) any { return d.model() },
 	"View":        func(d *drawer) any { return d.model().Filter(func(task) bool { return true }) },
+	"ClaimSet":    func(d *drawer) any { return d.claimSet() },
 	"Claim":       func(d *drawer) any { return d.claim() },
 }
 

@@ -93,6 +93,13 @@ func (d *drawer) claim() *ablo.Claim[task] {
 	return claim
 }
 
+func (d *drawer) claimSet() *ablo.ClaimSet[task] {
+	set, err := d.tasks.ClaimAll(d.ctx, []string{"t1"})
+	must(d.t, err)
+	d.t.Cleanup(func() { _ = set.Release() })
+	return set
+}
+
 // call calls f, which is declared under name, with drawn arguments.
 func (d *drawer) call(name string, f reflect.Value) []reflect.Value {
 	var args []reflect.Value

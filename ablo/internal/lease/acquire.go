@@ -67,8 +67,12 @@ func (h *Holder) Acquire(ctx context.Context, request Request) (*Lease, error) {
 	if err := w.awaitTurn(ctx, ahead); err != nil {
 		return nil, err
 	}
+	rows := []Row{l.row}
+	if group := request.group; group != nil && group.first == nil {
+		rows = group.rows // its participant will be asked to hold the others too
+	}
 	for losses := 0; losses <= maxLostPlaces; {
-		w.actAs(h.participantFor(ctx, &request, l.row))
+		w.actAs(h.participantFor(ctx, &request, rows...))
 		granted, err := w.ask(ctx)
 		if errors.Is(err, errCrowdedOut) {
 			w.asked = false // the server has said that it is gone

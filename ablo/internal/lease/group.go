@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -13,18 +14,20 @@ type Group struct {
 	context.Context
 	end     context.CancelCauseFunc
 	holder  *Holder
+	rows    []Row // that are yet to be acquired
+	first   *Lease
 	leases  map[inside]*Lease
 	release func() error
 }
 
-// Group prepares to hold the rows with these ids as one participant.
-func (h *Holder) Group(ctx context.Context, request Request, ids []string) *Group {
+// Group prepares to hold the rows with these ids as one participant. Acquire them in this order.
+func (h *Holder) Group(ctx context.Context, model string, ids []string) *Group {
 	rows := make([]Row, len(ids))
 	for i, id := range ids {
-		rows[i] = RowOf(request.Model, id)
+		rows[i] = RowOf(model, id)
 	}
-	g := &Group{holder: h, leases: map[inside]*Lease{}}
-	g.Context, g.end = context.WithCancelCause(context.WithValue(ctx, enclosing{h}, h.participantFor(ctx, &request, rows...)))
+	g := &Group{holder: h, rows: rows, leases: map[inside]*Lease{}}
+	g.Context, g.end = context.WithCancelCause(ctx)
 	g.release = sync.OnceValue(g.releaseOnce)
 	return g
 }
@@ -34,15 +37,18 @@ func (g *Group) Acquire(request Request) (*Lease, error) {
 	request.group = g
 	l, err := g.holder.Acquire(g, request)
 	if err == nil {
-		g.leases[inside{l.table, l.row}] = l
+		g.leases[inside{l.table, l.row}], g.first, g.rows = l, cmp.Or(g.first, l), g.rows[1:]
 	}
 	return l, err
 }
 
-// Value lets a claim under the group's context see that it would wait for the group.
+// Value lets a claim under the group's context see that it would wait for the group, and which participant holds that.
 func (g *Group) Value(key any) any {
 	if row, ok := key.(inside); ok && g.leases[row] != nil {
 		return g.leases[row]
+	}
+	if key == (enclosing{g.holder}) && g.first != nil {
+		return g.first.participant
 	}
 	return g.Context.Value(key)
 }

@@ -32,7 +32,9 @@ var (
 	err           error
 	client, admin *ablo.Client
 	sim           *ablotest.Server
-	tasks         *ablo.Model[Task]
+	claim *ablo.Claim[Task]
+	schedule func(context.Context) error
+	tasks, jobs         *ablo.Model[Task]
 	task          Task
 	rows          iter.Seq2[Task, error]
 	grants        []string
