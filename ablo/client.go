@@ -13,6 +13,7 @@ import (
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/ablo/internal/mint"
+	"github.com/surewrite/surewrite/ablo/internal/turns"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -46,6 +47,7 @@ type Client struct {
 	settings settings
 	pipe     *pipeline.Pipeline
 	holder   func() *lease.Holder
+	turns    func() *turns.Queues
 	names    modelNames
 	// noBatchReads is set once the server has shown that it lacks that route.
 	noBatchReads atomic.Bool
@@ -54,7 +56,7 @@ type Client struct {
 // NewClient returns a client. It does no I/O. Without [WithAPIKey] it reads
 // ABLO_API_KEY, and without [WithBaseURL] it uses ABLO_API_URL or the hosted API.
 func NewClient(opts ...Option) (*Client, error) {
-	return newClient(settings{holders: new(lease.Holders)}, opts)
+	return newClient(settings{holders: new(lease.Holders), turns: new(pipeline.PerKey[turns.Queues])}, opts)
 }
 
 // With returns a client with some options changed, such as another tenant's
@@ -78,6 +80,7 @@ func newClient(s settings, opts []Option) (*Client, error) {
 	s.Config = pipe.Config()
 	c := &Client{settings: s, pipe: pipe}
 	c.holder = sync.OnceValue(func() *lease.Holder { return s.holders.Of(pipe, s.participant) })
+	c.turns = sync.OnceValue(func() *turns.Queues { return s.turns.For(pipe, func() *turns.Queues { return new(turns.Queues) }) })
 	c.Branches, c.Claims, c.Commits = Branches{c}, Claims{c}, Commits{c}
 	c.Credentials, c.Log, c.Webhooks = Credentials{c}, Log{c}, Webhooks{c}
 	return c, nil
@@ -96,7 +99,8 @@ type settings struct {
 	pipeline.Config
 	exclusiveKey bool
 	participant  mint.Scope
-	holders      *lease.Holders // shared by a client and all derived from it
+	holders      *lease.Holders                 // shared by a client and all derived from it
+	turns        *pipeline.PerKey[turns.Queues] // likewise
 }
 
 // RetryPolicy bounds the attempts of one call. See [surewrite.RetryPolicy] for its fields.

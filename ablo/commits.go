@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/turns"
 	"github.com/surewrite/surewrite/internal/paging"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -94,6 +95,12 @@ func (s Commits) Settle(ctx context.Context, key string, opts ...CallOption) (Co
 }
 
 func (c *Client) settle(ctx context.Context, r reader, key string) (CommitRecord, error) {
+	if sharedKey, shared := turns.SharedKey(key); shared {
+		// Only a write that was applied settles anything: its caller may yet go on under the key itself.
+		if record, err := c.settle(ctx, r, sharedKey); err == nil && !changedNothing(&record, sharedKey) {
+			return record, nil
+		}
+	}
 	waits := pipeline.Backoff{Min: 50 * time.Millisecond, Max: time.Second}
 	for giveUp := time.Now().Add(defaultConfirmWithin); ; {
 		record, err := r.existingRecord(ctx, key)

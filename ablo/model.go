@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 
@@ -32,6 +33,9 @@ type Model[T any] struct {
 	client *Client
 	name   string
 	shape  *rowjson.Shape[T]
+	// contended is set once a Modify has been stale. From then on it guards only
+	// the fields that T sees, which makes a longer request.
+	contended atomic.Bool
 }
 
 // NewModel returns the model with the given key in the schema, such as "tasks".

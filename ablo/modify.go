@@ -1,11 +1,16 @@
 package ablo
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 
-	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/turns"
+	"github.com/surewrite/surewrite/internal/pipeline"
+	"github.com/surewrite/surewrite/internal/relay"
 )
 
 // Modify reads a row, lets change edit it, and writes the fields that changed,
@@ -19,45 +24,155 @@ import (
 // [ErrInvalid]. A field set to its zero value is sent even under omitempty. If
 // nothing changed, nothing is written. The row returned is the value as change left it.
 //
+// Calls of one client on one row take turns, and those without options share a
+// read and a write. Each still has its own result and outcome.
+//
 // With an [IdempotencyKey], a job that is delivered twice applies once: the
 // second call gives [ErrAlreadyApplied], which means "done". No row comes with it.
 // The first call spends the key even if it changes nothing.
 func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error, opts ...WriteOption) (Row[T], error) {
 	o := collect(opts)
 	o.refuseOwnGuard("Modify")
-	var changed Row[T]
+	// Options speak of one request, so a call that has any does not share one.
+	call := modification[T]{model: m, id: id, change: change}
+	call.seat = m.client.turns().Join(lease.RowOf(m.name, id), m.client.pipe.Settings(), len(opts) == 0)
+	defer call.seat.Leave()
+
 	w := m.client.newWrite(o)
 	err := w.untilFresh(ctx, contest{
-		round: func(w *write) error {
-			stored, err := reader{w.pipe, o.ForSideCall()}.row(ctx, m.name, id)
-			if errors.Is(err, ErrNotFound) {
-				return gaveUp{err}
-			} else if err != nil {
-				return err
-			}
-			var patch json.RawMessage
-			if changed, patch, err = m.edit(stored, change); err != nil {
-				return err
-			}
-			var receipt Receipt
-			if patch != nil {
-				w.readAt = &stored.Stamp
-				receipt, err = w.row(ctx, m.patchOp(id, patch))
-			} else if w.keyGiven() {
-				receipt, err = w.spendKey(ctx, []*txRow{{model: m.name, rawRow: stored}}, rowTag)
-			}
-			// Guess: the whole row was guarded, so the write's position is its stamp.
-			changed.Stamp = max(changed.Stamp, receipt.LastSyncID)
-			return err
-		},
-		isThisWork: func(record *api.CommitRecord) (bool, error) {
-			return m.client.modifiedRow(ctx, record, w.key, m.name, id)
-		},
+		round:      func(w *write) error { return call.round(ctx, w) },
+		backoff:    call.seat.Backoff,
+		isThisWork: func(record *CommitRecord) (bool, error) { return m.client.modifiedRow(ctx, record, w.key, m.name, id) },
 	})
 	if err != nil {
 		return Row[T]{}, err
 	}
-	return changed, nil
+	return call.changed, nil
+}
+
+// modification is one call of Modify.
+type modification[T any] struct {
+	model  *Model[T]
+	id     string
+	change func(*T) error
+	seat   *turns.Seat
+	// lost is why the last shared write with this call's edit was not applied.
+	lost error
+
+	// These are from the latest run of change.
+	changed Row[T]
+	edit    turns.Edit
+	err     error
+}
+
+// round returns when the call has its result, or after a stale write if the call is the one to try again.
+func (c *modification[T]) round(ctx context.Context, w *write) error {
+	for {
+		signal, err := c.seat.Wait(ctx)
+		lost := c.lost
+		c.lost = nil
+		switch {
+		case err != nil:
+			return prefixed(err)
+		case signal.ReadErr != nil:
+			return c.readFailed(ctx, w, signal.ReadErr)
+		case signal.Invitation != nil:
+			c.run(ctx, rawRow{ID: c.id, Data: signal.Invitation.Data, Stamp: signal.Invitation.Stamp})
+			c.seat.Contribute(c.edit)
+		case lost != nil:
+			return lost // the holder of the turn backs off for all
+		default:
+			if shared, err := c.lead(ctx, w); !shared {
+				return err
+			}
+		}
+		if final, err := c.await(ctx); final {
+			return err
+		}
+	}
+}
+
+// lead reads and edits the row, and then either writes it or shares the round with the calls that wait.
+func (c *modification[T]) lead(ctx context.Context, w *write) (shared bool, err error) {
+	m := c.model
+	stored, err := reader{w.pipe, w.asked.ForSideCall()}.row(ctx, m.name, c.id)
+	if err != nil {
+		if ctx.Err() == nil {
+			c.seat.ShareReadError(err)
+		}
+		return false, c.readFailed(ctx, w, err)
+	}
+	if err := c.checkSharedWrite(ctx, w); err != nil {
+		return false, err
+	}
+	c.run(ctx, stored)
+	if c.seat.Lead(ctx, turns.Row{Data: stored.Data, Stamp: stored.Stamp}, c.edit, m.sendShared(c.id)) {
+		return true, nil
+	}
+	var receipt Receipt
+	switch {
+	case c.err != nil:
+		return false, c.err
+	case c.edit.Patch != nil:
+		w.readAt, w.readFields = &stored.Stamp, c.edit.Seen
+		receipt, err = m.writeEdit(ctx, w, c.id, c.edit.Patch)
+	case w.keyGiven():
+		receipt, err = w.spendKey(ctx, []*txRow{{model: m.name, rawRow: stored}}, rowTag)
+	}
+	// Guess: all that T sees was guarded, so the write's position is the stamp of that.
+	c.changed.Stamp = max(c.changed.Stamp, receipt.LastSyncID)
+	return false, err
+}
+
+func (m *Model[T]) writeEdit(ctx context.Context, w *write, id string, patch json.RawMessage) (Receipt, error) {
+	receipt, err := w.row(ctx, m.patchOp(id, patch))
+	if errors.Is(err, ErrStale) {
+		m.contended.Store(true)
+	}
+	return receipt, err
+}
+
+func (c *modification[T]) readFailed(ctx context.Context, w *write, err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return cmp.Or(c.checkSharedWrite(ctx, w), error(gaveUp{err}))
+	}
+	return err
+}
+
+// checkSharedWrite must follow the read, so that a shared write that is applied after it makes this round stale.
+func (c *modification[T]) checkSharedWrite(ctx context.Context, w *write) error {
+	if sharedKey, resumes := turns.SharedKey(w.asked.Key); resumes {
+		return w.afterSharedWrite(ctx, sharedKey, c.model.name, c.id)
+	}
+	return nil
+}
+
+// run calls change. The edit is empty if that fails, or if ctx has ended meanwhile.
+func (c *modification[T]) run(ctx context.Context, stored rawRow) {
+	c.seat.Edit(func() { c.changed, c.edit.Patch, c.err = c.model.edit(stored, c.change) })
+	if c.model.contended.Load() {
+		c.edit.Seen = c.model.shape.Seen(stored.Data)
+	}
+	if ended := pipeline.ContextError(ctx); ended != nil && c.edit.Patch != nil {
+		c.edit.Patch, c.err = nil, prefixed(ended)
+	}
+}
+
+// await waits for the end of a shared round, and reports whether that ends the call.
+func (c *modification[T]) await(ctx context.Context) (final bool, err error) {
+	verdict := c.seat.Await(ctx)
+	relay.Raise(verdict.Err)
+	switch {
+	case verdict.Fate == turns.Final:
+		c.changed.Stamp = max(c.changed.Stamp, verdict.Position)
+		return true, cmp.Or(verdict.Err, c.err)
+	case !errors.Is(verdict.Err, ErrStale):
+	case c.seat.Losses() >= maxRounds:
+		return true, gaveUp{fmt.Errorf("gave up after %d rounds: %w", maxRounds, verdict.Err)}
+	default:
+		c.lost = verdict.Err
+	}
+	return false, nil
 }
 
 // edit lets change edit a stored row, and returns the patch that does the same, or nil.

@@ -15,13 +15,15 @@ import (
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-// maxRounds ends a call that loses every race, after about a minute and a half.
+// maxRounds ends a call that loses every race, after about two minutes.
 const maxRounds = 200
 
 // contest is a read, a decision and a guarded write, repeated while it is stale.
 type contest struct {
 	// round is given a copy of the write, to add its guards to.
 	round func(*write) error
+	// backoff gives the wait after a stale round. If it is nil, the waits grow within this call.
+	backoff func() time.Duration
 	// isThisWork tells an earlier run of this work from another use of its key.
 	isThisWork func(*api.CommitRecord) (bool, error)
 }
@@ -49,7 +51,11 @@ func (w *write) untilFresh(ctx context.Context, work contest) error {
 }
 
 func (w *write) rounds(ctx context.Context, work contest) error {
-	waits := pipeline.Backoff{Min: 4 * time.Millisecond, Max: time.Second}
+	if work.backoff == nil {
+		waits := pipeline.Backoff{Min: 4 * time.Millisecond, Max: time.Second}
+		// Rivals need to spread out, so the whole wait is random.
+		work.backoff = func() time.Duration { return rand.N(waits.Next()) }
+	}
 	keyUsed := w.keyGiven() // by a request that may have been applied
 	for round := 1; ; round++ {
 		attempt := *w
@@ -81,8 +87,7 @@ func (w *write) rounds(ctx context.Context, work contest) error {
 		if !keyUsed {
 			w.key = pipeline.NewKey()
 		}
-		// Rivals need to spread out, so the whole wait is random.
-		if ended := pipeline.Sleep(ctx, rand.N(waits.Next())); ended != nil {
+		if ended := pipeline.Sleep(ctx, work.backoff()); ended != nil {
 			return fmt.Errorf("%w; then: %w", err, ended)
 		}
 	}
@@ -127,20 +132,19 @@ func (w *write) settleKey(ctx context.Context, work contest, record *api.CommitR
 // gets the same empty update for a row that was read.
 func (w *write) spendKey(ctx context.Context, reads []*txRow, tag string) (Receipt, error) {
 	w.premises, w.tag = premisesOn(reads), tag+noChangeTag
-	targets := []*txRow{{model: reads[0].model, rawRow: rawRow{ID: derivedRowID(reads[0].model, w.key+" unused")}}}
+	targets := []*txRow{{model: reads[0].model, rawRow: rawRow{ID: unusedRowID(reads[0].model, w.key)}}}
 	if i := slices.IndexFunc(reads, func(row *txRow) bool { return row.Data != nil }); i >= 0 {
 		targets = append(targets, reads[i])
 	}
 	for _, row := range targets {
-		empty := Op{wire: api.CommitOperation{Action: api.CommitActionUpdate, Model: row.model, ID: row.ID, Data: json.RawMessage("{}")}}
-		receipt, err := w.commit(ctx, []Op{empty})
+		receipt, err := w.commit(ctx, []Op{emptyUpdate(row.model, row.ID)})
 		refusal, _ := errors.AsType[*Error](err)
 		switch {
 		case refusal == nil:
 			return receipt, err
 		case refusal.Status == http.StatusOK && errors.Is(err, ErrNotFound):
 			return receipt, nil
-		case !isRefused(refusal) && refusal.Status != http.StatusBadRequest && refusal.Status != http.StatusUnprocessableEntity:
+		case !refusesShape(refusal):
 			return receipt, err
 		case errors.Is(err, ErrOutcomeUnknown) && w.sent.Attempts > 1:
 			return receipt, err
@@ -148,6 +152,17 @@ func (w *write) spendKey(ctx context.Context, reads []*txRow, tag string) (Recei
 	}
 	// The server has no write that this key may make here. The work is done all the same.
 	return Receipt{}, nil
+}
+
+func unusedRowID(model, key string) string { return derivedRowID(model, key+" unused") }
+
+func emptyUpdate(model, id string) Op {
+	return Op{wire: api.CommitOperation{Action: api.CommitActionUpdate, Model: model, ID: id, Data: json.RawMessage("{}")}}
+}
+
+// refusesShape reports whether a server will take no such request from this key, whatever the rows hold.
+func refusesShape(refusal *Error) bool {
+	return isRefused(refusal) || refusal.Status == http.StatusBadRequest || refusal.Status == http.StatusUnprocessableEntity
 }
 
 func premisesOn(rows []*txRow) []api.ReadGuard {

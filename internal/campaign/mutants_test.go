@@ -37,7 +37,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "no guard in Modify", dir: "ablo",
-		from: "w.readAt = &stored.Stamp", to: "",
+		from: "&stored.Stamp, c.edit.Seen", to: "nil, nil",
 		finding: `not linearizable`,
 	},
 	{

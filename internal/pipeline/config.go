@@ -34,6 +34,19 @@ type Config struct {
 	pacers        *PerKey[pacer] // shared by a client and all derived from it
 }
 
+// Settings is equal for pipelines of one caller that would send a request in the same way.
+type Settings struct {
+	client        *http.Client
+	logger        *slog.Logger
+	retry         RetryPolicy
+	maxReplyBytes int64
+}
+
+// Settings returns those in force.
+func (p *Pipeline) Settings() Settings {
+	return Settings{p.config.client, p.config.logger, p.config.retry, p.config.maxReplyBytes}
+}
+
 // SetAPIKey makes key the credential.
 func (c *Config) SetAPIKey(key string) (err error) {
 	c.Credential, err = FixedKey(key)

@@ -29,6 +29,8 @@ type Options struct {
 	NoResend bool
 	// SettleTime replaces DefaultSettleTime for a write that a [Look] guards.
 	SettleTime time.Duration
+	// BeforeAttempt, if not nil, is told the outcome of a write should its next attempt go unanswered. An error stops the call.
+	BeforeAttempt func(ifLost *UnknownOutcomeError) error
 	// Capture, if not nil, is told how the call went.
 	Capture func(Result)
 }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -51,6 +52,17 @@ func (r *run) unknown(cause error) *UnknownOutcomeError {
 		state.Pin, state.KeyDigest = r.pin, digestOf(r.doubtedAs)
 	}
 	return unknown
+}
+
+// announceAttempt calls the option BeforeAttempt.
+func (r *run) announceAttempt(authorization string) error {
+	if r.call.BeforeAttempt == nil {
+		return nil
+	}
+	lost := *r
+	lost.doubt, lost.firstSent = MayHaveRun, cmp.Or(r.firstSent, time.Now())
+	lost.pinIfInDoubt(authorization)
+	return r.call.BeforeAttempt(lost.unknown(nil))
 }
 
 // CheckResumable returns a final unknown outcome if repeating the earlier call is not safe.

@@ -93,6 +93,10 @@ func (r *run) attempts(ctx context.Context) error {
 		if err != nil {
 			return r.interrupted(fmt.Errorf("%w: %w", ErrRateLimited, err))
 		}
+		if err := r.announceAttempt(authorization); err != nil {
+			r.pacer.done(window, Reply{}, Verdict{}, 0)
+			return r.interrupted(err)
+		}
 		r.result.Attempts++
 		verdict := r.attempt(ctx, authorization, window)
 		if verdict.Err == nil {

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-
-	"github.com/surewrite/surewrite/internal/codec"
 )
 
 // Shape holds what is known of the rows of type T. It is safe for concurrent use.
@@ -159,14 +157,55 @@ func IsOperation(value json.RawMessage) bool {
 	return bytes.HasPrefix(value, []byte(`{"$text":`)) || bytes.HasPrefix(value, []byte(`{"$increment":`))
 }
 
-// Patched applies a patch to a row. Both are JSON objects.
-func Patched(row, patch json.RawMessage) json.RawMessage {
-	var fields, changes map[string]json.RawMessage
-	_ = codec.Unmarshal(row, &fields)
-	_ = codec.Unmarshal(patch, &changes)
-	for name, value := range changes {
-		fields[name] = value
+// HasOperation reports whether a patch, which may be nil, has such an edit.
+func HasOperation(patch json.RawMessage) bool {
+	if !bytes.Contains(patch, []byte(`{"$`)) {
+		return false
 	}
-	encoded, _ := json.Marshal(fields) // every part is valid JSON
-	return encoded
+	for m := range membersOf(patch) {
+		if IsOperation(m.value) {
+			return true
+		}
+	}
+	return false
+}
+
+// Patched applies a patch to a row, which may be nil. Both are JSON objects.
+func Patched(row, patch json.RawMessage) json.RawMessage {
+	patched, changed := append(make([]byte, 0, len(row)+len(patch)), '{'), map[string]bool{}
+	for m := range membersOf(patch) {
+		patched, changed[unquote(m.name)] = appendMember(patched, m.name, m.value), true
+	}
+	if row != nil {
+		for m := range membersOf(row) {
+			if !changed[unquote(m.name)] {
+				patched = appendMember(patched, m.name, m.value)
+			}
+		}
+	}
+	return append(patched, '}')
+}
+
+// Seen returns the fields that T reads, if a stored row has others. It returns nil if T sees the whole row.
+func (s *Shape[T]) Seen(stored json.RawMessage) (names []string) {
+	if s.goType.Kind() != reflect.Struct || hasOwnDecoding(s.goType) || stored[0] != '{' {
+		return nil
+	}
+	hasOthers := false
+	for m := range membersOf(stored) {
+		name := unquote(m.name)
+		if s.tagged[name] != nil || name == "id" {
+			continue
+		}
+		if _, misspelt := fieldNamed(s.goType, name); misspelt {
+			return nil // a guard on T's spelling would miss it
+		}
+		hasOthers = true
+	}
+	for _, f := range fieldsOf(s.goType) {
+		if hasOthers && f.name != "id" {
+			names = append(names, f.name)
+		}
+	}
+	return names
 }

@@ -1,0 +1,52 @@
+package turns
+
+import (
+	"maps"
+	"math/rand/v2"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo/internal/lease"
+)
+
+const (
+	shortestBackoff, longestBackoff = 4 * time.Millisecond, 1500 * time.Millisecond
+	// coolingTime without a stale write halves the backoff.
+	coolingTime = 2 * time.Second
+)
+
+// contention is how hard other clients have lately fought over a row. It
+// outlasts a call, or the winner of each race would rush into the next.
+type contention struct {
+	backoff   time.Duration
+	lastStale time.Time
+}
+
+func (c contention) cooled() time.Duration {
+	return c.backoff >> min(time.Since(c.lastStale)/coolingTime, 63)
+}
+
+// Backoff notes a stale write, and returns how long the holder of the turn is to wait before the next round.
+func (s *Seat) Backoff() time.Duration {
+	s.all.mu.Lock()
+	defer s.all.mu.Unlock()
+	backoff := s.queue.cooled()
+	// Time that the last loser spent waiting, as for the rate limit, says nothing of the rivals.
+	if s.backedOff {
+		backoff = s.queue.backoff
+	}
+	backoff, s.backedOff = min(max(2*backoff, shortestBackoff), longestBackoff), true
+	s.queue.contention = contention{backoff, time.Now()}
+	return rand.N(backoff) // rivals need to spread out, so the whole wait is random
+}
+
+// isIdle reports whether nothing is lost by forgetting the queue.
+func (q *queue) isIdle() bool { return q.seats == 0 && q.cooled() < shortestBackoff }
+
+// forgetIdle drops the queues that have cooled since their last seat left.
+// It runs only when their number has doubled, which keeps the cost of a call constant.
+func (all *Queues) forgetIdle() {
+	if len(all.byRow) > 2*all.kept {
+		maps.DeleteFunc(all.byRow, func(_ lease.Row, q *queue) bool { return q.isIdle() })
+		all.kept = len(all.byRow) + 8
+	}
+}

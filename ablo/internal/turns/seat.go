@@ -1,0 +1,187 @@
+package turns
+
+import (
+	"container/list"
+	"context"
+	"encoding/json"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// An edit is waited for this long at first, and never longer than mostPatience.
+const firstPatience, mostPatience = time.Second, 30 * time.Second
+
+// Queues holds a queue for each row that is being changed. The zero value is ready to use.
+type Queues struct {
+	mu    sync.Mutex // guards every queue, seat and round
+	byRow map[lease.Row]*queue
+	kept  int // about how many the last clean-up left
+}
+
+type queue struct {
+	contention
+	waiting  list.List // of *Seat
+	seats    int       // that have not left
+	arrivals int
+	// At most one of these is set: the turn belongs to a seat or to a round.
+	holder *Seat
+	round  *round
+}
+
+// Seat is one call's place at a row. Only that call's goroutine may use it.
+type Seat struct {
+	all   *Queues
+	row   lease.Row
+	queue *queue
+	// settings is equal for seats whose requests can stand in for each other's.
+	settings  pipeline.Settings
+	arrival   int
+	company   int // the largest round that it may be in; 1 if it cannot share
+	patience  time.Duration
+	losses    int
+	backedOff bool
+
+	place   *list.Element // set while it waits
+	signals chan Signal
+	readAt  int     // how many seats had arrived when its read began
+	invited *round  // set while a round waits for its edit
+	member  *member // set while it waits for a round's verdict
+}
+
+// Signal is why a seat's wait has ended. If both fields are nil, it holds the turn.
+type Signal struct {
+	// Invitation is the row for the seat to edit, with [Seat.Contribute].
+	Invitation *Row
+	// ReadErr is why another seat's read failed. That read began after this seat arrived, so the error is its own too.
+	ReadErr error
+}
+
+// Row is the row as it was read at Stamp, with the edits of a round so far.
+type Row struct {
+	Data  json.RawMessage
+	Stamp int64
+}
+
+// Join returns a seat at the back of the row's queue. Call [Seat.Leave] however the call ends.
+func (all *Queues) Join(row lease.Row, settings pipeline.Settings, canShare bool) *Seat {
+	s := &Seat{all: all, row: row, settings: settings, company: 1, patience: firstPatience, signals: make(chan Signal, 1)}
+	if canShare {
+		s.company = math.MaxInt
+	}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byRow == nil {
+		all.byRow = map[lease.Row]*queue{}
+	}
+	if all.byRow[row] == nil {
+		all.forgetIdle()
+		all.byRow[row] = new(queue)
+	}
+	s.queue = all.byRow[row]
+	s.queue.seats++
+	s.queue.arrivals++
+	s.arrival, s.place = s.queue.arrivals, s.queue.waiting.PushBack(s)
+	return s
+}
+
+// Wait returns when the seat holds the turn, which it may already, or has another signal.
+func (s *Seat) Wait(ctx context.Context) (Signal, error) {
+	s.all.mu.Lock()
+	q := s.queue
+	if len(s.signals) == 0 && q.holder == s {
+		s.signals <- Signal{}
+	}
+	if len(s.signals) == 0 && s.place == nil { // it has had its turn before, and lost it
+		s.place = q.waiting.PushFront(s)
+	}
+	q.passTurn()
+	s.all.mu.Unlock()
+
+	select {
+	case signal := <-s.signals:
+		s.all.mu.Lock()
+		defer s.all.mu.Unlock()
+		s.readAt = q.arrivals
+		return signal, nil
+	case <-ctx.Done():
+		return Signal{}, pipeline.ContextError(ctx)
+	}
+}
+
+// passTurn gives a turn that nobody has to the first seat.
+func (q *queue) passTurn() {
+	if q.holder == nil && q.round == nil && q.waiting.Len() > 0 {
+		q.holder = q.waiting.Front().Value.(*Seat)
+		q.holder.send(Signal{})
+	}
+}
+
+// send ends the wait of a seat that is in the queue.
+func (s *Seat) send(signal Signal) {
+	s.queue.waiting.Remove(s.place)
+	s.place = nil
+	s.signals <- signal
+}
+
+// giveUpTurn lets the next seat go, if this one holds the turn.
+func (s *Seat) giveUpTurn() {
+	if s.queue.holder == s {
+		s.queue.holder = nil
+		s.queue.passTurn()
+	}
+}
+
+// Leave ends the call's part. It is safe after a panic in an edit.
+func (s *Seat) Leave() {
+	s.all.mu.Lock()
+	defer s.all.mu.Unlock()
+	if s.place != nil {
+		s.queue.waiting.Remove(s.place)
+	}
+	if s.invited != nil {
+		s.invited.moveOn()
+	}
+	s.giveUpTurn()
+	s.queue.seats--
+	if s.queue.isIdle() {
+		delete(s.all.byRow, s.row)
+	}
+}
+
+// ShareReadError passes the failure of the holder's read to the seats that were waiting before it began.
+func (s *Seat) ShareReadError(err error) {
+	s.all.mu.Lock()
+	defer s.all.mu.Unlock()
+	for place := s.queue.waiting.Front(); place != nil; {
+		other := place.Value.(*Seat)
+		place = place.Next()
+		if other.arrival <= s.readAt && other.settings == s.settings {
+			other.send(Signal{ReadErr: err})
+		}
+	}
+}
+
+// Edit runs the caller's function, for a seat that holds the turn or an invitation.
+func (s *Seat) Edit(edit func()) {
+	began := time.Now()
+	overdue := time.AfterFunc(s.patience, func() {
+		s.all.mu.Lock()
+		defer s.all.mu.Unlock()
+		if s.invited != nil {
+			s.invited.moveOn()
+		}
+		s.giveUpTurn()
+	})
+	defer func() {
+		overdue.Stop()
+		s.patience = min(max(s.patience, 2*time.Since(began)), mostPatience)
+	}()
+	edit()
+}
+
+// Losses counts the shared writes with this seat's edit that were stale.
+func (s *Seat) Losses() int { return s.losses }
