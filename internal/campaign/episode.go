@@ -79,7 +79,8 @@ type episode struct {
 	restamped      [rowCount][]cell // states of each row in which a fence moved its stamp
 	findings       []string
 	copiedAcquires []string // bodies of acquires that were answered and then arrived again
-	audited        bool     // every outcome agreed with the record
+	log            []logEntry
+	audited        bool // every outcome agreed with the record
 }
 
 func (e *episode) ticks(n int) time.Duration {
@@ -108,6 +109,30 @@ func (e *episode) run() {
 	var stop func()
 	e.client, e.baseURL, stop = e.Network(e, e.seed)
 
+	if e.isCrowd() {
+		e.runCrowd()
+	} else {
+		e.runWorkers()
+	}
+	if !e.RealTime {
+		time.Sleep(e.ticks(2 * callTimeout)) // what a client left running must end by itself
+		e.checkRowsAreFree()
+	}
+	stop()
+	for e.pending.Load() > 0 {
+		time.Sleep(e.ticks(1))
+	}
+
+	e.readLog()
+	for _, o := range e.ops {
+		o.audit()
+	}
+	e.audited = len(e.findings) == 0
+	e.checkLog()
+	e.readFinalRows()
+}
+
+func (e *episode) runWorkers() {
 	var crew sync.WaitGroup
 	var shared *process
 	for i := range workers {
@@ -121,21 +146,6 @@ func (e *episode) run() {
 		crew.Go((&worker{episode: e, dice: e.dice.split(), name: "fleet"}).holdFleet)
 	}
 	crew.Wait()
-	if !e.RealTime {
-		time.Sleep(e.ticks(2 * callTimeout)) // what a client left running must end by itself
-		e.checkRowsAreFree()
-	}
-	stop()
-	for e.pending.Load() > 0 {
-		time.Sleep(e.ticks(1))
-	}
-
-	for _, o := range e.ops {
-		o.audit()
-	}
-	e.audited = len(e.findings) == 0
-	e.checkLog()
-	e.readFinalRows()
 }
 
 func (e *episode) startAblo() {
@@ -153,7 +163,7 @@ func (e *episode) startAblo() {
 	if e.setup.notFound {
 		opts = append(opts, ablotest.WithMissingAs404())
 	}
-	if !e.RealTime && e.dice.percent(25) { // a window is stated in whole seconds
+	if !e.RealTime && (e.dice.percent(25) || e.isCrowd() && e.dice.percent(50)) { // a window is stated in whole seconds
 		opts = append(opts, ablotest.WithRateLimit(pick(e.dice, 20, 50), time.Second))
 	}
 	e.ablo = ablotest.New(opts...)

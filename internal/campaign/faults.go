@@ -47,6 +47,7 @@ const (
 	abandoned        = "claim left to end with its context"
 	unreleased       = "claim whose release fails"
 	unrenewed        = "claim with NoHeartbeat"
+	sharedUnknown    = "unknown outcome of a shared write"
 	rateLimited      = "rate limit reached"
 	postwindBefore   = "Postwind 500 before the effect"
 	postwindAfter    = "Postwind 500 after the effect"
@@ -73,7 +74,7 @@ var faultsByCode = map[string]string{
 func allFaults() []string {
 	return append([]string{
 		limitedAfter, cancelTimed, expiredKey, crash, restart, partition, preemption, abandoned, unreleased, unrenewed, rateLimited,
-		postwindBefore, postwindAfter, postwindStuckKey,
+		sharedUnknown, postwindBefore, postwindAfter, postwindStuckKey,
 	}, transportFaults...)
 }
 

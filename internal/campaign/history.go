@@ -25,6 +25,8 @@ type record struct {
 	ID    string `json:"id,omitempty"`
 	Mark  string `json:"mark"`
 	Count int    `json:"count"`
+	// Trail tells whose edits are in a write that several calls of Modify share.
+	Trail trail `json:"trail,omitempty"`
 }
 
 // cell is a row in the model. The zero value is a missing row.
@@ -34,7 +36,7 @@ type cell struct {
 }
 
 func (r record) cell() cell          { return cell{r.Mark, r.Count} }
-func (c cell) record(row int) record { return record{rowID(row), c.mark, c.count} }
+func (c cell) record(row int) record { return record{ID: rowID(row), Mark: c.mark, Count: c.count} }
 func (c cell) exists() bool          { return c != cell{} }
 
 func rowID(row int) string { return fmt.Sprint("r", row) }
@@ -54,14 +56,16 @@ type step func(*table) bool
 
 func saw(row int, c cell) step { return func(t *table) bool { return t[row] == c } }
 
-// checkLog replays the server's log, and tries each write at its place there. Porcupine alone
-// could excuse a write that rests on old reads, by moving it back to when they were made.
-func (e *episode) checkLog() {
-	unchecked := map[string]*op{}
-	for _, o := range e.ops {
-		unchecked[o.name] = o
-	}
-	var t table
+// logEntry is one change in the server's log.
+type logEntry struct {
+	row     int
+	written cell
+	// edits names the operation behind each edit of Modify that first appears here, in their order.
+	edits []string
+}
+
+func (e *episode) readLog() {
+	seen := map[string]bool{}
 	for change, err := range e.ablo.Client().Log.All(context.Background(), ablo.FromBeginning(), ablo.LogFilter{Model: rowModel}) {
 		var written record
 		if err == nil && change.Op != ablo.ChangeDelete {
@@ -71,11 +75,47 @@ func (e *episode) checkLog() {
 			e.failf("reading the log: %v", err)
 			return
 		}
-		if o := unchecked[written.Mark]; o != nil && (o.step == nil || !o.step(new(t))) {
-			o.failf("write on a false premise (applied to %v)", t)
+		entry := logEntry{row: must(strconv.Atoi(strings.TrimPrefix(change.RowID, "r"))), written: written.cell()}
+		for _, token := range written.Trail.tokens() {
+			if !seen[token] {
+				entry.edits = append(entry.edits, ownerOf(token))
+			}
+			seen[token] = true
 		}
-		delete(unchecked, written.Mark)
-		t[must(strconv.Atoi(strings.TrimPrefix(change.RowID, "r")))] = written.cell()
+		e.log = append(e.log, entry)
+	}
+}
+
+// editsInLog counts the runs of the operation's function that reached the log.
+func (o *op) editsInLog() (n int) {
+	for _, entry := range o.log {
+		for _, name := range entry.edits {
+			if name == o.name {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+// checkLog replays the server's log, and tries each write at its place there. Porcupine alone
+// could excuse a write that rests on old reads, by moving it back to when they were made.
+func (e *episode) checkLog() {
+	unchecked := map[string]*op{}
+	for _, o := range e.ops {
+		unchecked[o.name] = o
+	}
+	var t table
+	for _, entry := range e.log {
+		edited := t
+		for _, name := range append(entry.edits, entry.written.mark) {
+			before := edited
+			if o := unchecked[name]; o != nil && (o.step == nil || !o.step(&edited)) {
+				o.failf("write on a false premise (applied to %v)", before)
+			}
+			delete(unchecked, name)
+		}
+		t[entry.row] = entry.written
 	}
 }
 

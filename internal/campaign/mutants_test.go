@@ -55,6 +55,11 @@ var mutants = []mutant{
 		from: "g.span - g.span/10", to: "g.span * 3",
 		finding: `second holder`,
 	},
+	{
+		name: "one key for all who shared a write", dir: "ablo/internal/turns",
+		from: "own.IdempotencyKey = m.key", to: `own.IdempotencyKey = m.round.write.Key + ".1"`,
+		finding: `lost write \(reported already applied\): Modify`,
+	},
 }
 
 // campaignWith runs the first few episodes in a new test binary, and returns its output.

@@ -62,6 +62,7 @@ type op struct {
 	start, end int64
 	began      time.Time
 	calls      int
+	signatures int
 	outcome    string
 	err        error
 	tookEffect atomic.Bool

@@ -14,18 +14,20 @@ import (
 // process stands for one running program. Once it is dead, nothing that it sends leaves it.
 type process struct {
 	*episode
-	dead       atomic.Bool
-	partitions atomic.Int32 // above zero, it is cut off for a while
+	participant string
+	dead        atomic.Bool
+	partitions  atomic.Int32 // above zero, it is cut off for a while
 	// failingReleases, above zero, loses every release.
 	failingReleases atomic.Int32
 	client          *ablo.Client
 	rows            *ablo.Model[record]
+	crowded         *ablo.Model[crowdRow]
 	mail            *postwind.Client
 }
 
 // newProcess starts a program on the shared secret key or, given a participant, on keys that expire.
 func (e *episode) newProcess(participant string) *process {
-	p := &process{episode: e}
+	p := &process{episode: e, participant: participant}
 	httpClient := *e.client
 	httpClient.Transport = p
 	opts := []ablo.Option{ablo.WithBaseURL(e.baseURL), ablo.WithHTTPClient(&httpClient), ablo.WithRetry(e.retry)}
@@ -36,6 +38,7 @@ func (e *episode) newProcess(participant string) *process {
 	}
 	p.client = must(ablo.NewClient(opts...))
 	p.rows = ablo.NewModel[record](p.client, rowModel)
+	p.crowded = ablo.NewModel[crowdRow](p.client, crowdModel)
 	p.mail = must(postwind.NewClient(postwind.WithBaseURL(e.baseURL), postwind.WithHTTPClient(&httpClient),
 		postwind.WithRetry(e.retry), postwind.WithAPIKey(postwindtest.APIKey)))
 	return p

@@ -23,6 +23,8 @@ type write struct {
 	refused step
 	// final is the error that also settles earlier calls under a business key.
 	final error
+	// mayShare is set if the write can go out under another operation's context and key.
+	mayShare bool
 }
 
 // perform sends a write once, with resumes, or with restarts.
@@ -44,6 +46,9 @@ func (w *worker) perform(o *op, wr write) {
 
 func (o *op) auditWrite(wr write) {
 	n := o.timesApplied()
+	if wr.mayShare {
+		n = o.editsInLog()
+	}
 	switch {
 	case n > 0:
 		o.step = wr.effect
@@ -161,9 +166,16 @@ func (o *op) editor(row int, read *[]cell) func(*record) error {
 func (w *worker) modify(path string) {
 	row, o := w.dice.below(rowCount), w.begin(path)
 	var read []cell
+	edit := func(r *record) error {
+		signed := o.sign(r.Trail)
+		err := o.editor(row, &read)(r)
+		r.Trail = signed
+		return err
+	}
 	w.perform(o, write{
+		mayShare: true,
 		send: func(ctx context.Context, p *process, opts ...ablo.WriteOption) error {
-			return errorOf(p.rows.Modify(ctx, rowID(row), o.editor(row, &read), opts...))
+			return errorOf(p.rows.Modify(ctx, rowID(row), edit, opts...))
 		},
 		effect:  o.swap(row, &read),
 		refusal: ablo.ErrNotFound, refused: saw(row, cell{}),

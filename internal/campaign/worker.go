@@ -58,7 +58,8 @@ var moves = []move{
 }
 
 func allPaths() []string {
-	paths := append([]string{pathRevoke, pathFleet, pathSetTransact}, claimWrites...)
+	paths := append([]string{pathRevoke, pathFleet, pathSetTransact, pathCrowdGet, pathUnseenField}, claimWrites...)
+	paths = append(paths, crowdEdits...)
 	for _, m := range moves {
 		paths = append(paths, m.path)
 	}
@@ -101,12 +102,15 @@ func (w *worker) resuming(o *op, f func(ctx context.Context, earlier *ablo.Unkno
 			return
 		}
 		if o.luck.percent(20) { // as a job that stores the outcome would
-			stored := must(json.Marshal(earlier))
-			earlier = nil
-			_ = json.Unmarshal(stored, &earlier) // a nil outcome would fail the audit
+			earlier = throughJSON(earlier)
 		}
 		time.Sleep(w.ticks(o.luck.below(20)))
 	}
+}
+
+func throughJSON(outcome *ablo.UnknownOutcomeError) (loaded *ablo.UnknownOutcomeError) {
+	_ = json.Unmarshal(must(json.Marshal(outcome)), &loaded) // a nil outcome would fail the audit
+	return loaded
 }
 
 // restarting delivers a job to one new process after another, as a queue would, sometimes even
