@@ -45,8 +45,9 @@ func (c *Client) newWrite(asked options) *write {
 func (w *write) keyGiven() bool { return w.asked.Key != "" }
 
 // reader is for the reads that a write makes on the side. They may run at once, so they are not captured.
+// It uses the client's own key: to a claim's participant, a row outside its scope would read as missing.
 func (w *write) reader() reader {
-	return reader{w.pipe, pipeline.Options{RequestID: w.asked.RequestID}}
+	return reader{w.client.pipe, pipeline.Options{RequestID: w.asked.RequestID}}
 }
 
 // refuse ends the write over its input, before anything is sent.

@@ -118,6 +118,11 @@ func (p *participant) plan() (together *batch, alone []*Lease, strays []*stray) 
 func (p *participant) divide() (batched, singles []*Lease) {
 	var wanted []*Lease
 	unwanted := len(p.strays)
+	for _, s := range p.strays {
+		if s.tries > 1 { // it cannot be released, so only singles would let it run out
+			unwanted += mostLeasesAlone
+		}
+	}
 	p.shortest = 0
 	for l := range p.leases {
 		switch {
