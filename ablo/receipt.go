@@ -1,6 +1,7 @@
 package ablo
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -24,6 +25,33 @@ type Receipt struct {
 // Confirmed reports whether reads show the write. Only [AcceptQueued] lets a
 // write succeed without that.
 func (r Receipt) Confirmed() bool { return r.Status == api.CommitStatusConfirmed }
+
+// follow looks at the record of a queued write, and takes over its confirmation.
+func (r *Receipt) follow(ctx context.Context, records reader, key string) pipeline.Progress {
+	record, err := records.record(ctx, key)
+	refusal, _ := errors.AsType[*Error](err)
+	switch {
+	case refusal != nil && !refusal.Retryable():
+		return pipeline.Unfollowable
+	case record == nil:
+		return pipeline.Unseen
+	case !tookKey(record) || !r.isRecordedAs(record, key):
+		return pipeline.Unfollowable
+	case record.Status == CommitQueued:
+		return pipeline.Pending
+	}
+	r.Status, r.StatusAt, r.LastSyncID = record.Status, record.StatusAt, record.LastSyncID
+	return pipeline.Confirmed
+}
+
+// isRecordedAs reports whether record is of this very write, and not of another caller's under the same key.
+func (r *Receipt) isRecordedAs(record *CommitRecord, key string) bool {
+	ours, theirs := r.Authority, record.Authority
+	return record.ID == key && record.Receipt.ClientTxID == key && record.CorrelationID == r.CorrelationID &&
+		record.Actor == api.Participant{ID: ours.ParticipantID, Kind: ours.ParticipantKind} &&
+		theirs.ParticipantID == ours.ParticipantID && theirs.ParticipantKind == ours.ParticipantKind &&
+		theirs.OrganizationID == ours.OrganizationID && theirs.ProjectID == ours.ProjectID && theirs.BranchID == ours.BranchID
+}
 
 // advance takes in the next answer to the same write.
 func (r *Receipt) advance(body []byte, key string) error {

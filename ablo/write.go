@@ -73,9 +73,17 @@ func (w *write) submit(ctx context.Context, req request, body any) (receipt Rece
 	}
 	call := pipeline.Call{Request: req, Options: w.asked.Options, ConfirmWithin: cmp.Or(w.asked.confirmWithin, defaultConfirmWithin)}
 	call.Key = w.key
+	var version string
+	call.Follow = func(ctx context.Context, pipe *pipeline.Pipeline) pipeline.Progress {
+		if version < strictSince { // such a server is too old to show a write's progress in its record
+			return pipeline.Unfollowable
+		}
+		return receipt.follow(ctx, reader{pipe, pipeline.Options{RequestID: w.asked.RequestID}}, w.key)
+	}
 	call.Accept = func(reply pipeline.Reply) error {
 		err := receipt.advance(reply.Body, w.key)
 		if err == nil && !receipt.Confirmed() && !w.asked.acceptQueued {
+			version = reply.Header.Get("Ablo-Version")
 			return pipeline.ErrPending
 		}
 		return err

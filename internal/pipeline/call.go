@@ -30,6 +30,8 @@ type Call struct {
 	Accept func(Reply) error
 	// ConfirmWithin bounds how long ErrPending is followed.
 	ConfirmWithin time.Duration
+	// Follow, if not nil, takes the place of most resends after ErrPending.
+	Follow Follow
 
 	refused func(Reply) // sees each answer outside 2xx
 }

@@ -13,20 +13,23 @@ import (
 // run is the state of one call across its attempts.
 type run struct {
 	*Pipeline
-	call      Call
-	kind      Kind
-	result    Result
-	doubt     Doubt
-	last      Verdict
-	failures  int
-	backoff   Backoff
-	polls     Backoff
-	confirmBy time.Time
-	firstSent time.Time
-	doubtedAs string       // the credential that carried the write when it came into doubt
-	pin       *outcome.Pin // the one API key that may still carry the call
-	look      Look         // guards each repeat of the write, if its route has one
-	confirmed bool         // the one extra attempt of Verdict.Confirms is spent
+	call         Call
+	kind         Kind
+	result       Result
+	doubt        Doubt
+	last         Verdict
+	failures     int
+	backoff      Backoff
+	polls        Backoff
+	confirmBy    time.Time
+	follows      int           // looks at the accepted write so far
+	unseenFor    time.Duration // how long those may see nothing before the next resend
+	unfollowable bool
+	firstSent    time.Time
+	doubtedAs    string       // the credential that carried the write when it came into doubt
+	pin          *outcome.Pin // the one API key that may still carry the call
+	look         Look         // guards each repeat of the write, if its route has one
+	confirmed    bool         // the one extra attempt of Verdict.Confirms is spent
 }
 
 // Send makes attempts until the call succeeds, is refused for good or runs out
@@ -112,6 +115,15 @@ func (r *run) attempts(ctx context.Context) error {
 		wait, again := r.nextWait()
 		if !again {
 			return verdict.Err
+		}
+		if verdict.Raises == Accepted {
+			switch r.follow(ctx) {
+			case Confirmed:
+				r.result.Runs++
+				return nil
+			case Pending, Unseen:
+				continue
+			}
 		}
 		if ctx.Err() == nil {
 			r.logRetry(ctx, wait)
