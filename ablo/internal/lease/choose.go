@@ -31,8 +31,9 @@ func (h *Holder) participantFor(ctx context.Context, request *Request, rows ...R
 		return preferred
 	}
 	class := bits.Len64(uint64(request.TTL.Milliseconds()))
-	if request.NoHeartbeat {
-		class = 0 // no batch heartbeat can then keep it alive
+	isBusy := func(p *participant) bool { return p.class == class && len(p.leases) > fewLeases }
+	if request.NoHeartbeat && slices.ContainsFunc(h.minted, isBusy) {
+		class = 0 // where no batch heartbeat keeps it alive
 	}
 	alike := slices.DeleteFunc(slices.Clone(h.minted), func(p *participant) bool { return p.class != class })
 	if i := slices.IndexFunc(alike, fits); i >= 0 {
