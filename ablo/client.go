@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/surewrite/surewrite"
@@ -49,8 +48,6 @@ type Client struct {
 	holder   func() *lease.Holder
 	turns    func() *turns.Queues
 	names    modelNames
-	// noBatchReads is set once the server has shown that it lacks that route.
-	noBatchReads atomic.Bool
 }
 
 // NewClient returns a client. It does no I/O. Without [WithAPIKey] it reads

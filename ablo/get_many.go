@@ -2,21 +2,15 @@ package ablo
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-const (
-	readBatchSize       = 50
-	readBatchesInFlight = 4
-	singleReadsInFlight = 8
-)
+const singleReadsInFlight = 8
 
 // wantedRow is one id of a GetMany, and what is known of it.
 type wantedRow[T any] struct {
@@ -73,33 +67,20 @@ func (m *Model[T]) GetMany(ctx context.Context, ids []string, opts ...CallOption
 	return rows, missing, errors.Join(misfits...)
 }
 
-// batchAnswer decodes a row straight into the caller's type.
-type batchAnswer[T any] struct {
-	api.BatchedAnswer
-	Result *rowReply[T] `json:"result"`
-}
-
 // readBatch leaves a read that failed unsettled: made alone, it gets retries and an error of its own.
 func (m *Model[T]) readBatch(ctx context.Context, batch []wantedRow[T], o *options) error {
-	if m.client.noBatchReads.Load() {
-		return nil
+	reads := make([]api.BatchedRead, len(batch))
+	for i, w := range batch {
+		reads[i] = readOf(m.name, w.ID)
 	}
-	var body api.ReadBatchRequest
-	for _, w := range batch {
-		body.Reads = append(body.Reads, api.BatchedRead{Kind: api.BatchedReadKindRead, Model: m.name, ID: w.ID})
-	}
-	var answers []batchAnswer[T]
-	req := built(api.NewReadModelBatchRequest(m.client.pipe.Server(), body))
-	_, err := m.client.pipe.Send(ctx, pipeline.Call{Request: req, Options: o.Options, Accept: func(reply pipeline.Reply) (err error) {
-		if answers, err = decodeBatch[T](reply.Body, body.Reads); err != nil {
-			answers, err = m.decodeBatchRowByRow(reply.Body, body.Reads, batch)
+	var answers []batchAnswer[rowReply[T]]
+	_, err := reader{m.client.pipe, o.Options}.sendBatch(ctx, reads, func(reply pipeline.Reply) (err error) {
+		answers, err = decodeBatch[rowReply[T]](reply.Body, reads)
+		if err != nil {
+			answers, err = m.decodeBatchRowByRow(reply.Body, reads, batch)
 		}
 		return err
-	}})
-	if errors.Is(err, ErrNotFound) {
-		m.client.noBatchReads.Store(true)
-		return nil
-	}
+	})
 	for i, answer := range answers {
 		switch w := &batch[i]; {
 		case answer.Result == nil:
@@ -113,26 +94,10 @@ func (m *Model[T]) readBatch(ctx context.Context, batch []wantedRow[T], o *optio
 	return err
 }
 
-func decodeBatch[T any](body []byte, asked []api.BatchedRead) ([]batchAnswer[T], error) {
-	var reply struct {
-		Results []batchAnswer[T] `json:"results"`
-	}
-	if err := rowjson.Decode(body, &reply); err != nil {
-		return nil, err
-	}
-	matches := slices.EqualFunc(reply.Results, asked, func(a batchAnswer[T], read api.BatchedRead) bool {
-		return a.Result == nil || a.Result.whole() && a.Result.ID == read.ID
-	})
-	if !matches {
-		return nil, pipeline.ErrMalformed
-	}
-	return reply.Results, nil
-}
-
 // decodeBatchRowByRow reads a batch that did not decode as a whole, and notes in batch which rows do not fit T.
-func (m *Model[T]) decodeBatchRowByRow(body []byte, asked []api.BatchedRead, batch []wantedRow[T]) ([]batchAnswer[T], error) {
-	raw, err := decodeBatch[json.RawMessage](body, asked)
-	answers := make([]batchAnswer[T], len(raw))
+func (m *Model[T]) decodeBatchRowByRow(body []byte, asked []api.BatchedRead, batch []wantedRow[T]) ([]batchAnswer[rowReply[T]], error) {
+	raw, err := decodeBatch[rawReply](body, asked)
+	answers := make([]batchAnswer[rowReply[T]], len(raw))
 	for i, answer := range raw {
 		answers[i].BatchedAnswer = answer.BatchedAnswer
 		if answer.Result != nil {
@@ -147,7 +112,7 @@ func (m *Model[T]) readAlone(ctx context.Context, w *wantedRow[T], o *options) e
 	if w.settled {
 		return nil
 	}
-	row, err := m.get(ctx, reader{m.client.pipe, o.Options}, w.ID)
+	row, err := m.getAlone(ctx, reader{m.client.pipe, o.Options}, w.ID)
 	if _, unfit := errors.AsType[*RowError](err); unfit {
 		w.misfit = err
 		return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"sync/atomic"
 
 	"github.com/google/uuid"
@@ -48,6 +49,7 @@ func NewModel[T any](c *Client, name string) *Model[T] {
 func (m *Model[T]) Name() string { return m.name }
 
 // Get reads one row. A missing row gives [ErrNotFound], and one that does not fit T a [*RowError].
+// Under a rate limit, concurrent calls without options share a request.
 func (m *Model[T]) Get(ctx context.Context, id string, opts ...CallOption) (Row[T], error) {
 	return m.get(ctx, reader{m.client.pipe, collect(opts).Options}, id)
 }
@@ -63,6 +65,26 @@ func (r *rowReply[T]) whole() bool { return r.Stamp != nil }
 
 // get returns a missing row's stamp beside ErrNotFound, where the server gave one.
 func (m *Model[T]) get(ctx context.Context, r reader, id string) (Row[T], error) {
+	shared := r.shared()
+	underWay := shared.underWay.Add(1)
+	defer shared.underWay.Add(-1)
+	if underWay == 1 {
+		return m.getAlone(ctx, r, id)
+	}
+	reply, err := r.inCompany(ctx, readOf(m.name, id), underWay)
+	switch {
+	case err != nil:
+		return Row[T]{}, err
+	case reply == nil:
+		return m.getAlone(ctx, r, id)
+	case reply.Data == nil:
+		return Row[T]{ID: id, Stamp: *reply.Stamp}, rowNotFound(pipeline.Result{Status: http.StatusOK}, m.name, id)
+	}
+	return m.decodeRow(rawRow{ID: id, Data: *reply.Data, Stamp: *reply.Stamp})
+}
+
+// getAlone is get in a request of its own.
+func (m *Model[T]) getAlone(ctx context.Context, r reader, id string) (Row[T], error) {
 	req := m.onRow(built(api.NewGetModelRowRequest(r.pipe.Server(), m.name, id)), id)
 	var reply rowReply[T]
 	var unfit error

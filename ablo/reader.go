@@ -40,10 +40,22 @@ func (r reader) observe(ctx context.Context, model, id string) (rawRow, error) {
 	return row, err
 }
 
-// hasMoved reports whether a row has changed since it was observed.
-func (r reader) hasMoved(ctx context.Context, model string, seen rawRow) (bool, error) {
+// observeFrom is observe for a row that a batch may have read already. If not, reply is nil.
+func (r reader) observeFrom(ctx context.Context, model, id string, reply *rawReply) (rawRow, error) {
+	if reply == nil {
+		return r.observe(ctx, model, id)
+	}
+	row := rawRow{ID: id, Stamp: *reply.Stamp}
+	if reply.Data != nil {
+		row.Data = *reply.Data
+	}
+	return row, nil
+}
+
+// hasMoved reports whether a row has changed since it was observed. listed is a batch's answer to listOf, or nil.
+func (r reader) hasMoved(ctx context.Context, model string, seen rawRow, listed *rawPage) (bool, error) {
 	// A list can give the row's own stamp, where a read may give only the log's head.
-	now, ownStamp, err := r.listRow(ctx, model, seen.ID)
+	now, ownStamp, err := r.listRowFrom(ctx, model, seen.ID, listed)
 	if err == nil && now.Data == nil { // lists may leave out archived rows
 		now, err = r.observe(ctx, model, seen.ID)
 	}
@@ -69,9 +81,30 @@ func (r reader) listRow(ctx context.Context, model, id string) (row rawRow, ownS
 	}
 	req := built(api.NewListModelRowsRequest(r.pipe.Server(), model, &params))
 	page, _, err := fetch(ctx, r.pipe, req, &r.options, func(p *pageReply[json.RawMessage]) bool { return p.Data != nil })
+	if err != nil {
+		return rawRow{ID: id}, false, err
+	}
+	return rowInPage(&page, id)
+}
+
+// listOf is listRow's request as a part of a batch.
+func listOf(model, id string) api.BatchedRead {
+	where, _ := encodeClauses([]Clause{Eq("id", id)}) // the id has been read, so it is valid text
+	return api.BatchedRead{Kind: api.BatchedReadKindList, Model: model, Query: &map[string]string{"where": where}}
+}
+
+// listRowFrom is listRow for a row that a batch may have listed already. If not, page is nil.
+func (r reader) listRowFrom(ctx context.Context, model, id string, page *rawPage) (row rawRow, ownStamp bool, err error) {
+	if page == nil {
+		return r.listRow(ctx, model, id)
+	}
+	return rowInPage(page, id)
+}
+
+func rowInPage(page *rawPage, id string) (row rawRow, ownStamp bool, err error) {
 	row = rawRow{ID: id, Stamp: page.Stamp}
-	if err != nil || len(page.Data) == 0 {
-		return row, false, err
+	if len(page.Data) == 0 {
+		return row, false, nil
 	}
 	var listed struct {
 		ID string `json:"id"`

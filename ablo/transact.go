@@ -124,8 +124,13 @@ func (tx *Tx) readWrittenRows(ctx context.Context) error {
 			unread = append(unread, row)
 		}
 	}
-	return inParallel(ctx, unread, func(ctx context.Context, row *txRow) (err error) {
-		row.rawRow, err = tx.write.reader().observe(ctx, row.model, row.ID)
+	return tx.write.reader().observeAll(ctx, unread)
+}
+
+// observeAll fills in rows, of which only the model and id are known.
+func (r reader) observeAll(ctx context.Context, rows []*txRow) error {
+	return batchRows(ctx, r, rows, readOf, func(ctx context.Context, row *txRow, reply *rawReply) (err error) {
+		row.rawRow, err = r.observeFrom(ctx, row.model, row.ID, reply)
 		return err
 	})
 }
@@ -154,8 +159,9 @@ func (tx *Tx) checkReads(ctx context.Context) error {
 	if len(tx.order) < 2 {
 		return nil
 	}
-	check := func(ctx context.Context, row *txRow) error {
-		moved, err := tx.write.reader().hasMoved(ctx, row.model, row.rawRow)
+	r := tx.write.reader()
+	check := func(ctx context.Context, row *txRow, listed *rawPage) error {
+		moved, err := r.hasMoved(ctx, row.model, row.rawRow, listed)
 		if moved {
 			return errorIn(pipeline.Result{}, CodeStaleContext, fmt.Sprintf("%s %q changed during the transaction", row.model, row.ID))
 		}
@@ -171,10 +177,10 @@ func (tx *Tx) checkReads(ctx context.Context) error {
 			found = append(found, row)
 		}
 	}
-	if err := inParallel(ctx, missing, check); err != nil {
+	if err := batchRows(ctx, r, missing, listOf, check); err != nil {
 		return err
 	}
-	return inParallel(ctx, found, check)
+	return batchRows(ctx, r, found, listOf, check)
 }
 
 func inParallel(ctx context.Context, rows []*txRow, do func(context.Context, *txRow) error) error {

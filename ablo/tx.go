@@ -20,6 +20,8 @@ type Tx struct {
 	write *write
 	// commit sends the round's operations, guarded on the premises of write.
 	commit func(context.Context, []Op) (Receipt, error)
+	// batches joins the reads that work makes at the same time.
+	batches readBatches
 
 	mu      sync.Mutex
 	closed  bool
@@ -56,12 +58,13 @@ func (m *Model[T]) In(tx *Tx) TxModel[T] { return TxModel[T]{m, tx} }
 
 // Get reads a row, with the transaction's own writes applied, and makes the
 // commit depend on it. A missing row gives [ErrNotFound], and must stay missing.
+// Concurrent calls share a request.
 func (m TxModel[T]) Get(ctx context.Context, id string) (Row[T], error) {
 	key := lease.RowOf(m.model.name, id)
 	var row rawRow
 	known := false
 	view := func() {
-		known = m.tx.reads[key] != nil || m.tx.derived[key]
+		known = m.tx.knows(key)
 		if known {
 			row = m.tx.view(key)
 		}
@@ -70,11 +73,9 @@ func (m TxModel[T]) Get(ctx context.Context, id string) (Row[T], error) {
 		return Row[T]{}, err
 	}
 	if !known {
-		seen, err := m.tx.write.reader().observe(ctx, m.model.name, id)
+		seen, err := m.tx.observe(ctx, m.model.name, id)
 		if err := m.locked(func() error {
-			if err == nil && m.tx.reads[key] == nil {
-				err = m.tx.add(&txRow{model: m.model.name, rawRow: seen, shown: true})
-			}
+			err := m.tx.addAll([]*txRow{{model: m.model.name, rawRow: seen, shown: true}}, err)
 			view()
 			return err
 		}); err != nil {
@@ -85,6 +86,63 @@ func (m TxModel[T]) Get(ctx context.Context, id string) (Row[T], error) {
 		return Row[T]{}, rowNotFound(pipeline.Result{}, m.model.name, id)
 	}
 	return m.model.decodeRow(row)
+}
+
+// GetMany is [TxModel.Get] for many rows, 50 to a request. Its results are those of [Model.GetMany].
+func (m TxModel[T]) GetMany(ctx context.Context, ids []string) (rows []Row[T], missing []string, err error) {
+	var (
+		distinct []string
+		unread   []*txRow
+	)
+	err = m.locked(func() error {
+		seen := make(map[string]bool, len(ids))
+		for _, id := range ids {
+			if err := m.model.checkRow(id); err != nil {
+				return invalid(err)
+			}
+			if seen[id] {
+				continue
+			}
+			seen[id], distinct = true, append(distinct, id)
+			if !m.tx.knows(lease.RowOf(m.model.name, id)) {
+				unread = append(unread, &txRow{model: m.model.name, rawRow: rawRow{ID: id}, shown: true})
+			}
+		}
+		return m.tx.checkRoomFor(len(unread))
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	readErr := m.tx.write.reader().observeAll(ctx, unread)
+	if err := m.locked(func() error { return m.tx.addAll(unread, readErr) }); err != nil {
+		return nil, nil, err
+	}
+	var misfits []error
+	for _, id := range distinct {
+		row, err := m.Get(ctx, id) // it is known by now, so nothing is sent
+		_, unfit := errors.AsType[*RowError](err)
+		switch {
+		case unfit:
+			misfits = append(misfits, err)
+		case errors.Is(err, ErrNotFound):
+			missing = append(missing, id)
+		case err != nil:
+			return nil, nil, err
+		default:
+			rows = append(rows, row)
+		}
+	}
+	return rows, missing, errors.Join(misfits...)
+}
+
+// observe reads a row together with those that other goroutines of the work ask for at this moment.
+func (tx *Tx) observe(ctx context.Context, model, id string) (rawRow, error) {
+	r := tx.write.reader()
+	reply, err := r.join(ctx, &tx.batches, shortestLinger, readOf(model, id))
+	if err != nil {
+		return rawRow{}, err
+	}
+	return r.observeFrom(ctx, model, id, reply)
 }
 
 // Create adds a row, and returns its id.
@@ -157,9 +215,28 @@ func (tx *Tx) buffer(op Op) error {
 	return nil
 }
 
-func (tx *Tx) add(row *txRow) error {
-	if len(tx.order) == maxPremises {
+func (tx *Tx) knows(key lease.Row) bool { return tx.reads[key] != nil || tx.derived[key] }
+
+func (tx *Tx) checkRoomFor(rows int) error {
+	if len(tx.order)+rows > maxPremises {
 		return invalid(fmt.Errorf("a transaction depends on at most %d rows", maxPremises))
+	}
+	return nil
+}
+
+// addAll keeps rows, unless reading them failed. A row that another goroutine read first stays as it was.
+func (tx *Tx) addAll(rows []*txRow, err error) error {
+	for _, row := range rows {
+		if err == nil && tx.reads[lease.RowOf(row.model, row.ID)] == nil {
+			err = tx.add(row)
+		}
+	}
+	return err
+}
+
+func (tx *Tx) add(row *txRow) error {
+	if err := tx.checkRoomFor(1); err != nil {
+		return err
 	}
 	tx.reads[lease.RowOf(row.model, row.ID)], tx.order = row, append(tx.order, row)
 	return nil

@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/surewrite/surewrite/internal/header"
@@ -55,6 +56,8 @@ type pacer struct {
 	// Prompt callers have a lock of their own, and nobody else goes while one of them waits.
 	queue, turn, promptTurn chan struct{}
 	changed                 chan struct{} // closed when a request ends
+
+	attached atomic.Value // see Attached
 }
 
 // admit waits for room and returns the request's window, to pass to done. If the
