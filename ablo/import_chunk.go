@@ -10,10 +10,6 @@ import (
 	"github.com/surewrite/surewrite/internal/relay"
 )
 
-// importChunkBytes closes a chunk. Reruns depend on it, so it cannot change.
-// Guess: Ablo, which publishes no body limit, takes about 1 MiB.
-const importChunkBytes = 512 << 10
-
 // markFormat spells a chunkMark as the transactionId of a chunk's first
 // operation. Guess: commit records, which drop the data, always keep that.
 const markFormat = "import:%d:%d:%t:%s"
@@ -65,17 +61,18 @@ func (im *importer) chunkKey(index int) string {
 func (im *importer) chunks(ctx context.Context, ops iter.Seq2[Op, error]) iter.Seq2[importChunk, error] {
 	return func(yield func(importChunk, error) bool) {
 		var (
-			chunk     = importChunk{allDerived: true}
-			hash      = sha256.New()
-			idSpace   = Key("import", im.key)
-			row, size int
+			chunk   = importChunk{allDerived: true}
+			hash    = sha256.New()
+			idSpace = Key("import", im.key)
+			packed  packing
+			row     int
 		)
 		seal := func(final bool) bool {
 			fmt.Fprint(hash, im.chunkKey(chunk.index)) // keeps marks unique among imports
 			chunk.chunkMark = chunkMark{RowRange{row - len(chunk.ops) + 1, row}, final, fmt.Sprintf("%x", hash.Sum(nil)[:16])}
 			chunk.ops[0].wire.TransactionID = fmt.Sprintf(markFormat, chunk.rows.First, row, final, chunk.digest)
 			full := chunk
-			chunk, size = importChunk{index: full.index + 1, ops: make([]Op, 0, len(full.ops)), allDerived: true}, 0
+			chunk, packed = importChunk{index: full.index + 1, ops: make([]Op, 0, len(full.ops)), allDerived: true}, packing{}
 			hash.Reset()
 			return yield(full, nil)
 		}
@@ -88,7 +85,7 @@ func (im *importer) chunks(ctx context.Context, ops iter.Seq2[Op, error]) iter.S
 				yield(importChunk{}, err)
 				return
 			}
-			if (len(chunk.ops) == maxOperations || size >= importChunkBytes) && !seal(false) {
+			if packed.full() && !seal(false) {
 				return
 			}
 			row++
@@ -98,7 +95,8 @@ func (im *importer) chunks(ctx context.Context, ops iter.Seq2[Op, error]) iter.S
 				chunk.allDerived = false
 			}
 			n, _ := fmt.Fprintf(hash, "%q%s", op.wire.ID, []byte(op.wire.Data))
-			chunk.ops, size = append(chunk.ops, op), size+n
+			chunk.ops = append(chunk.ops, op)
+			packed.add(n)
 		}
 		if row > 0 {
 			seal(true)

@@ -43,9 +43,11 @@ var receivers = map[string]func(*drawer) any{
 
 // undrawn says why a function or method needs no draw of its own.
 var undrawn = map[string]string{
-	"TxModel.Get":    "the work of a transaction calls it",
-	"TxModel.Modify": "the work of a transaction calls it",
-	"Resume":         "it repeats a request that was drawn without it",
+	"Client.BulkWriter": "it sends nothing itself, and its operations go as the commits that Client.Commit draws",
+	"BulkWriter.Settle": "it repeats a commit",
+	"TxModel.Get":       "the work of a transaction calls it",
+	"TxModel.Modify":    "the work of a transaction calls it",
+	"Resume":            "it repeats a request that was drawn without it",
 }
 
 // TestDrawnCallsAreRefusedOrValid calls every public call with seeded arguments, sound and odd.

@@ -1,0 +1,142 @@
+package ablo
+
+import (
+	"time"
+
+	"github.com/surewrite/surewrite/ablo/api"
+)
+
+const (
+	bulkInFlight = 4
+	// Add waits while the writer holds this much, sent or not.
+	bulkHeldOperations = 2 * bulkInFlight * maxOperations
+	bulkHeldBytes      = 2 * bulkInFlight * packedBytes
+	// bulkLinger is how long a batch that is not full waits for company while another is on its way.
+	bulkLinger = 100 * time.Millisecond
+	// operationFraming is about what an operation takes beside its names and values.
+	operationFraming = 200
+)
+
+// bulkQueue keeps a line for each row id, and lets one batch at a time hold that id.
+// Lines go by id alone, since a receipt's missingIds names no model.
+type bulkQueue struct {
+	// lines has an entry, perhaps empty, for each id that waits or is in a batch.
+	lines map[string][]*Pending
+	// ready lists the ids that wait and are in no batch, oldest first.
+	ready []string
+	held  packing
+}
+
+// bulkBatch is what one goroutine delivers: a commit, unless that is refused.
+type bulkBatch struct {
+	ops    []*Pending
+	ids    []string
+	packed packing
+}
+
+func (q *bulkQueue) full() bool {
+	return q.held.operations >= bulkHeldOperations || q.held.bytes >= bulkHeldBytes
+}
+
+func (q *bulkQueue) push(p *Pending) {
+	id := p.op.wire.ID
+	line, known := q.lines[id]
+	if !known {
+		q.ready = append(q.ready, id)
+	}
+	q.lines[id] = append(line, p)
+	q.held.add(sizeOf(p.op))
+}
+
+// take packs the next batch.
+func (q *bulkQueue) take() (b bulkBatch) {
+	for len(q.ready) > 0 {
+		id := q.ready[0]
+		line, taken := q.lines[id], 0
+		for _, p := range line {
+			if !b.packed.fits(sizeOf(p.op)) || taken > 0 && !endAlike(line[0].op, p.op) {
+				break
+			}
+			b.packed.add(sizeOf(p.op))
+			taken++
+		}
+		if taken == 0 {
+			break
+		}
+		b.ops, b.ids = append(b.ops, line[:taken]...), append(b.ids, id)
+		clear(line[:taken])
+		q.lines[id], q.ready = line[taken:], q.ready[1:]
+	}
+	return b
+}
+
+// release lets the operations behind a batch go.
+func (q *bulkQueue) release(b bulkBatch) {
+	q.held.operations -= b.packed.operations
+	q.held.bytes -= b.packed.bytes
+	for _, id := range b.ids {
+		if len(q.lines[id]) == 0 {
+			delete(q.lines, id)
+		} else {
+			q.ready = append(q.ready, id)
+		}
+	}
+}
+
+// endAlike reports whether two operations on one id may share a commit: both are
+// unguarded updates of one row, so the receipt cannot mean one without the other.
+func endAlike(a, b Op) bool {
+	plain := func(op api.CommitOperation) bool {
+		return op.Action == api.CommitActionUpdate && op.ReadAt == nil && op.Where == nil
+	}
+	return a.wire.Model == b.wire.Model && plain(a.wire) && plain(b.wire)
+}
+
+func sizeOf(op Op) int {
+	size := operationFraming + len(op.wire.Model) + len(op.wire.ID)
+	if op.wire.ReadAt != nil {
+		size *= 2 // its premise
+	}
+	return size + len(op.wire.Data) + len(op.wire.Where)
+}
+
+// dispatch starts the batches that are due, or with hurry all that can go. The caller holds mu.
+func (w *BulkWriter) dispatch(hurry bool) {
+	for len(w.queue.ready) > 0 && w.inFlight < bulkInFlight {
+		due := hurry || w.closed || w.inFlight == 0 || len(w.queue.ready) >= maxOperations || w.queue.full()
+		if !due {
+			if w.linger == nil {
+				w.linger = time.AfterFunc(bulkLinger, w.endLinger)
+			}
+			return
+		}
+		w.stopLinger()
+		batch := w.queue.take()
+		w.inFlight++
+		w.senders.Go(func() { w.run(batch) })
+	}
+}
+
+func (w *BulkWriter) stopLinger() {
+	if w.linger != nil {
+		w.linger.Stop()
+		w.linger = nil
+	}
+}
+
+func (w *BulkWriter) endLinger() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopLinger()
+	w.dispatch(true)
+}
+
+func (w *BulkWriter) run(batch bulkBatch) {
+	w.deliver(w.ctx, bulkCommit{ops: batch.ops})
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.queue.release(batch)
+	w.inFlight--
+	w.dispatch(false)
+	w.changed.Broadcast()
+}

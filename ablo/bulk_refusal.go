@@ -1,0 +1,147 @@
+package ablo
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/relay"
+)
+
+// sortOut finds the operations that a commit was refused for, and delivers the
+// others. Every step ends an operation or splits the commit, so n operations
+// take under 2n commits, however many are bad.
+func (w *BulkWriter) sortOut(ctx context.Context, c bulkCommit, err error) {
+	refusal, _ := errors.AsType[*Error](err)
+	if len(c.ops) == 1 || !mayBeOneOperations(refusal) || refusesAlike(refusal, c.ops) {
+		w.refuse(err, c.ops...)
+		return
+	}
+	var rest, usedIDs []*Pending
+	for i, p := range c.ops {
+		switch own := refusalOf(refusal, p.op.wire); {
+		case own == nil, sharesRow(c.ops, i):
+			rest = append(rest, p)
+		case p.op.wire.Action != api.CommitActionCreate || !errors.Is(own, ErrStale):
+			w.refuse(own, p)
+		case c.reusesIDs:
+			rest = append(rest, p)
+		default:
+			usedIDs = append(usedIDs, p)
+		}
+	}
+	named := len(rest) < len(c.ops)
+	cuts := []int{len(rest) / 2}
+	if suspect := suspectIn(refusal, rest); suspect >= 0 && !named {
+		// Ablo stops at the first bad operation, so those before it are likely good.
+		cuts = []int{suspect, suspect + 1}
+		if c.refusals > 0 {
+			cuts = append(cuts, (suspect+1+len(rest))/2) // many are bad, and smaller commits waste less
+		}
+	} else if named && c.refusals == 0 {
+		cuts = nil
+	}
+	from := 0
+	for _, to := range append(cuts, len(rest)) {
+		w.deliver(ctx, c.part(rest[from:to]))
+		from = to
+	}
+	again := c.part(w.withoutTaken(ctx, usedIDs))
+	again.reusesIDs = true
+	w.deliver(ctx, again)
+}
+
+// mayBeOneOperations reports whether a commit with fewer operations could escape the refusal.
+func mayBeOneOperations(refusal *Error) bool {
+	if refusal == nil {
+		return false
+	}
+	switch refusal.Status {
+	case http.StatusRequestEntityTooLarge:
+		return true
+	case 0, http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusConflict, http.StatusUnprocessableEntity:
+		return refusal.Code != "" // a proxy knows nothing of operations
+	}
+	return false
+}
+
+// refusesAlike reports whether the refusal is of a model or an action, and all of ops have the same.
+func refusesAlike(refusal *Error, ops []*Pending) bool {
+	first := ops[0].op.wire
+	return (strings.HasSuffix(refusal.Code, CodeUnknownModel) || refusal.RequiredCapability != nil) &&
+		!slices.ContainsFunc(ops, func(p *Pending) bool { return p.op.wire.Model != first.Model || p.op.wire.Action != first.Action })
+}
+
+// refusalOf returns the part of a refusal that is about op, or nil if it does not name op's row.
+func refusalOf(refusal *Error, op api.CommitOperation) *Error {
+	own := *refusal
+	conflict := slices.IndexFunc(refusal.Conflicts, func(c Conflict) bool { return c.ID == op.ID })
+	switch {
+	case errors.Is(refusal, ErrStale) && conflict >= 0 && (op.ReadAt != nil || op.Action == api.CommitActionCreate):
+		own.Conflicts, own.ReadAt = []Conflict{refusal.Conflicts[conflict]}, op.ReadAt
+	case errors.Is(refusal, ErrNotFound) && slices.Contains(refusal.MissingIDs, op.ID):
+		own.MissingIDs = []string{op.ID}
+	case errors.Is(refusal, ErrClaimed) && refusal.HeldByClaim != nil && refusal.HeldByClaim.EntityID == op.ID:
+	default:
+		return nil
+	}
+	return &own
+}
+
+// sharesRow reports whether another operation has the row of ops[i]. Those of one row are packed side by side.
+func sharesRow(ops []*Pending, i int) bool {
+	id := ops[i].result.RowID
+	return i > 0 && ops[i-1].result.RowID == id || i+1 < len(ops) && ops[i+1].result.RowID == id
+}
+
+// suspectIn returns the first operation that a refusal hints at, or -1. A hint
+// only chooses what is sent alone, so a wrong one costs a request and no more.
+func suspectIn(refusal *Error, ops []*Pending) int {
+	hints := []func(api.CommitOperation) bool{
+		func(op api.CommitOperation) bool { return strings.Contains(refusal.Message, strconv.Quote(op.ID)) },
+		func(op api.CommitOperation) bool { return refusalOf(refusal, op) != nil },
+		func(op api.CommitOperation) bool {
+			return refusal.Param != "" && strings.Contains(string(op.Data), strconv.Quote(refusal.Param)+":")
+		},
+	}
+	for _, hint := range hints {
+		fits := func(p *Pending) bool { return hint(p.op.wire) }
+		// A hint that fits every operation tells none from the others.
+		if first := slices.IndexFunc(ops, fits); first > 0 || first == 0 && !fits(ops[len(ops)-1]) {
+			return first
+		}
+	}
+	return -1
+}
+
+// withoutTaken refuses the creates whose rows are there, and returns the others.
+func (w *BulkWriter) withoutTaken(ctx context.Context, creates []*Pending) []*Pending {
+	idsByModel := map[string][]string{}
+	for _, p := range creates {
+		idsByModel[p.result.Model] = append(idsByModel[p.result.Model], p.result.RowID)
+	}
+	taken := map[string]bool{}
+	for model, ids := range idsByModel {
+		// If the read fails, the commit that follows finds out.
+		err := relay.Catch(func() error {
+			rows, _, err := NewModel[Fields](w.client, model).GetMany(ctx, ids)
+			for _, row := range rows {
+				taken[row.ID] = true
+			}
+			return err
+		})
+		w.mu.Lock()
+		w.notePanic(err)
+		w.mu.Unlock()
+	}
+	return slices.DeleteFunc(creates, func(p *Pending) bool {
+		if taken[p.result.RowID] {
+			w.refuse(rowExists(p.result.Model, p.result.RowID), p)
+		}
+		return taken[p.result.RowID]
+	})
+}

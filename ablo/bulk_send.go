@@ -1,0 +1,144 @@
+package ablo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/internal/pipeline"
+	"github.com/surewrite/surewrite/internal/relay"
+)
+
+// bulkCommit is some operations of a batch that go out together, under one key.
+type bulkCommit struct {
+	ops []*Pending
+	// reusesIDs says that its creates are of ids that were used before, and may be free again.
+	reusesIDs bool
+	// refusals counts the refused commits that its operations have been in.
+	refusals int
+	// unknown is set while the commit's outcome is that.
+	unknown *UnknownOutcomeError
+}
+
+// part returns a new commit for some operations of a refused one.
+func (c bulkCommit) part(ops []*Pending) bulkCommit {
+	return bulkCommit{ops: ops, reusesIDs: c.reusesIDs, refusals: c.refusals + 1}
+}
+
+// deliver gives every operation of c an outcome. Parts of c go one after another, which keeps each row's order.
+func (w *BulkWriter) deliver(ctx context.Context, c bulkCommit) {
+	c.ops = w.sendable(ctx, c.ops)
+	if len(c.ops) == 0 {
+		return
+	}
+	write := w.client.newWrite(options{})
+	w.attempt(ctx, c, write)
+}
+
+// sendable refuses the operations that must not go out, and returns the others.
+func (w *BulkWriter) sendable(ctx context.Context, ops []*Pending) []*Pending {
+	ended := pipeline.ContextError(ctx)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(ops), func(p *Pending) bool {
+		switch doubt := w.doubtByRow[p.row()]; {
+		case ended != nil:
+			w.finish(p, prefixed(ended))
+		case doubt != nil && doubt != p.doubt:
+			w.finish(p, fmt.Errorf("ablo: %s %q: %w: settle the writer, and add this one again", p.result.Model, p.result.RowID, ErrRowInDoubt))
+		default:
+			return false
+		}
+		return true
+	})
+}
+
+func (p *Pending) row() lease.Row { return lease.RowOf(p.result.Model, p.result.RowID) }
+
+// attempt sends c, for the first time or to resume it, and goes on from the answer.
+func (w *BulkWriter) attempt(ctx context.Context, c bulkCommit, write *write) {
+	var receipt Receipt
+	err := relay.Catch(func() (err error) {
+		receipt, err = c.send(ctx, write)
+		return c.resolveDoubt(ctx, write, err)
+	})
+	if relay.IsPanic(err) {
+		err = write.unknown(err) // the request may have left
+	}
+	unknown, _ := errors.AsType[*UnknownOutcomeError](err)
+	switch {
+	case unknown != nil:
+		w.keepInDoubt(c, unknown)
+	case len(receipt.Results) == len(c.ops):
+		w.deliver(ctx, c.part(w.account(c.ops, receipt, write.sent)))
+	case errors.Is(err, errShutOut):
+		w.deliver(ctx, c.part(c.ops))
+	default:
+		w.sortOut(ctx, c, err)
+	}
+}
+
+func (c bulkCommit) send(ctx context.Context, write *write) (Receipt, error) {
+	ops := make([]Op, len(c.ops))
+	for i, p := range c.ops {
+		ops[i] = p.op
+	}
+	if c.reusesIDs || len(ops) == 1 {
+		return write.commit(ctx, ops)
+	}
+	// Commit would answer one used id by reading every create's row. The refusal names the few that need it.
+	body, err := write.commitRequest(ops)
+	if err != nil {
+		return Receipt{}, write.refuse(err)
+	}
+	ids, err := newIDsOf(ops, body.Operations)
+	if err != nil {
+		return Receipt{}, err
+	}
+	return write.sendCommit(ctx, withIDGuards(body, ids))
+}
+
+// account gives out the results of a commit that Ablo took. It returns the
+// operations that were held back only for the stale premise of another.
+func (w *BulkWriter) account(ops []*Pending, receipt Receipt, sent pipeline.Result) (bystanders []*Pending) {
+	moved := map[string][]Conflict{}
+	for _, n := range receipt.Notifications {
+		moved[n.Target.ID] = append(moved[n.Target.ID], Conflict{Model: n.Target.Model, ID: n.Target.ID, ObservedSyncID: n.ObservedSyncID})
+	}
+	anyMoved := slices.ContainsFunc(ops, func(p *Pending) bool { return moved[p.result.RowID] != nil })
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i, p := range ops {
+		result := receipt.Results[i]
+		var err error
+		switch {
+		case result.Status == OpApplied:
+		case result.Status != OpHeldBack && slices.Contains(receipt.MissingIDs, result.RowID):
+			result.Status, err = OpMissing, rowNotFound(sent, result.Model, result.RowID)
+		case anyMoved && moved[result.RowID] == nil:
+			bystanders = append(bystanders, p)
+			continue
+		default:
+			result.Status, err = OpHeldBack, heldBack(sent, fmt.Sprintf("the write to %s %q", result.Model, result.RowID), moved[result.RowID])
+		}
+		p.result.Status, p.result.Row = result.Status, result.Row
+		w.finish(p, err)
+	}
+	return bystanders
+}
+
+// refuse ends operations that were not applied.
+func (w *BulkWriter) refuse(err error, ops ...*Pending) {
+	refusal, _ := errors.AsType[*Error](err)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, p := range ops {
+		if refusal != nil && strings.HasSuffix(refusal.Code, CodeEntityNotFound) {
+			p.result.Status = OpMissing
+		}
+		w.finish(p, err)
+	}
+}
