@@ -29,6 +29,14 @@ func Encode(value any) (json.RawMessage, error) {
 	return encoded, check.all(encoded)
 }
 
+// encodeFields is Encode with a short cut for the usual update.
+func encodeFields(fields map[string]any) (json.RawMessage, error) {
+	if encoded, plain := encodePlain(fields); plain {
+		return encoded, nil
+	}
+	return Encode(fields)
+}
+
 func encodeObject[T any](row *T) (json.RawMessage, error) {
 	encoded, err := json.Marshal(row)
 	switch {

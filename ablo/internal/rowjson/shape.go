@@ -115,7 +115,7 @@ func (s *Shape[T]) Update(id string, set map[string]any) (json.RawMessage, error
 		}
 		readable = readable && s.surelyReads(name, value)
 	}
-	patch, err := Encode(set)
+	patch, err := encodeFields(set)
 	if err == nil && !readable {
 		err = s.checkReadable(patch)
 	}
