@@ -3,7 +3,6 @@ package ablo
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -69,7 +68,7 @@ func (w *write) unknown(cause error) error {
 func (w *write) submit(ctx context.Context, req request, body any) (receipt Receipt, err error) {
 	req.Err = cmp.Or(req.Err, refuseInTransaction(ctx))
 	if req.Err == nil {
-		req.Body, req.Err = json.Marshal(body)
+		req.Body, req.Err = encodeWrite(body)
 	}
 	call := pipeline.Call{Request: req, Options: w.asked.Options, ConfirmWithin: cmp.Or(w.asked.confirmWithin, defaultConfirmWithin)}
 	call.Key = w.key
