@@ -117,14 +117,20 @@ func (r *run) dispatch(ctx context.Context, stop context.CancelFunc, authorizati
 	return resp, err
 }
 
+// outgoing holds the parts of one attempt's request, so that they take one allocation.
+type outgoing struct {
+	request http.Request
+	values  [4]string // of the headers
+	body    bytes.Reader
+}
+
 // request copies the call's request, since a transport may still hold an earlier attempt's.
 func (r *run) request(ctx context.Context, authorization string) *http.Request {
-	req := r.call.HTTP.WithContext(ctx)
+	out := &outgoing{request: *r.call.HTTP.WithContext(ctx), values: [...]string{authorization, userAgent, r.result.Key, r.call.RequestID}}
+	req, values := &out.request, &out.values
 	if r.result.Attempts > 1 {
 		req.Header = req.Header.Clone()
 	}
-	// One array backs all four header values, which saves three allocations a request.
-	values := &[...]string{authorization, userAgent, r.result.Key, r.call.RequestID}
 	req.Header["Authorization"] = values[0:1:1]
 	if req.Header["User-Agent"] == nil {
 		req.Header["User-Agent"] = values[1:2:2]
@@ -143,7 +149,8 @@ func (r *run) request(ctx context.Context, authorization string) *http.Request {
 	req.Body, req.GetBody, req.ContentLength = nil, nil, int64(len(r.call.Body))
 	switch {
 	case len(r.call.Body) > 0:
-		req.Body = io.NopCloser(bytes.NewReader(r.call.Body))
+		out.body.Reset(r.call.Body)
+		req.Body = io.NopCloser(&out.body)
 	case r.kind != Read:
 		req.Body = http.NoBody // a mock may read it
 	}

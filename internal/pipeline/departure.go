@@ -37,7 +37,7 @@ func (d *departure) follow(ctx context.Context, stop context.CancelFunc, bodiles
 		}
 	}
 	d.trace.WroteHeaderField = func(name string, values []string) {
-		if isOwnField(d.header, name, values) {
+		if !d.written.Load() && isOwnField(d.header, name, values) {
 			d.written.Store(true)
 		}
 	}
