@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strings"
 
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
@@ -44,6 +45,9 @@ var launchRoute = regexp.MustCompile(`^(.*/campaigns/[^/]+)/launch/?$`)
 
 // LookAt guards a launch. It goes by the route, so that Call and Do are guarded too.
 func (policy) LookAt(via *pipeline.Pipeline, launch *http.Request) pipeline.Look {
+	if !strings.Contains(launch.URL.Path, "/launch") {
+		return nil // spares every other write the regular expression
+	}
 	route := launchRoute.FindStringSubmatch(launch.URL.EscapedPath())
 	if route == nil {
 		return nil

@@ -25,7 +25,8 @@ type Lists struct{ pipe *pipeline.Pipeline }
 func (s Lists) Create(ctx context.Context, projectID string, list NewList, opts ...WriteOption) (List, error) {
 	o := collect(opts)
 	o.Refuse(checkName(list.Name))
-	req := pipeline.Built(api.NewCreateListRequest(s.pipe.Server(), projectID, nil, list)).Checking("project id", projectID)
+	req := pipeline.Built(api.NewCreateListRequestWithBody(s.pipe.Server(), projectID, nil, "application/json", nil))
+	req = req.WithJSON(list).Checking("project id", projectID)
 	created, _, err := pipeline.Fetch(ctx, s.pipe, req, o, func(l *List) bool { return l.ID != "" })
 	return created, err
 }

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -69,6 +70,14 @@ func Built(req *http.Request, err error) Request {
 	r := Request{HTTP: req, Err: err}
 	if err == nil && req.Body != nil {
 		r.Body, r.Err = io.ReadAll(req.Body)
+	}
+	return r
+}
+
+// WithJSON makes body the request's, which was built without one. That spares reading it back from the request.
+func (r Request) WithJSON(body any) Request {
+	if r.Err == nil {
+		r.Body, r.Err = json.Marshal(body)
 	}
 	return r
 }
