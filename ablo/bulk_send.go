@@ -34,8 +34,7 @@ func (w *BulkWriter) deliver(ctx context.Context, c bulkCommit) {
 	if len(c.ops) == 0 {
 		return
 	}
-	write := w.client.newWrite(options{})
-	w.attempt(ctx, c, write)
+	w.attempt(ctx, c, w.client.newWrite(options{}))
 }
 
 // sendable refuses the operations that must not go out, and returns the others.
