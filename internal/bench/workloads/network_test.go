@@ -1,0 +1,26 @@
+package workloads
+
+import (
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+const roundTrip = 40 * time.Millisecond
+
+// A network puts the server a round trip away, and counts what is sent to it.
+type network struct {
+	server   http.RoundTripper
+	requests atomic.Int64
+	writes   atomic.Int64
+}
+
+func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
+	n.requests.Add(1)
+	if req.Header.Get("Idempotency-Key") != "" {
+		n.writes.Add(1)
+	}
+	time.Sleep(roundTrip / 2)
+	defer time.Sleep(roundTrip / 2)
+	return n.server.RoundTrip(req)
+}
