@@ -53,6 +53,8 @@ func (e *episode) runCrowd() {
 	start("reader", pick(e.dice, 2, 8), home, c.get)
 	start("rival", pick(e.dice, 0, 3), rival, c.modifyAndGet)
 	start("unseen", pick(e.dice, 0, 1), rival, c.updateUnseenField)
+	bulk := &worker{episode: e, dice: e.dice.split(), name: "bulk", process: home}
+	crew.Go(bulk.writeInBulk)
 	crew.Wait()
 }
 

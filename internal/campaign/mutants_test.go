@@ -60,7 +60,35 @@ var mutants = []mutant{
 		from: "own.IdempotencyKey = m.key", to: `own.IdempotencyKey = m.round.write.Key + ".1"`,
 		finding: `lost write \(reported already applied\): Modify`,
 	},
+	{
+		name: "a read joins a request in flight", dir: "ablo/internal/gather",
+		from: "func (g *Batches[Q, A]) join(", to: joinInFlight,
+		finding: `stale read .*: Get`,
+	},
 }
+
+// joinInFlight gives a question the answer of an earlier one like it, for as long as that has not come.
+const joinInFlight = `var flights sync.Map
+
+func (g *Batches[Q, A]) join(ctx context.Context, route Route[Q, A], question Q) (*batch[Q, A], int) {
+	key := [2]any{g, fmt.Sprint(question)}
+	if stored, ok := flights.Load(key); ok {
+		b, place := stored.([2]any)[0].(*batch[Q, A]), stored.([2]any)[1].(int)
+		select {
+		case <-b.done:
+		default:
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			b.waiting++
+			return b, place
+		}
+	}
+	b, place := g.joinOpen(ctx, route, question)
+	flights.Store(key, [2]any{b, place})
+	return b, place
+}
+
+func (g *Batches[Q, A]) joinOpen(`
 
 // campaignWith runs the first few episodes in a new test binary, and returns its output.
 func campaignWith(t *testing.T, buildFlags ...string) []byte {

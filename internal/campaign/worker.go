@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
@@ -59,7 +60,7 @@ var moves = []move{
 
 func allPaths() []string {
 	paths := append([]string{pathRevoke, pathFleet, pathSetTransact, pathCrowdGet, pathUnseenField}, claimWrites...)
-	paths = append(paths, crowdEdits...)
+	paths = slices.Concat(paths, crowdEdits, bulkPaths)
 	for _, m := range moves {
 		paths = append(paths, m.path)
 	}
