@@ -100,7 +100,7 @@ func (w *BulkWriter) Add(op Op) *Pending {
 	}
 	if op.wire.Action == api.CommitActionCreate && op.wire.ID == "" {
 		p.op.wire.ID = derivedRowID(op.wire.Model, w.idSpace+" bulk "+strconv.Itoa(w.progress.Added))
-		p.op.rowWasRead = true // no row has ever had this id, so it needs no guard
+		p.op.needsNoCreateGuard = true
 		p.result.RowID = p.op.wire.ID
 	}
 	for w.queue.full() {

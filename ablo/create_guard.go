@@ -143,7 +143,7 @@ func newIDsOf(ops []Op, wire []api.CommitOperation) (ids []newID, err error) {
 			continue
 		case lastAction[row] == api.CommitActionCreate:
 			return nil, rowExists(op.Model, op.ID)
-		case lastAction[row] != api.CommitActionDelete && !ops[i].rowWasRead:
+		case lastAction[row] != api.CommitActionDelete && !ops[i].needsNoCreateGuard:
 			ids = append(ids, newID{i, op.Model, op.ID, new(int64(0))})
 		}
 		lastAction[row] = op.Action

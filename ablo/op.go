@@ -13,8 +13,8 @@ import (
 type Op struct {
 	wire api.CommitOperation
 	err  error
-	// rowWasRead says that a transaction has read the row, and guards the commit on that.
-	rowWasRead bool
+	// needsNoCreateGuard is set where a transaction already guards the row, or its id was made up just now.
+	needsNoCreateGuard bool
 }
 
 // CreateOp adds a row. Without an id in data, it gets one that is derived from

@@ -106,7 +106,7 @@ func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error) (R
 		if row != nil && !written[row] {
 			tx.ops[i], written[row] = op.ReadAt(row.Stamp), true
 		}
-		tx.ops[i].rowWasRead = row != nil
+		tx.ops[i].needsNoCreateGuard = row != nil
 	}
 	return tx.commit(ctx, tx.ops)
 }
