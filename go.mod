@@ -18,6 +18,8 @@ require (
 
 require go.uber.org/goleak v1.3.0
 
+require github.com/aymanbagabas/go-udiff v0.4.2
+
 require (
 	github.com/apapsch/go-jsonmerge/v2 v2.0.0 // indirect
 	github.com/coder/websocket v1.8.15

@@ -114,7 +114,7 @@ func (v View[T]) pages(ctx context.Context, q Query, opts []CallOption, readAhea
 		params, err := q.params()
 		err = cmp.Or(err, v.model.shape.CheckSpelling(q.OrderBy))
 		for _, clause := range q.Where {
-			err = cmp.Or(err, v.model.shape.CheckSpelling(clause.field))
+			err = cmp.Or(err, v.model.checkClause(clause))
 		}
 		if err != nil {
 			yield(listedPage[T]{}, invalid(err))

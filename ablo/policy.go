@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -60,7 +61,7 @@ func isGuarded(body []byte) bool {
 		ReadAt *int64 `json:"readAt"`
 	}
 	return codec.Unmarshal(body, &sent) == nil && (sent.ReadAt != nil || len(sent.Reads) > 0 ||
-		slices.ContainsFunc(sent.Operations, func(op api.CommitOperation) bool { return op.ReadAt != nil }))
+		slices.ContainsFunc(sent.Operations, func(op api.CommitOperation) bool { return op.ReadAt != nil || rowjson.HasOperation(op.Data) }))
 }
 
 // judgeKeyConflict tells "still running" from "another request has this key",

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode"
@@ -84,6 +85,7 @@ func (q Query) params() (params api.ListModelRowsParams, err error) {
 type Clause struct {
 	field, operator string
 	operand         json.RawMessage
+	rowType         reflect.Type // set by a typed field
 	err             error
 }
 
@@ -137,7 +139,7 @@ func EscapeLike(text string) string { return likeEscaper.Replace(text) }
 
 func compare(field, operator string, value any) Clause {
 	operand, err := encodeScalar(value)
-	return Clause{field, operator, operand, err}
+	return Clause{field: field, operator: operator, operand: operand, err: err}
 }
 
 // orNullTest avoids "= null", which in SQL matches nothing.
@@ -179,6 +181,14 @@ func encodeScalar(value any) (json.RawMessage, error) {
 		return nil, fmt.Errorf("a %T cannot be compared: use a string, number or boolean", value)
 	}
 	return encoded, nil
+}
+
+// checkClause refuses a clause that was made for another model, or whose field is in the wrong case.
+func (m *Model[T]) checkClause(c Clause) error {
+	if own := reflect.TypeFor[T](); c.rowType != nil && c.rowType != own && reflect.PointerTo(c.rowType) != own {
+		return fmt.Errorf("the clause on %q is for %v, and model %s has rows of %v: use its own fields, or a plain clause", c.field, c.rowType, m.name, own)
+	}
+	return m.shape.CheckSpelling(c.field)
 }
 
 func encodeClauses(clauses []Clause) (string, error) {

@@ -266,7 +266,7 @@ func (tx *Tx) view(key lease.Row) rawRow {
 			withID, _ := json.Marshal(map[string]string{"id": key.ID})
 			v.row.Data = rowjson.Patched(withID, op.Data)
 		case v.row.Data != nil:
-			v.row.Data = rowjson.Patched(v.row.Data, op.Data)
+			v.row.Data = patchedWithEdits(v.row.Data, op.Data)
 		}
 	}
 	v.pending = nil

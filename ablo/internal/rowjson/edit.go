@@ -2,6 +2,7 @@ package rowjson
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -62,7 +63,7 @@ func (e *Edit[T]) Patch() (json.RawMessage, error) {
 	if err != nil || len(changes) == 0 {
 		return nil, err
 	}
-	return joinSorted(changes, len(encoded)), checkChangedNames(changes, before.stored)
+	return joinSorted(changes, len(encoded)), cmp.Or(checkChangedNames(changes, before.stored), checkMergedFields(changes, before.goType))
 }
 
 func changedMembers(before, after *node, values *valueCheck) (changes []member, err error) {
@@ -104,6 +105,20 @@ func checkChangedNames(changes []member, stored *node) error {
 		}
 		if other := folded[foldCase(name)]; other != nil && strings.EqualFold(name, other.name) {
 			return fmt.Errorf("the row spells field %q as %q", name, other.name)
+		}
+	}
+	return nil
+}
+
+// checkMergedFields refuses a plain value for a field that takes edits. Ablo refuses
+// that for text, and for a counter it would fail other writers' increments.
+func checkMergedFields(changes []member, row reflect.Type) error {
+	for _, change := range changes {
+		switch f, _ := fieldNamed(row, unquote(change.name)); f.merge {
+		case "counter":
+			return &FieldError{f.name, errors.New("it is a counter: change it with Increment")}
+		case "text":
+			return &FieldError{f.name, errors.New("it is text that merges: change it with EditText")}
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package rowjson
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 )
@@ -54,6 +55,9 @@ func unencodable(row reflect.Value, err error) error {
 	case reflect.Map:
 		for key, value := range row.Seq2() {
 			if _, err := json.Marshal(value.Interface()); err != nil {
+				if own, ok := errors.AsType[*json.MarshalerError](err); ok {
+					err = own.Err
+				}
 				return &FieldError{keyName(key), err}
 			}
 		}

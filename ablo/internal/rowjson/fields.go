@@ -15,9 +15,10 @@ type field struct {
 	name      string
 	index     []int
 	goType    reflect.Type
-	tagged    bool // the name comes from a tag
-	omittable bool // by omitempty or omitzero
-	quoted    bool // by the option "string"
+	tagged    bool   // the name comes from a tag
+	omittable bool   // by omitempty or omitzero
+	merge     string // "text" or "counter", from the tag ablo
+	quoted    bool   // by the option "string"
 }
 
 // typeFacts is what reflection says of a type, worked out once.
@@ -70,6 +71,7 @@ func collectFields(t reflect.Type, path []int, inside []reflect.Type) (fields []
 				goType:    declared.Type,
 				tagged:    name != "",
 				omittable: slices.Contains(options, "omitempty") || slices.Contains(options, "omitzero"),
+				merge:     declared.Tag.Get("ablo"),
 				quoted:    slices.Contains(options, "string"),
 			})
 		}
