@@ -1,9 +1,11 @@
 package ablo
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
+	"strconv"
 
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 )
@@ -109,16 +111,27 @@ func (c comparisons[T, V]) Eq(value V) Clause { return on[T](Eq(c.f.name(), c.f.
 func (c comparisons[T, V]) Ne(value V) Clause { return on[T](Ne(c.f.name(), c.f.checked(value))) }
 
 // Lt matches rows in which the field is below value.
-func (c comparisons[T, V]) Lt(value V) Clause { return on[T](Lt(c.f.name(), c.f.checked(value))) }
+func (c comparisons[T, V]) Lt(value V) Clause { return c.ordered(Lt, value) }
 
 // Le matches rows in which the field is at most value.
-func (c comparisons[T, V]) Le(value V) Clause { return on[T](Le(c.f.name(), c.f.checked(value))) }
+func (c comparisons[T, V]) Le(value V) Clause { return c.ordered(Le, value) }
 
 // Gt matches rows in which the field is above value.
-func (c comparisons[T, V]) Gt(value V) Clause { return on[T](Gt(c.f.name(), c.f.checked(value))) }
+func (c comparisons[T, V]) Gt(value V) Clause { return c.ordered(Gt, value) }
 
 // Ge matches rows in which the field is at least value.
-func (c comparisons[T, V]) Ge(value V) Clause { return on[T](Ge(c.f.name(), c.f.checked(value))) }
+func (c comparisons[T, V]) Ge(value V) Clause { return c.ordered(Ge, value) }
+
+// ordered refuses a number that is stored as text, such as a decimal, since the server would put "10" before "9".
+func (c comparisons[T, V]) ordered(clause func(field string, value any) Clause, value V) Clause {
+	made := on[T](clause(c.f.name(), c.f.checked(value)))
+	text, isText := bytes.CutPrefix(made.operand, []byte(`"`))
+	_, err := strconv.ParseFloat(string(bytes.TrimSuffix(text, []byte(`"`))), 64)
+	if isText && err == nil && reflect.Indirect(reflect.ValueOf(value)).Kind() != reflect.String {
+		made.err = fmt.Errorf("a %T is stored as text, which the server orders by its letters: compare it in Model.Filter", value)
+	}
+	return made
+}
 
 // In matches rows in which the field is one of values.
 func (c comparisons[T, V]) In(values ...V) Clause { return on[T](In(c.f.name(), c.each(values)...)) }

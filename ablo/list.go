@@ -256,6 +256,7 @@ func decodePage[T any](body []byte, idOf func(*T) string) (Page[T], error) {
 	}
 	rows, lacksIDs := make([]Row[T], len(reply.Data)), false
 	for i := range rows {
+		rowjson.NilNulls(&reply.Data[i])
 		rows[i] = Row[T]{ID: idOf(&reply.Data[i]), Data: reply.Data[i], Stamp: reply.Stamp}
 		lacksIDs = lacksIDs || rows[i].ID == ""
 	}

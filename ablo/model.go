@@ -107,6 +107,7 @@ func (m *Model[T]) getAlone(ctx context.Context, r reader, id string) (Row[T], e
 	if reply.Data == nil {
 		return Row[T]{ID: id, Stamp: *reply.Stamp}, rowNotFound(result, m.name, id)
 	}
+	rowjson.NilNulls(reply.Data)
 	return Row[T]{ID: id, Data: *reply.Data, Stamp: *reply.Stamp}, nil
 }
 

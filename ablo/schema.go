@@ -104,7 +104,7 @@ type (
 	Schema = api.Schema
 	// SchemaModel is one model: Key, Typename, Hash, Fields and Relations.
 	SchemaModel = api.SchemaModel
-	// SchemaField is one field: Type, IsOptional, IsIndexed, EnumValues and Merge.
+	// SchemaField is one field: Type, IsOptional, IsIndexed, EnumValues, EnumNumbers and Merge.
 	SchemaField = api.SchemaField
 	// SchemaRelation links a model to another: Type, Target and ForeignKey.
 	SchemaRelation = api.SchemaRelation

@@ -20,14 +20,15 @@ var templateText string
 var fileTemplate = template.Must(template.New("models").Parse(templateText))
 
 type file struct {
-	Header, Package    string
-	UsesJSON, UsesTime bool
-	Models             []*model
+	Header, Package               string
+	StandardImports, OtherImports []string
+	Models                        []*model
 }
 
 // generate returns formatted Go that depends on the models' shapes alone, not on their order or version.
-func generate(declared []api.SchemaModel, pkg string, skip []string) ([]byte, error) {
-	models, err := planModels(declared, skip)
+func generate(declared []api.SchemaModel, c config) ([]byte, error) {
+	used := imports{}
+	models, err := planModels(declared, c, used)
 	if err != nil {
 		return nil, err
 	}
@@ -37,13 +38,8 @@ func generate(declared []api.SchemaModel, pkg string, skip []string) ([]byte, er
 	if err := assignNames(models); err != nil {
 		return nil, err
 	}
-	data := file{Header: header, Package: pkg, Models: models}
-	for _, m := range models {
-		for _, f := range m.Fields {
-			data.UsesJSON = data.UsesJSON || f.Type == rawType
-			data.UsesTime = data.UsesTime || f.Type == timeType
-		}
-	}
+	data := file{Header: header, Package: c.pkg, Models: models}
+	data.StandardImports, data.OtherImports = used.lines()
 	var code bytes.Buffer
 	if err := fileTemplate.Execute(&code, data); err != nil {
 		return nil, err

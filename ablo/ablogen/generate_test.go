@@ -50,6 +50,10 @@ func randomModels(r *rand.Rand) (models []api.SchemaModel, names []string) {
 			for range r.IntN(5) {
 				f.EnumValues = append(f.EnumValues, name(anyPieces))
 			}
+			if r.IntN(4) == 0 {
+				f.EnumValues = f.EnumValues[:r.IntN(1+len(f.EnumValues))]
+				f.EnumNumbers = []float64{1, -1, 0, 1.5, 15}[:r.IntN(6)]
+			}
 			m.Fields[name(fieldPieces)] = f
 		}
 		models = append(models, m)
@@ -57,20 +61,24 @@ func randomModels(r *rand.Rand) (models []api.SchemaModel, names []string) {
 	return models, names
 }
 
-func TestAnyNameCompilesOrIsNamed(t *testing.T) {
-	fset := token.NewFileSet()
-	checker := types.Config{Importer: importer.ForCompiler(fset, "gc", func(path string) (io.ReadCloser, error) {
+func compiledPackages(fset *token.FileSet) types.Importer {
+	return importer.ForCompiler(fset, "gc", func(path string) (io.ReadCloser, error) {
 		file, err := exec.Command("go", "list", "-export", "-f", "{{.Export}}", path).Output()
 		if err != nil {
 			return nil, err
 		}
 		return os.Open(strings.TrimSpace(string(file)))
-	})}
+	})
+}
+
+func TestAnyNameCompilesOrIsNamed(t *testing.T) {
+	fset := token.NewFileSet()
+	checker := types.Config{Importer: compiledPackages(fset)}
 	const rounds = 400
 	compiled := 0
 	for seed := range uint64(rounds) {
 		models, names := randomModels(rand.New(rand.NewPCG(seed, 0)))
-		code, err := generate(models, "p", nil)
+		code, err := generate(models, config{pkg: "p"})
 		if err != nil {
 			if !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(err.Error(), strconv.Quote(name)) }) {
 				t.Fatalf("seed %d: the error names nothing: %v", seed, err)
@@ -90,7 +98,7 @@ func TestAnyNameCompilesOrIsNamed(t *testing.T) {
 			t.Fatalf("seed %d: structs encode %q, want %q", seed, got, want)
 		}
 		slices.Reverse(models)
-		again, _ := generate(models, "p", nil)
+		again, _ := generate(models, config{pkg: "p"})
 		if formatted, _ := format.Source(code); !bytes.Equal(again, code) || !bytes.Equal(formatted, code) {
 			t.Fatalf("seed %d: the output is unstable or unformatted\n%s", seed, code)
 		}
@@ -104,7 +112,7 @@ func TestAnyNameCompilesOrIsNamed(t *testing.T) {
 func encodedKeys(pkg *types.Package) (keys []string) {
 	for _, name := range pkg.Scope().Names() {
 		row, ok := pkg.Scope().Lookup(name).Type().Underlying().(*types.Struct)
-		if !ok {
+		if _, isType := pkg.Scope().Lookup(name).(*types.TypeName); !ok || !isType {
 			continue
 		}
 		var members []reflect.StructField
@@ -141,7 +149,7 @@ func TestNames(t *testing.T) {
 			"userId": text, "user_id": text, "2fa": text, "名前": text, "a,b": text,
 			"status": {Type: "enum"}, "op": {Type: "enum", EnumValues: []string{"<", "eq", "Zu\u0308rich"}},
 		}},
-	}, "p", []string{"tasks.a,b"})
+	}, config{pkg: "p", skip: []string{"tasks.a,b"}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -168,7 +176,7 @@ func TestRefusedFields(t *testing.T) {
 		`-skip "m.b" matches no`:                   {fields{"a": text}, []string{"m.b"}},
 		"leaves no model":                          {skip: []string{"m"}},
 	} {
-		if _, err := generate([]api.SchemaModel{{Key: "m", Fields: c.fields}}, "p", c.skip); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := generate([]api.SchemaModel{{Key: "m", Fields: c.fields}}, config{pkg: "p", skip: c.skip}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

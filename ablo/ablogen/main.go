@@ -1,5 +1,5 @@
 // Ablogen turns an Ablo schema into Go structs, model constructors and
-// field-name constants.
+// typed fields.
 //
 //	//go:generate go run github.com/surewrite/surewrite/ablo/ablogen
 //
@@ -29,13 +29,14 @@ const toStdout = "-"
 type config struct {
 	schema, save, out, pkg string
 	skip                   []string
+	types                  typeChoices
 	check                  bool
 }
 
 func main() { os.Exit(run(context.Background(), os.Args[1:], os.Stdout, os.Stderr)) }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	var c config
+	c := config{types: typeChoices{}}
 	flags := flag.NewFlagSet("ablogen", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	flags.StringVar(&c.schema, "schema", "", "read this saved `file`, not the schema deployed for ABLO_API_KEY")
@@ -47,6 +48,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		c.skip = append(c.skip, name)
 		return nil
 	})
+	flags.Func("type", "give a field a Go type, as `model.field=Type`; may be repeated", c.types.add)
 	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
 		return 0
 	} else if err != nil {
@@ -92,7 +94,7 @@ func (c config) execute(ctx context.Context, stdout io.Writer) error {
 	if c.save != "" {
 		return saveSchema(c.save, schema)
 	}
-	code, err := generate(schema.Models, c.pkg, c.skip)
+	code, err := generate(schema.Models, c)
 	switch {
 	case err != nil:
 		return err

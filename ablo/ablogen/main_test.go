@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -10,6 +9,8 @@ import (
 
 	"github.com/surewrite/surewrite/ablo/ablotest"
 )
+
+const exampleTypes = "-type orders.cents=int64 -type orders.views=int64 -type orders.items=[]Item -type orders.address=Address "
 
 // inScratch moves to an empty folder, as go generate would run there, and returns the example's files.
 func inScratch(t *testing.T) (schema, code string) {
@@ -49,41 +50,42 @@ func asOnWindows(text string) string { return "\ufeff" + strings.ReplaceAll(text
 func TestGenerateAndCheck(t *testing.T) {
 	schema, code := inScratch(t)
 	write(t, "s.json", asOnWindows(schema))
-	expect(t, "-schema s.json -check", exitDrift, "does not exist")
-	expect(t, "-schema s.json", 0, "")
+	expect(t, exampleTypes+"-schema s.json -check", exitDrift, "does not exist")
+	expect(t, exampleTypes+"-schema s.json", 0, "")
 	if read(t, "models.gen.go") != code {
 		t.Error("the example is out of date: run go generate")
 	}
 	write(t, "models.gen.go", asOnWindows(code))
-	expect(t, "-schema s.json -check", 0, "")
+	expect(t, exampleTypes+"-schema s.json -check", 0, "")
 
 	write(t, "s.json", strings.Replace(schema, `"todo"`, `"open"`, 1))
-	expect(t, "-schema s.json -check", exitDrift, "differs from the schema at line")
+	expect(t, exampleTypes+"-schema s.json -check", exitDrift, "differs from the schema at line")
 	write(t, "s.json", strings.Replace(schema, `"title"`, `"a,b"`, 1))
-	expect(t, "-schema s.json", exitTrouble, `-skip "tasks.a,b"`)
+	expect(t, exampleTypes+"-schema s.json", exitTrouble, `-skip "tasks.a,b"`)
 	if read(t, "models.gen.go") != asOnWindows(code) {
 		t.Error("a check or a failed run changed the file")
 	}
-	expect(t, "-schema s.json -skip tasks.a,b", 0, "")
-	expect(t, "-schema s.json -skip tasks.a,b -check", 0, "")
+	expect(t, exampleTypes+"-schema s.json -skip tasks.a,b", 0, "")
+	expect(t, exampleTypes+"-schema s.json -skip tasks.a,b -check", 0, "")
 }
 
 func TestDeployedAndSavedSchemasAgree(t *testing.T) {
 	schema, code := inScratch(t)
-	var saved struct{ Models []ablotest.Model }
-	if err := json.Unmarshal([]byte(schema), &saved); err != nil {
+	write(t, "declared.json", schema)
+	models, err := ablotest.ReadSchema("declared.json")
+	if err != nil {
 		t.Fatal(err)
 	}
-	server := httptest.NewServer(ablotest.New(ablotest.WithSchema(saved.Models...)))
+	server := httptest.NewServer(ablotest.New(ablotest.WithSchema(models...)))
 	defer server.Close()
 	t.Setenv("ABLO_API_URL", server.URL)
-	expect(t, "", exitTrouble, "ABLO_API_KEY")
+	expect(t, exampleTypes, exitTrouble, "ABLO_API_KEY")
 	t.Setenv("ABLO_API_KEY", ablotest.APIKey)
-	expect(t, "-out -", 0, code)
-	expect(t, "", 0, "")
-	expect(t, "-save new/s.json", 0, "")
+	expect(t, exampleTypes+"-out -", 0, code)
+	expect(t, exampleTypes, 0, "")
+	expect(t, exampleTypes+"-save new/s.json", 0, "")
 	server.Close()
-	expect(t, "-schema new/s.json -check", 0, "")
+	expect(t, exampleTypes+"-schema new/s.json -check", 0, "")
 }
 
 func TestUnreadableSchemas(t *testing.T) {

@@ -12,40 +12,29 @@ import (
 )
 
 const (
-	idKey    = "id"
-	rawType  = "json.RawMessage"
-	timeType = "time.Time"
+	idKey = "id"
 
 	// tagPunctuation is what encoding/json takes in a name besides letters and
 	// digits. It ignores any other name in silence.
 	tagPunctuation = "!#$%&()*+-./:;<=>?@[]^_{|}~ "
 )
 
-var goTypes = map[api.FieldType]string{
-	api.FieldTypeString:  "string",
-	api.FieldTypeNumber:  "float64",
-	api.FieldTypeBoolean: "bool",
-	api.FieldTypeDate:    timeType, // Guess: rows hold dates as RFC 3339 text.
-	api.FieldTypeJSON:    rawType,
-}
-
-// model, field and enumValue feed the template. Key and Text are spelled as in
-// the schema. The field named what is how error messages refer to the model or field.
+// model feeds the template. Key is spelled as in the schema. The field named
+// what is how error messages refer to the model.
 type model struct {
-	Key, Name, Constructor string
-	Fields                 []*field
-	Undeclared             bool // the schema lists no fields
-	typename, what         string
+	Key, Name, Constructor, FieldSet string
+	Fields                           []*field
+	Undeclared                       bool // the schema lists no fields
+	typename, what                   string
 }
 
-type field struct {
-	Key, Name, Constant, Type, Note string
-	IsPointer, OmitZero, IsEnum     bool
-	Values                          []*enumValue
-	what                            string
+// A plan gathers what the flags ask for, and the packages that the fields need.
+type plan struct {
+	skipped skipList
+	// unusedTypes loses each choice as its field is met.
+	unusedTypes typeChoices
+	imports     imports
 }
-
-type enumValue struct{ Text, Name string }
 
 // skipList holds the names given to -skip, and whether each has matched.
 type skipList map[string]bool
@@ -59,51 +48,59 @@ func (s skipList) take(name string) bool {
 }
 
 // planModels puts the models in a fixed order and reports every one that Go cannot express.
-func planModels(declared []api.SchemaModel, skip []string) ([]*model, error) {
-	skipped := skipList{}
-	for _, name := range skip {
-		skipped[name] = false
+func planModels(declared []api.SchemaModel, c config, used imports) ([]*model, error) {
+	p := plan{skipList{}, maps.Clone(c.types), used}
+	for _, name := range c.skip {
+		p.skipped[name] = false
 	}
 	declared = slices.SortedFunc(slices.Values(declared), func(a, b api.SchemaModel) int { return cmp.Compare(a.Key, b.Key) })
 	var models []*model
 	var faults []error
 	for i, d := range declared {
 		switch {
-		case skipped.take(d.Key):
+		case p.skipped.take(d.Key):
 		case d.Key == "":
 			faults = append(faults, fmt.Errorf(`a model has the key "" (typename %q)`, d.Typename))
 		case i > 0 && d.Key == declared[i-1].Key:
 			faults = append(faults, fmt.Errorf("model %q is listed twice", d.Key))
 		default:
-			m, err := planModel(d, skipped)
+			m, err := p.model(d)
 			models, faults = append(models, m), append(faults, err)
 		}
 	}
-	for _, name := range skip {
-		if !skipped[name] {
+	for _, name := range c.skip {
+		if !p.skipped[name] {
 			faults = append(faults, fmt.Errorf("-skip %q matches no model key and no field of a kept model", name))
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.unusedTypes)) {
+		faults = append(faults, fmt.Errorf("-type %q matches no kept field other than an id", name))
 	}
 	return models, errors.Join(faults...)
 }
 
-func planModel(d api.SchemaModel, skipped skipList) (*model, error) {
+func (p plan) model(d api.SchemaModel) (*model, error) {
 	m := &model{Key: d.Key, Undeclared: len(d.Fields) == 0, typename: cmp.Or(d.Typename, d.Key), what: fmt.Sprintf("model %q", d.Key)}
 	describe := func(key string) string { return fmt.Sprintf("field %q of %s", key, m.what) }
-	m.Fields = []*field{{Key: idKey, Name: "ID", Type: "string", OmitZero: true, what: describe(idKey)}}
+	m.Fields = []*field{{Key: idKey, Name: "ID", Type: "string", Kind: "IDField", OmitZero: true, what: describe(idKey)}}
 	var faults []error
 	var leftOut []string
 	for _, key := range slices.Sorted(maps.Keys(d.Fields)) {
 		switch path := d.Key + "." + key; {
 		case key == idKey:
-		case skipped.take(path):
+		case p.skipped.take(path):
 			leftOut = append(leftOut, key)
 		case !fitsTag(key):
 			faults = append(faults, fmt.Errorf("%s: a json tag cannot hold this name; leave it out with -skip %q", describe(key), path))
 		case d.Fields[key].Type == "":
 			faults = append(faults, fmt.Errorf("%s has no type", describe(key)))
 		default:
-			m.Fields = append(m.Fields, planField(key, d.Fields[key], describe(key)))
+			f, err := planField(key, d.Fields[key], describe(key), p.takeType(path), p.imports)
+			if err != nil {
+				faults = append(faults, err)
+				continue
+			}
+			m.Fields = append(m.Fields, f)
 		}
 	}
 	for _, key := range leftOut {
@@ -120,28 +117,11 @@ func fitsTag(key string) bool {
 	})
 }
 
-func planField(key string, d api.SchemaField, what string) *field {
-	f := &field{Key: key, Type: goTypes[d.Type], IsEnum: d.Type == api.FieldTypeEnum, what: what}
-	if f.IsEnum {
-		for _, text := range slices.Compact(slices.Sorted(slices.Values(d.EnumValues))) {
-			f.Values = append(f.Values, &enumValue{Text: text})
-		}
-	} else if f.Type == "" {
-		f.Type, f.Note = rawType, fmt.Sprintf("of type %q, which ablogen does not know", d.Type)
+func (p plan) takeType(path string) *typeChoice {
+	choice, chosen := p.unusedTypes[path]
+	if !chosen {
+		return nil
 	}
-	f.IsPointer = d.IsOptional && f.Type != rawType
-	// A zero that is no real value stays out of a create, so the year 1 is never stored by accident.
-	f.OmitZero = d.IsOptional || f.Type == rawType || f.Type == timeType || f.IsEnum && !slices.Contains(d.EnumValues, "")
-	return f
-}
-
-// Tag returns the field's json tag.
-func (f *field) Tag() string {
-	switch {
-	case f.OmitZero:
-		return f.Key + ",omitzero"
-	case f.Key == "-":
-		return "-," // a bare dash would hide the field
-	}
-	return f.Key
+	delete(p.unusedTypes, path)
+	return &choice
 }

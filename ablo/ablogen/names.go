@@ -92,7 +92,7 @@ func (s scope) grant(requests []request) error {
 // assignNames names structs, then constructors, enum types and constants, since later names are built on earlier ones.
 func assignNames(models []*model) error {
 	pkg := scope{}
-	for _, rank := range []func(*model) []request{structName, constructorName, enumNames, constantNames} {
+	for _, rank := range []func(*model) []request{structName, constructorName, enumNames, constantNames, fieldSetName} {
 		var requests []request
 		for _, m := range models {
 			requests = append(requests, rank(m)...)
@@ -118,6 +118,10 @@ func constructorName(m *model) []request {
 	return []request{{&m.Constructor, "New" + m.Name + "Model", "New_" + m.Name, "the constructor of " + m.what}}
 }
 
+func fieldSetName(m *model) []request {
+	return []request{{&m.FieldSet, m.Name + "Fields", m.Name + "_Fields", "the typed fields of " + m.what}}
+}
+
 func memberNames(m *model) (requests []request) {
 	for _, f := range m.Fields {
 		if f.Key != idKey {
@@ -130,7 +134,7 @@ func memberNames(m *model) (requests []request) {
 
 func enumNames(m *model) (requests []request) {
 	for _, f := range m.Fields {
-		if f.IsEnum {
+		if f.EnumOf != "" {
 			requests = append(requests, under(m.Name, f.Key, &f.Type, "the type of "+f.what))
 		}
 	}

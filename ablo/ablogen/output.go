@@ -51,12 +51,19 @@ func replaceFile(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	_, statErr := os.Stat(path)
-	if err := atomic.WriteFile(path, bytes.NewReader(data)); err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
+	// The atomic write keeps an existing file's mode, and would replace a link. Opening
+	// the file first creates it under the umask, also behind a link that leads nowhere yet.
+	file, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
 	}
-	if errors.Is(statErr, fs.ErrNotExist) {
-		return os.Chmod(path, 0o644) // a new file has a temporary file's private mode
+	_ = file.Close() // nothing was written
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	if err := atomic.WriteFile(target, bytes.NewReader(data)); err != nil {
+		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	return nil
 }

@@ -1645,10 +1645,13 @@ type SchemaCompatibility string
 
 // SchemaField describes one field of a model.
 type SchemaField struct {
-	Column     string   `json:"column,omitempty,omitzero"`
-	EnumValues []string `json:"enumValues,omitempty,omitzero"`
-	IsIndexed  bool     `json:"isIndexed"`
-	IsOptional bool     `json:"isOptional"`
+	Column string `json:"column,omitempty,omitzero"`
+
+	// EnumNumbers holds the values of a numeric enum. In JSON they stand among enumValues.
+	EnumNumbers []float64 `json:"-"`
+	EnumValues  []string  `json:"enumValues,omitempty,omitzero"`
+	IsIndexed   bool      `json:"isIndexed"`
+	IsOptional  bool      `json:"isOptional"`
 
 	// Merge marks a field that takes edits in place of values, on servers from 0.67.
 	Merge FieldMerge `json:"merge,omitempty,omitzero"`

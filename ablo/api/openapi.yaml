@@ -1182,6 +1182,11 @@ components:
         isIndexed: {type: boolean}
         column: {type: string}
         enumValues: {type: array, items: {type: string}}
+        enumNumbers:
+          description: holds the values of a numeric enum. In JSON they stand among enumValues.
+          x-go-json-ignore: true
+          type: array
+          items: {type: number, format: double}
         merge: {$ref: "#/components/schemas/FieldMerge"}
     RelationType:
       description: is the shape of a link between models.

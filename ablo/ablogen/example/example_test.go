@@ -3,6 +3,7 @@ package example_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log"
 	"reflect"
@@ -27,7 +28,7 @@ func Example() {
 		}
 	}
 
-	open := ablo.Query{Where: []ablo.Clause{ablo.Eq(example.TaskFieldStatus, example.TaskStatusTodo)}}
+	open := ablo.Query{Where: []ablo.Clause{example.TaskFields.Status.Eq(example.TaskStatusTodo)}}
 	for row, err := range tasks.All(ctx, open) {
 		if err != nil {
 			log.Fatal(err)
@@ -67,5 +68,48 @@ func TestUnsetDateIsNotStored(t *testing.T) {
 	_, err := example.NewWeatherReportModel(sim.Client()).Create(t.Context(), example.WeatherReport{ID: "w1", City: new(example.WeatherReportCityOslo)})
 	if stored, _ := sim.Row("weatherReports", "w1"); err != nil || stored["takenAt"] != nil || stored["city"] != "Oslo" {
 		t.Errorf("stored %v, %v", stored, err)
+	}
+}
+
+func TestClearedJSONReadsAsNil(t *testing.T) {
+	tasks := example.NewTaskModel(ablotest.New().Client())
+	if _, err := tasks.Create(t.Context(), example.Task{ID: "t1", Details: json.RawMessage(`[1]`)}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := tasks.Update(t.Context(), "t1", tasks.Patch(example.TaskFields.Details.Clear())); err != nil {
+		t.Fatal(err)
+	}
+	got, getErr := tasks.Get(t.Context(), "t1")
+	page, listErr := tasks.List(t.Context(), ablo.Query{})
+	modified, modifyErr := tasks.Modify(t.Context(), "t1", func(task *example.Task) error { task.Points++; return nil })
+	if err := errors.Join(getErr, listErr, modifyErr); err != nil {
+		t.Fatal(err)
+	}
+	for _, row := range []ablo.Row[example.Task]{got, page.Rows[0], modified} {
+		if row.Data.Details != nil {
+			t.Errorf("read %s, want nil", row.Data.Details)
+		}
+	}
+}
+
+func TestEnumValueFromNewerSchemaReads(t *testing.T) {
+	client := ablotest.New().Client()
+	if _, err := ablo.NewModel[ablo.Fields](client, "tasks").Create(t.Context(), ablo.Fields{"id": "t1", "status": "paused", "priority": 2}); err != nil {
+		t.Fatal(err)
+	}
+	row, err := example.NewTaskModel(client).Get(t.Context(), "t1")
+	if err != nil || row.Data.Status != "paused" || row.Data.Status.Valid() || !row.Data.Priority.Valid() || len(row.Data.Status.Values()) != 3 {
+		t.Errorf("read %+v, %v", row.Data, err)
+	}
+}
+
+func TestNumberStoredAsTextIsNotOrdered(t *testing.T) {
+	type account struct {
+		Balance int64 `json:"balance,string"`
+	}
+	balance := ablo.ScalarFieldOf(func(a *account) *int64 { return &a.Balance })
+	accounts := ablo.NewModel[account](ablotest.New().Client(), "accounts")
+	if _, err := accounts.List(t.Context(), ablo.Query{Where: []ablo.Clause{balance.Gt(9)}}); !errors.Is(err, ablo.ErrInvalid) {
+		t.Errorf("got %v, want ErrInvalid", err)
 	}
 }

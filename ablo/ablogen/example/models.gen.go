@@ -9,16 +9,59 @@ import (
 	"github.com/surewrite/surewrite/ablo"
 )
 
+// Order is a row of the model "orders".
+type Order struct {
+	ID      string   `json:"id,omitzero"`
+	Address *Address `json:"address,omitzero"`
+	Cents   int64    `json:"cents"`
+	Items   []Item   `json:"items,omitzero"`
+	Notes   string   `json:"notes" ablo:"text"`
+	Views   int64    `json:"views" ablo:"counter"`
+}
+
+// NewOrderModel returns the model "orders".
+func NewOrderModel(c *ablo.Client) *ablo.Model[Order] {
+	return ablo.NewModel[Order](c, "orders")
+}
+
+// OrderFields makes clauses and assignments for Order that the compiler checks.
+var OrderFields = struct {
+	ID      ablo.IDField[Order]
+	Address ablo.OptionalJSONField[Order, Address]
+	Cents   ablo.ScalarField[Order, int64]
+	Items   ablo.JSONField[Order, []Item]
+	Notes   ablo.TextField[Order]
+	Views   ablo.CounterField[Order]
+}{
+	ID:      ablo.IDFieldOf[Order](),
+	Address: ablo.OptionalJSONFieldOf[Address](func(row *Order) **Address { return &row.Address }),
+	Cents:   ablo.ScalarFieldOf(func(row *Order) *int64 { return &row.Cents }),
+	Items:   ablo.JSONFieldOf(func(row *Order) *[]Item { return &row.Items }),
+	Notes:   ablo.TextFieldOf(func(row *Order) *string { return &row.Notes }),
+	Views:   ablo.CounterFieldOf(func(row *Order) *int64 { return &row.Views }),
+}
+
+// Field names of Order.
+const (
+	OrderFieldID      = "id"
+	OrderFieldAddress = "address"
+	OrderFieldCents   = "cents"
+	OrderFieldItems   = "items"
+	OrderFieldNotes   = "notes"
+	OrderFieldViews   = "views"
+)
+
 // Task is a row of the model "tasks".
 type Task struct {
-	ID      string          `json:"id,omitzero"`
-	Details json.RawMessage `json:"details,omitzero"`
-	DueAt   *time.Time      `json:"dueAt,omitzero"`
-	OwnerID *string         `json:"ownerId,omitzero"`
-	Points  float64         `json:"points"`
-	Status  TaskStatus      `json:"status,omitzero"`
-	Title   string          `json:"title"`
-	Urgent  bool            `json:"urgent"`
+	ID       string          `json:"id,omitzero"`
+	Details  json.RawMessage `json:"details,omitzero"`
+	DueAt    *time.Time      `json:"dueAt,omitzero"`
+	OwnerID  *string         `json:"ownerId,omitzero"`
+	Points   float64         `json:"points"`
+	Priority *TaskPriority   `json:"priority,omitzero"`
+	Status   TaskStatus      `json:"status,omitzero"`
+	Title    string          `json:"title"`
+	Urgent   bool            `json:"urgent"`
 }
 
 // NewTaskModel returns the model "tasks".
@@ -26,17 +69,65 @@ func NewTaskModel(c *ablo.Client) *ablo.Model[Task] {
 	return ablo.NewModel[Task](c, "tasks")
 }
 
-// Field names of Task, for queries and updates.
+// TaskFields makes clauses and assignments for Task that the compiler checks.
+var TaskFields = struct {
+	ID       ablo.IDField[Task]
+	Details  ablo.OptionalJSONField[Task, json.RawMessage]
+	DueAt    ablo.OptionalScalarField[Task, time.Time]
+	OwnerID  ablo.OptionalField[Task, string]
+	Points   ablo.ScalarField[Task, float64]
+	Priority ablo.OptionalScalarField[Task, TaskPriority]
+	Status   ablo.ScalarField[Task, TaskStatus]
+	Title    ablo.Field[Task, string]
+	Urgent   ablo.ScalarField[Task, bool]
+}{
+	ID:       ablo.IDFieldOf[Task](),
+	Details:  ablo.OptionalJSONFieldOf[json.RawMessage](func(row *Task) *json.RawMessage { return &row.Details }),
+	DueAt:    ablo.OptionalScalarFieldOf(func(row *Task) **time.Time { return &row.DueAt }),
+	OwnerID:  ablo.OptionalFieldOf(func(row *Task) **string { return &row.OwnerID }),
+	Points:   ablo.ScalarFieldOf(func(row *Task) *float64 { return &row.Points }),
+	Priority: ablo.OptionalScalarFieldOf(func(row *Task) **TaskPriority { return &row.Priority }),
+	Status:   ablo.ScalarFieldOf(func(row *Task) *TaskStatus { return &row.Status }),
+	Title:    ablo.FieldOf(func(row *Task) *string { return &row.Title }),
+	Urgent:   ablo.ScalarFieldOf(func(row *Task) *bool { return &row.Urgent }),
+}
+
+// Field names of Task.
 const (
-	TaskFieldID      = "id"
-	TaskFieldDetails = "details"
-	TaskFieldDueAt   = "dueAt"
-	TaskFieldOwnerID = "ownerId"
-	TaskFieldPoints  = "points"
-	TaskFieldStatus  = "status"
-	TaskFieldTitle   = "title"
-	TaskFieldUrgent  = "urgent"
+	TaskFieldID       = "id"
+	TaskFieldDetails  = "details"
+	TaskFieldDueAt    = "dueAt"
+	TaskFieldOwnerID  = "ownerId"
+	TaskFieldPoints   = "points"
+	TaskFieldPriority = "priority"
+	TaskFieldStatus   = "status"
+	TaskFieldTitle    = "title"
+	TaskFieldUrgent   = "urgent"
 )
+
+// TaskPriority is a value of the field "priority".
+type TaskPriority float64
+
+// Values of TaskPriority.
+const (
+	TaskPriority1 TaskPriority = 1
+	TaskPriority2 TaskPriority = 2
+	TaskPriority3 TaskPriority = 3
+)
+
+// Values lists the values that the schema allows.
+func (TaskPriority) Values() []TaskPriority {
+	return []TaskPriority{TaskPriority1, TaskPriority2, TaskPriority3}
+}
+
+// Valid reports whether the schema allows v. A row may hold a value that was added since.
+func (v TaskPriority) Valid() bool {
+	switch v {
+	case TaskPriority1, TaskPriority2, TaskPriority3:
+		return true
+	}
+	return false
+}
 
 // TaskStatus is a value of the field "status".
 type TaskStatus string
@@ -47,6 +138,20 @@ const (
 	TaskStatusInProgress TaskStatus = "in_progress"
 	TaskStatusTodo       TaskStatus = "todo"
 )
+
+// Values lists the values that the schema allows.
+func (TaskStatus) Values() []TaskStatus {
+	return []TaskStatus{TaskStatusDone, TaskStatusInProgress, TaskStatusTodo}
+}
+
+// Valid reports whether the schema allows v. A row may hold a value that was added since.
+func (v TaskStatus) Valid() bool {
+	switch v {
+	case TaskStatusDone, TaskStatusInProgress, TaskStatusTodo:
+		return true
+	}
+	return false
+}
 
 // WeatherReport is a row of the model "weatherReports".
 type WeatherReport struct {
@@ -60,7 +165,18 @@ func NewWeatherReportModel(c *ablo.Client) *ablo.Model[WeatherReport] {
 	return ablo.NewModel[WeatherReport](c, "weatherReports")
 }
 
-// Field names of WeatherReport, for queries and updates.
+// WeatherReportFields makes clauses and assignments for WeatherReport that the compiler checks.
+var WeatherReportFields = struct {
+	ID      ablo.IDField[WeatherReport]
+	City    ablo.OptionalScalarField[WeatherReport, WeatherReportCity]
+	TakenAt ablo.ScalarField[WeatherReport, time.Time]
+}{
+	ID:      ablo.IDFieldOf[WeatherReport](),
+	City:    ablo.OptionalScalarFieldOf(func(row *WeatherReport) **WeatherReportCity { return &row.City }),
+	TakenAt: ablo.ScalarFieldOf(func(row *WeatherReport) *time.Time { return &row.TakenAt }),
+}
+
+// Field names of WeatherReport.
 const (
 	WeatherReportFieldID      = "id"
 	WeatherReportFieldCity    = "city"
@@ -75,3 +191,17 @@ const (
 	WeatherReportCityOslo   WeatherReportCity = "Oslo"
 	WeatherReportCityZürich WeatherReportCity = "Zürich"
 )
+
+// Values lists the values that the schema allows.
+func (WeatherReportCity) Values() []WeatherReportCity {
+	return []WeatherReportCity{WeatherReportCityOslo, WeatherReportCityZürich}
+}
+
+// Valid reports whether the schema allows v. A row may hold a value that was added since.
+func (v WeatherReportCity) Valid() bool {
+	switch v {
+	case WeatherReportCityOslo, WeatherReportCityZürich:
+		return true
+	}
+	return false
+}

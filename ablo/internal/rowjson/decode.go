@@ -11,6 +11,12 @@ import (
 // Decode reads JSON into dst, which must be zero. A time.Time also takes
 // Postgres's spellings. If one field is at fault, the error is a [*FieldError].
 func Decode[T any](data []byte, dst *T) error {
+	err := decode(data, dst)
+	NilNulls(dst)
+	return err
+}
+
+func decode[T any](data []byte, dst *T) error {
 	err := codec.Unmarshal(data, dst)
 	if err == nil || !json.Valid(data) {
 		return err

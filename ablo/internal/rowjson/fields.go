@@ -25,6 +25,7 @@ type field struct {
 type typeFacts struct {
 	encodesItself, decodesItself bool
 	fields                       []field // of a struct, in order of name
+	optionalRaw                  []field // those that are a json.RawMessage and may be left out
 }
 
 var factsByType sync.Map // reflect.Type to *typeFacts
@@ -40,6 +41,11 @@ func factsOf(t reflect.Type) *typeFacts {
 	}
 	if t.Kind() == reflect.Struct {
 		facts.fields = dominant(collectFields(t, nil, []reflect.Type{t}))
+	}
+	for _, f := range facts.fields {
+		if f.isOptionalRaw() && !facts.decodesItself {
+			facts.optionalRaw = append(facts.optionalRaw, f)
+		}
 	}
 	factsByType.Store(t, facts)
 	return facts
