@@ -30,6 +30,13 @@ type Task struct {
 	Count int    `json:"count"`
 }
 
+// Typed fields let the compiler check filters and updates. ablogen can write them from a schema.
+var (
+	taskRun   = ablo.FieldOf(func(t *Task) *string { return &t.Run })
+	taskTitle = ablo.FieldOf(func(t *Task) *string { return &t.Title })
+	taskCount = ablo.ScalarFieldOf(func(t *Task) *int { return &t.Count })
+)
+
 func main() {
 	live := flag.Bool("live", false, "use the hosted API with ABLO_API_KEY, and not the simulator")
 	flag.Parse()
@@ -106,7 +113,7 @@ func run(ctx context.Context, client *ablo.Client, out io.Writer) (err error) {
 
 	// List. The loop fetches pages as it needs them.
 	rows, total := 0, 0
-	query := ablo.Query{Where: []ablo.Clause{ablo.Eq("run", thisRun)}, OrderBy: "title"}
+	query := ablo.Query{Where: []ablo.Clause{taskRun.Eq(thisRun)}, OrderBy: taskTitle.Name()}
 	for row, err := range tasks.All(ctx, query) {
 		if err != nil {
 			return err
@@ -120,7 +127,7 @@ func run(ctx context.Context, client *ablo.Client, out io.Writer) (err error) {
 	}
 
 	// Errors. This write depends on a read from before the workers ran.
-	_, err = tasks.Update(ctx, before.ID, ablo.Fields{"count": 0}, ablo.ReadAt(before.Stamp))
+	_, err = tasks.Update(ctx, before.ID, tasks.Patch(taskCount.Set(0)), ablo.ReadAt(before.Stamp))
 	refusal, refused := errors.AsType[*ablo.Error](err)
 	if !refused || !errors.Is(err, ablo.ErrStale) {
 		return errors.Join(errors.New("a stale write was not refused as stale"), err)
@@ -150,7 +157,7 @@ func retitleUnderClaim(ctx context.Context, tasks *ablo.Model[Task], id string, 
 	if _, err := tasks.TryClaim(ctx, id); !errors.Is(err, ablo.ErrClaimed) {
 		return errors.Join(errors.New("a second claim was not refused as claimed"), err)
 	}
-	if _, err := claim.Update(claim.Context(), ablo.Fields{"title": "Built"}); err != nil {
+	if _, err := claim.Update(claim.Context(), tasks.Patch(taskTitle.Set("Built"))); err != nil {
 		return err
 	}
 	fmt.Fprintf(out, "a claim kept a rival out, and its holder wrote %q\n", claim.Row().Data.Title)

@@ -76,6 +76,9 @@ func TestDrawnCallsAreRefusedOrValid(t *testing.T) {
 						accepted++
 					}
 				}}
+				if method == "Increment" || method == "EditText" {
+					s.server = mergedFields // or the call would end at its read of the history
+				}
 				checkRequests(t, s.play(t, []ablotest.Generation{ablotest.V055, ablotest.Newest}[round%2]), checked)
 				if t.Failed() {
 					t.Fatalf("in draw %d", round)

@@ -37,6 +37,13 @@ var (
 	zones        = []*time.Location{time.UTC, time.FixedZone("", 5*3600+2700), time.FixedZone("", -12*3600), time.FixedZone("", 1)}
 )
 
+var (
+	statusField = ablo.FieldOf(func(row *task) *string { return &row.Status })
+	countField  = ablo.ScalarFieldOf(func(row *task) *int { return &row.Count })
+	statusText  = ablo.TextFieldOf(func(row *task) *string { return &row.Status })
+	counter     = ablo.CounterFieldOf(func(row *task) *int { return &row.Count })
+)
+
 // builders lists the functions that make arguments of types with no public fields.
 func builders(m *ablo.Model[task]) map[string]any {
 	return map[string]any{
@@ -179,7 +186,16 @@ func (d *drawer) fillKnown(target any) bool {
 	case *any:
 		*p = mostly[any](d, oddValues, "done", draw[string](d, ""), draw[time.Time](d, ""))
 	case *ablo.Fields:
-		*p = mostly(d, []ablo.Fields{nil, {}}, ablo.Fields{draw[string](d, "field"): draw[any](d, "")})
+		patch := d.tasks.Patch(draw[[]ablo.Assignment[task]](d, "")...)
+		*p = mostly(d, []ablo.Fields{nil, {}}, ablo.Fields{draw[string](d, "field"): draw[any](d, "")}, patch)
+	case *ablo.Assignment[task]:
+		*p = mostly(d, []ablo.Assignment[task]{{}}, statusField.Set(draw[string](d, "")), countField.Set(draw[int](d, "")))
+	case *ablo.CounterField[task]:
+		*p = mostly(d, []ablo.CounterField[task]{{}}, counter)
+	case *ablo.TextField[task]:
+		*p = mostly(d, []ablo.TextField[task]{{}}, statusText)
+	case *func(string) (string, error):
+		*p = func(string) (string, error) { return draw[string](d, ""), nil }
 	case *ablo.Change:
 		*p = ablo.Change{Model: draw[string](d, "model"), RowID: draw[string](d, "id")}
 	case *ablo.ClaimInfo:

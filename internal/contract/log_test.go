@@ -56,10 +56,8 @@ var logScenarios = []scenario{
 	{
 		name:       "field histories",
 		newestOnly: true,
-		server: []ablotest.Option{ablotest.WithSchema(ablotest.Model{
-			Key: "tasks", Fields: map[string]ablotest.Field{"status": {Merge: "text"}, "count": {Merge: "counter"}},
-		})},
-		shows: []string{"getModelTextHistory 200", "getModelCounterHistory 200"},
+		server:     mergedFields,
+		shows:      []string{"getModelTextHistory 200", "getModelCounterHistory 200"},
 		run: func(t *testing.T, w *world) {
 			text, err := w.tasks.TextHistory(w.ctx, "t1", "status")
 			must(t, err)
@@ -75,3 +73,8 @@ var logScenarios = []scenario{
 		},
 	},
 }
+
+// mergedFields declares status as text and count as a counter.
+var mergedFields = []ablotest.Option{ablotest.WithSchema(ablotest.Model{
+	Key: "tasks", Fields: map[string]ablotest.Field{"status": {Merge: "text"}, "count": {Merge: "counter"}},
+})}

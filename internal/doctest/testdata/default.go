@@ -27,6 +27,10 @@ type Task struct {
 	Count      int
 }
 
+var TaskFields struct {
+	Status, Summary ablo.Field[Task, string]
+}
+
 var (
 	ctx           context.Context
 	err           error
