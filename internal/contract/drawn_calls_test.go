@@ -46,6 +46,7 @@ var undrawn = map[string]string{
 	"Client.BulkWriter": "it sends nothing itself, and its operations go as the commits that Client.Commit draws",
 	"BulkWriter.Settle": "it repeats a commit",
 	"TxModel.Get":       "the work of a transaction calls it",
+	"TxModel.GetMany":   "the work of a transaction calls it",
 	"TxModel.Modify":    "the work of a transaction calls it",
 	"Resume":            "it repeats a request that was drawn without it",
 }

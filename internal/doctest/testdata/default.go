@@ -32,7 +32,7 @@ var TaskFields struct {
 }
 
 var (
-	ctx           context.Context
+	ctx, freshCtx context.Context
 	err           error
 	client, admin *ablo.Client
 	sim           *ablotest.Server
@@ -41,7 +41,8 @@ var (
 	tasks, jobs         *ablo.Model[Task]
 	task          Task
 	rows          iter.Seq2[Task, error]
-	grants        []string
+	grants, ids   []string
+	w             *ablo.BulkWriter
 	job           interface{ Ack() }
 
 	id, orderID, projectID, saved, secret string
