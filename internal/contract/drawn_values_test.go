@@ -195,7 +195,7 @@ func (d *drawer) fillKnown(target any) bool {
 	case *ablo.TextField[task]:
 		*p = mostly(d, []ablo.TextField[task]{{}}, statusText)
 	case *func(string) (string, error):
-		*p = func(string) (string, error) { return draw[string](d, ""), nil }
+		*p = d.rewrite
 	case *ablo.Change:
 		*p = ablo.Change{Model: draw[string](d, "model"), RowID: draw[string](d, "id")}
 	case *ablo.ClaimInfo:
@@ -223,6 +223,8 @@ func (d *drawer) edit(row *task) error {
 	row.Status, row.Count = draw[string](d, ""), draw[int](d, "")
 	return nil
 }
+
+func (d *drawer) rewrite(string) (string, error) { return draw[string](d, ""), nil }
 
 // work calls one method of a model in a transaction.
 func (d *drawer) work(ctx context.Context, tx *ablo.Tx) error {
