@@ -2,6 +2,7 @@ package ablo
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -134,4 +135,10 @@ func ConfirmWithin(d time.Duration) WriteOption {
 			o.Refuse(fmt.Errorf("ConfirmWithin needs a time above zero, not %v", d))
 		}
 	})
+}
+
+func (o *options) refuseNoFunction(missing bool) {
+	if missing {
+		o.Refuse(errors.New("the function is nil"))
+	}
 }

@@ -29,7 +29,7 @@ type fieldEdit[Operation any] struct {
 // [Model.Modify]. It needs Ablo 0.67 and Ablo's own storage, and otherwise gives [ErrNotFound] or a refusal.
 func (m *Model[T]) Increment(ctx context.Context, id string, counter CounterField[T], amount int64, opts ...WriteOption) (Receipt, error) {
 	name := counter.Name()
-	return m.editField(ctx, id, name, opts, func(editID string, side CallOption) (Fields, error) {
+	return m.editField(ctx, id, name, editTag(name, amount), collect(opts), func(editID string, side CallOption) (Fields, error) {
 		history, err := m.CounterHistory(ctx, id, name, side)
 		edit := fieldEdit[int64]{editID, history.Base.Epoch, history.Base.Version + int64(len(history.Edits)), amount}
 		if err != nil || amount == 0 {
@@ -45,7 +45,9 @@ func (m *Model[T]) Increment(ctx context.Context, id string, counter CounterFiel
 // Otherwise it is like [Model.Increment].
 func (m *Model[T]) EditText(ctx context.Context, id string, text TextField[T], change func(old string) (string, error), opts ...WriteOption) (Receipt, error) {
 	name := text.Name()
-	return m.editField(ctx, id, name, opts, func(editID string, side CallOption) (Fields, error) {
+	o := collect(opts)
+	o.refuseNoFunction(change == nil)
+	return m.editField(ctx, id, name, editTag(name, 0), o, func(editID string, side CallOption) (Fields, error) {
 		history, err := m.TextHistory(ctx, id, name, side)
 		if err != nil {
 			return nil, err
@@ -75,13 +77,16 @@ func (m *Model[T]) EditText(ctx context.Context, id string, text TextField[T], c
 	})
 }
 
+// editTag marks an edit in its commit record, so that a key used again for another field or amount is noticed.
+func editTag(field string, amount int64) string {
+	return fmt.Sprintf("edit-%.8x-", sha256.Sum256(fmt.Appendf(nil, "%d %s", amount, field)))
+}
+
 // editField sends the edit that build returns, which is nil if there is nothing to change.
-func (m *Model[T]) editField(ctx context.Context, id, name string, opts []WriteOption, build func(editID string, side CallOption) (Fields, error)) (receipt Receipt, err error) {
-	o := collect(opts)
+func (m *Model[T]) editField(ctx context.Context, id, name, tag string, o options, build func(editID string, side CallOption) (Fields, error)) (receipt Receipt, err error) {
 	o.refuseOwnGuard("an edit of a field")
 	o.Refuse(cmp.Or(m.checkRow(id), checkFieldName(name)))
 	side := callOption(func(read *options) { read.Options = o.ForSideCall() })
-	tag := fmt.Sprintf("edit-%.8x-", sha256.Sum256([]byte(name)))
 	w := m.client.newWrite(o)
 	err = w.untilFresh(ctx, contest{
 		round: func(w *write) error {

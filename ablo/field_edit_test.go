@@ -150,3 +150,30 @@ func TestTransactionReadsARowThatItHasEdited(t *testing.T) {
 		}
 	})
 }
+
+func TestIncrementNoticesItsKeyUnderAnotherAmount(t *testing.T) {
+	onNote(t, func(sim *ablotest.Server, notes *ablo.Model[note]) {
+		for _, c := range []struct {
+			amount int64
+			want   error
+		}{{1, nil}, {1, ablo.ErrAlreadyApplied}, {7, ablo.ErrKeyReused}} {
+			_, err := notes.Increment(context.Background(), "n", noteViews, c.amount, ablo.IdempotencyKey("job"))
+			wantIs(t, err, c.want)
+		}
+		if views, _ := storedNote(sim); views != 1 {
+			t.Errorf("%d views, want 1", views)
+		}
+	})
+}
+
+func TestNilFunctionIsRefused(t *testing.T) {
+	onNote(t, func(sim *ablotest.Server, notes *ablo.Model[note]) {
+		ctx := context.Background()
+		_, err := notes.EditText(ctx, "n", noteBody, nil)
+		wantIs(t, err, ablo.ErrInvalid)
+		_, err = notes.Modify(ctx, "n", nil)
+		wantIs(t, err, ablo.ErrInvalid)
+		_, err = sim.Client().Transact(ctx, nil)
+		wantIs(t, err, ablo.ErrInvalid)
+	})
+}

@@ -10,6 +10,8 @@ import (
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 )
 
+var errUnusableField = errors.New("it cannot be used")
+
 var errNoField = errors.New("it is the zero value: make a field with FieldOf")
 
 // field is what the parts of a typed field share. It is nil in a field's zero value.
@@ -46,10 +48,8 @@ func (v refusedValue) MarshalJSON() ([]byte, error) { return nil, v.err }
 // checked returns a value as the field stores it, or a refusedValue.
 func (f *field) checked(value any) any {
 	switch enum, isEnum := value.(interface{ Valid() bool }); {
-	case f == nil:
-		return refusedValue{errNoField}
-	case f.err != nil:
-		return refusedValue{f.err}
+	case f == nil || f.err != nil:
+		return refusedValue{errUnusableField} // its name gives the reason
 	// A string constant converts to any enum type, so the compiler lets a misspelt one pass.
 	case isEnum && reflect.ValueOf(value).Kind() != reflect.Pointer && !enum.Valid():
 		return refusedValue{fmt.Errorf("%#v is not a valid %T", value, value)}
@@ -122,7 +122,8 @@ func (c comparisons[T, V]) Gt(value V) Clause { return c.ordered(Gt, value) }
 // Ge matches rows in which the field is at least value.
 func (c comparisons[T, V]) Ge(value V) Clause { return c.ordered(Ge, value) }
 
-// ordered refuses a number that is stored as text, such as a decimal, since the server would put "10" before "9".
+// ordered refuses a number that is stored as text, such as a decimal.
+// Guess: the server compares a string field as text, and would put "10" before "9".
 func (c comparisons[T, V]) ordered(clause func(field string, value any) Clause, value V) Clause {
 	made := on[T](clause(c.f.name(), c.f.checked(value)))
 	text, isText := bytes.CutPrefix(made.operand, []byte(`"`))

@@ -33,6 +33,7 @@ import (
 func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error, opts ...WriteOption) (Row[T], error) {
 	o := collect(opts)
 	o.refuseOwnGuard("Modify")
+	o.refuseNoFunction(change == nil)
 	// Options speak of one request, so a call that has any does not share one.
 	call := modification[T]{model: m, id: id, change: change}
 	call.seat = m.client.turns().Join(lease.RowOf(m.name, id), m.client.pipe.Settings(), len(opts) == 0)

@@ -47,6 +47,7 @@ func refuseInTransaction(ctx context.Context) error {
 func (c *Client) Transact(ctx context.Context, work func(context.Context, *Tx) error, opts ...WriteOption) (Receipt, error) {
 	o := collect(opts)
 	o.refuseOwnGuard("Transact")
+	o.refuseNoFunction(work == nil)
 	var (
 		receipt Receipt
 		tx      *Tx // of the latest round

@@ -15,11 +15,11 @@ func FuzzSchema(f *testing.F) {
 		if err != nil {
 			return
 		}
-		models, err := planModels(schema.Models, nil)
+		models, err := planModels(schema.Models, config{}, imports{})
 		if err != nil || assignNames(models) != nil {
 			return
 		}
-		code, err := generate(schema.Models, "models", nil)
+		code, err := generate(schema.Models, config{pkg: "models"})
 		if err != nil {
 			t.Fatalf("an accepted schema gives no Go: %v", err)
 		}
@@ -29,7 +29,7 @@ func FuzzSchema(f *testing.F) {
 		}
 		constructors := 0
 		for node := range ast.Preorder(parsed) {
-			if _, ok := node.(*ast.FuncDecl); ok {
+			if function, ok := node.(*ast.FuncDecl); ok && function.Recv == nil {
 				constructors++
 			}
 		}
