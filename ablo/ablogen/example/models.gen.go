@@ -19,8 +19,8 @@ type Order struct {
 	Views   int64    `json:"views" ablo:"counter"`
 }
 
-// NewOrderModel returns the model "orders".
-func NewOrderModel(c *ablo.Client) *ablo.Model[Order] {
+// NewOrderModel returns the model "orders". It is generic so that the model is compiled only where it is used.
+func NewOrderModel[C *ablo.Client](c C) *ablo.Model[Order] {
 	return ablo.NewModel[Order](c, "orders")
 }
 
@@ -64,8 +64,8 @@ type Task struct {
 	Urgent   bool            `json:"urgent"`
 }
 
-// NewTaskModel returns the model "tasks".
-func NewTaskModel(c *ablo.Client) *ablo.Model[Task] {
+// NewTaskModel returns the model "tasks". It is generic so that the model is compiled only where it is used.
+func NewTaskModel[C *ablo.Client](c C) *ablo.Model[Task] {
 	return ablo.NewModel[Task](c, "tasks")
 }
 
@@ -160,8 +160,8 @@ type WeatherReport struct {
 	TakenAt time.Time          `json:"takenAt,omitzero"`
 }
 
-// NewWeatherReportModel returns the model "weatherReports".
-func NewWeatherReportModel(c *ablo.Client) *ablo.Model[WeatherReport] {
+// NewWeatherReportModel returns the model "weatherReports". It is generic so that the model is compiled only where it is used.
+func NewWeatherReportModel[C *ablo.Client](c C) *ablo.Model[WeatherReport] {
 	return ablo.NewModel[WeatherReport](c, "weatherReports")
 }
 
