@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -95,6 +96,22 @@ func (c *Claim[T]) Refresh(ctx context.Context, opts ...CallOption) (Row[T], err
 		return Row[T]{}, err
 	}
 	return c.Row(), nil
+}
+
+// JSON returns the whole row, with the claim's own writes applied and the fields
+// that T lacks. It makes a request only if a write left the row in doubt. A row
+// that was deleted gives [ErrNotFound].
+func (c *Claim[T]) JSON(ctx context.Context) (json.RawMessage, error) {
+	if err := c.lock(ctx); err != nil {
+		return nil, err
+	}
+	defer c.unlock()
+	if c.behind {
+		if err := c.read(ctx, pipeline.Options{}); err != nil {
+			return nil, err
+		}
+	}
+	return bytes.Clone(c.stored.Load().Data), nil
 }
 
 // refreshUnlocked keeps what it read only if no write has stored a row meanwhile, since that may be newer.

@@ -106,6 +106,7 @@ func (l Log) Watch(ctx context.Context, start Start, filter LogFilter, opts ...C
 			return yield(change, err)
 		}
 		for r.catchUp(ctx, active) {
+			FeedTraceFrom(ctx).CaughtUp(r.askedAt)
 			_ = pipeline.Sleep(ctx, pauses.Next()) // the next request reports an ended context
 		}
 	}

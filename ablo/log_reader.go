@@ -26,9 +26,10 @@ type logReader struct {
 	cursor   string // for FromNow, empty until pin has asked the server
 	position int64  // nothing at or below it is yielded
 	last     landmark
-	oriented bool // the start has been checked against the log
-	patient  bool // outages are waited out, not returned
-	heard    bool // the server has answered at least once
+	askedAt  time.Time // when the latest page was asked for
+	oriented bool      // the start has been checked against the log
+	patient  bool      // outages are waited out, not returned
+	heard    bool      // the server has answered at least once
 }
 
 func (l Log) reader(start Start, filter LogFilter, opts []CallOption) *logReader {
@@ -124,10 +125,11 @@ func (r *logReader) nextPage(ctx context.Context) (logPage, error) {
 	if err != nil {
 		return logPage{}, err
 	}
+	askedAt := r.askedAt // the check may ask for pages of its own
 	if err := check(ctx, page); err != nil {
 		return logPage{}, err
 	}
-	r.oriented = true
+	r.oriented, r.askedAt = true, askedAt
 	if reached, _ := cursorPosition(page.next); page.more && reached <= r.position && from != r.cursor {
 		return r.pageAfter(ctx, r.cursor) // the page held only entries that were already seen
 	}
@@ -161,6 +163,7 @@ func (r *logReader) page(ctx context.Context, params api.ListLogEntriesParams) (
 	sized.Limit = cmp.Or(params.Limit, &r.pageSize)
 	err = r.persist(ctx, func() (final bool, err error) {
 		final = r.options.Err != nil
+		r.askedAt = time.Now()
 		req := built(api.NewListLogEntriesRequest(r.client.pipe.Server(), &sized))
 		_, err = r.client.pipe.Send(ctx, pipeline.Call{Request: req, Options: r.options.Options, Accept: func(reply pipeline.Reply) (err error) {
 			page, err = decodeLogPage(reply.Body)

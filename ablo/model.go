@@ -37,6 +37,8 @@ type Model[T any] struct {
 	// contended is set once a Modify has been stale. From then on it guards only
 	// the fields that T sees, which makes a longer request.
 	contended atomic.Bool
+	// checkAsTyped is the checkClause of the model that Raw made this one from.
+	checkAsTyped func(Clause) error
 }
 
 // NewModel returns the model with the given key in the schema, such as "tasks".
@@ -47,6 +49,16 @@ func NewModel[T any](c *Client, name string) *Model[T] {
 
 // Name returns the model's key in the schema.
 func (m *Model[T]) Name() string { return m.name }
+
+// Client returns the client that the model was made with.
+func (m *Model[T]) Client() *Client { return m.client }
+
+// Raw returns the same model with rows left as JSON. It takes the clauses of T's typed fields.
+func (m *Model[T]) Raw() *Model[json.RawMessage] {
+	raw := NewModel[json.RawMessage](m.client, m.name)
+	raw.checkAsTyped = m.checkClause
+	return raw
+}
 
 // Get reads one row. A missing row gives [ErrNotFound], and one that does not fit T a [*RowError].
 // Under a rate limit, concurrent calls without options share a request.

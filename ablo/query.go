@@ -53,15 +53,9 @@ func (q Query) params() (params api.ListModelRowsParams, err error) {
 	if q.PageSize < 0 || q.Offset < 0 || q.Limit < 0 {
 		return params, errors.New("the query's PageSize, Offset and Limit cannot be negative")
 	}
-	clauses := slices.Clip(q.Where)
-	switch q.State {
-	case AnyState:
-	case Live:
-		clauses = append(clauses, IsNull("archivedAt"))
-	case Archived:
-		clauses = append(clauses, IsNotNull("archivedAt"))
-	default:
-		return params, fmt.Errorf("the query's State %d is not AnyState, Live or Archived", q.State)
+	clauses, err := q.clauses()
+	if err != nil {
+		return params, err
 	}
 	where, err := encodeClauses(clauses)
 	if err != nil {
@@ -78,6 +72,19 @@ func (q Query) params() (params api.ListModelRowsParams, err error) {
 		params.Order = new(api.SortOrderDesc)
 	}
 	return params, nil
+}
+
+// clauses returns Where, and the clause that State stands for.
+func (q Query) clauses() ([]Clause, error) {
+	switch q.State {
+	case AnyState:
+		return q.Where, nil
+	case Live:
+		return append(slices.Clip(q.Where), IsNull("archivedAt")), nil
+	case Archived:
+		return append(slices.Clip(q.Where), IsNotNull("archivedAt")), nil
+	}
+	return nil, fmt.Errorf("the query's State %d is not AnyState, Live or Archived", q.State)
 }
 
 // Clause is one condition of a [Query]. Values are strings, numbers, booleans,
@@ -185,6 +192,9 @@ func encodeScalar(value any) (json.RawMessage, error) {
 
 // checkClause refuses a clause that was made for another model, or whose field is in the wrong case.
 func (m *Model[T]) checkClause(c Clause) error {
+	if m.checkAsTyped != nil {
+		return m.checkAsTyped(c)
+	}
 	if own := reflect.TypeFor[T](); c.rowType != nil && c.rowType != own && reflect.PointerTo(c.rowType) != own {
 		return fmt.Errorf("the clause on %q is for %v, and model %s has rows of %v: use its own fields, or a plain clause", c.field, c.rowType, m.name, own)
 	}

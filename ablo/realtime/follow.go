@@ -33,7 +33,7 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 	}
 	k.doubt.Store(true) // the log may have been restored while no socket was open
 	for {
-		before := s.position
+		before, askedAt := s.position, time.Now()
 		reply, err := k.ask(before)
 		if err != nil {
 			return err
@@ -60,6 +60,9 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 			if err := s.deliver(ctx, s.change(d), yield); err != nil {
 				return err
 			}
+		}
+		if !reply.behind && (len(reply.deltas) == 0 || reply.head != anyPosition && reply.head <= s.position) {
+			ablo.FeedTraceFrom(ctx).CaughtUp(askedAt)
 		}
 		if s.position > before { // the reply may have been one page of several
 			// The server refuses an ack of a position that this socket did not deliver.

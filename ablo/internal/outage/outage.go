@@ -9,6 +9,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
+	"github.com/surewrite/surewrite/ablo/internal/feedtrace"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -29,6 +30,7 @@ func (w *Waiter) Wait(ctx context.Context, pipe *pipeline.Pipeline, failure erro
 	}
 	wait := retryAfter + w.growth.NextBackOff()
 	pipe.LogOutage(ctx, wait, failure)
+	feedtrace.From(ctx).Failed(failure)
 	if err := pipeline.Sleep(ctx, wait); err != nil {
 		return fmt.Errorf("%w; then: %w", failure, err)
 	}

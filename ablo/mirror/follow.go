@@ -1,0 +1,195 @@
+package mirror
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/surewrite/surewrite/ablo"
+)
+
+const (
+	pageSize = 1000
+	// idsInQuery keeps the URL of a look-up short.
+	idsInQuery = 50
+)
+
+var errScopeChanged = errors.New("mirror: the key's sync groups changed")
+
+// follower turns the log into states that the mirror may show. It alone writes to the mirror.
+//
+// Only the end of the log is known to lie between two commits, so changes gather
+// in a draft until the feed has caught up. A row that is read may be newer than
+// the draft, which is therefore held until the next catch-up shows that it was not.
+type follower[T any] struct {
+	mirror *Mirror[T]
+	config config
+	raw    *ablo.Model[json.RawMessage]
+
+	open, held *draft[T] // held may be nil
+	position   int64
+	lastRead   time.Time // when the latest read of rows ended
+}
+
+func (f *follower[T]) run(ctx context.Context) {
+	waits := backoff.NewExponentialBackOff(backoff.WithMaxInterval(30*time.Second), backoff.WithMaxElapsedTime(0))
+	err := f.follow(ctx, waits)
+	for ctx.Err() == nil && f.outlasts(err) {
+		f.report(err)
+		select {
+		case <-ctx.Done():
+		case <-time.After(waits.NextBackOff()):
+		}
+		if err = f.list(ctx); err == nil {
+			err = f.follow(ctx, waits)
+		}
+	}
+	if ctx.Err() != nil {
+		err = fmt.Errorf("mirror: %w", context.Cause(ctx))
+	}
+	f.open, f.held = nil, nil
+	f.mirror.update(func() { f.mirror.status.Stopped = err })
+}
+
+// outlasts reports whether to list again after a failure. Until the first load, a refusal is Start's to return.
+func (f *follower[T]) outlasts(err error) bool {
+	loaded := !f.mirror.asOf.IsZero()
+	return !errors.Is(err, ErrTooManyRows) && (loaded || errors.Is(err, ablo.ErrLogRestored) || errors.Is(err, errScopeChanged))
+}
+
+func (f *follower[T]) report(err error) { f.mirror.update(func() { f.mirror.status.LastError = err }) }
+
+// list drafts the replacement of every row. Its pages are of different moments, which replaying the log evens out.
+func (f *follower[T]) list(ctx context.Context) error {
+	f.open, f.held = newDraft[T](), nil
+	for id := range f.mirror.rows {
+		f.open.rows[id] = drafted[T]{}
+	}
+	for id := range f.mirror.misfits {
+		f.open.rows[id] = drafted[T]{}
+	}
+	query, count, first := f.config.query, 0, true
+	// The id never changes, so no row can move past the cursor unseen.
+	query.OrderBy, query.PageSize = "id", pageSize
+	for page, err := range f.raw.Pages(ctx, query) {
+		if err != nil {
+			return err
+		}
+		if first {
+			f.position, first = page.Stamp, false
+		}
+		for _, row := range page.Rows {
+			f.open.rows[row.ID] = f.decode(ctx, row)
+		}
+		count += len(page.Rows)
+		if err := f.checkSize(count); err != nil {
+			return err
+		}
+		f.config.progress(count)
+	}
+	f.lastRead = time.Now()
+	return nil
+}
+
+func (f *follower[T]) checkSize(rows int) error {
+	if rows > f.config.maxRows {
+		return fmt.Errorf("%w: %s has more than %d that match: narrow Where, or raise MaxRows", ErrTooManyRows, f.raw.Name(), f.config.maxRows)
+	}
+	return nil
+}
+
+// follow returns why the feed ended.
+func (f *follower[T]) follow(outer context.Context, waits backoff.BackOff) error {
+	ctx, stop := context.WithCancelCause(outer)
+	defer stop(nil)
+	ctx = ablo.WithFeedTrace(ctx, ablo.FeedTrace{Failed: f.report, CaughtUp: func(asOf time.Time) {
+		waits.Reset()
+		switch err := f.caughtUp(ctx, asOf); {
+		case errors.Is(err, ErrTooManyRows):
+			stop(err)
+		case err != nil:
+			f.report(err) // the next catch-up tries again
+		}
+	}})
+	for change, err := range f.config.source(ctx, f.position) {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err == nil {
+			err = f.apply(ctx, change)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return errors.New("mirror: the source ended")
+}
+
+func (f *follower[T]) caughtUp(ctx context.Context, asOf time.Time) error {
+	if !asOf.After(f.lastRead) {
+		return nil // a row that was read may be ahead of the feed
+	}
+	if held := f.held; held != nil && held.overtaken {
+		f.open, f.held = held.absorb(f.open), nil
+	} else if held != nil {
+		f.held = nil
+		if err := f.publish(held); err != nil {
+			return err
+		}
+	}
+	unread := f.open.unread()
+	if err := f.read(ctx, unread); err != nil {
+		return err
+	}
+	closed := f.open
+	closed.position, closed.asOf, f.open = f.position, asOf, newDraft[T]()
+	if len(unread) == 0 {
+		return f.publish(closed)
+	}
+	f.held = closed
+	return nil
+}
+
+// read asks the server which of some rows match, and what they hold. On an error the draft is as it was.
+func (f *follower[T]) read(ctx context.Context, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	found := map[string]drafted[T]{}
+	for some := range slices.Chunk(ids, idsInQuery) {
+		query := ablo.Query{Where: append(slices.Clip(f.config.query.Where), ablo.In("id", some...))}
+		for row, err := range f.raw.All(ctx, query) {
+			if err != nil {
+				return err
+			}
+			found[row.ID] = f.decode(ctx, row)
+		}
+	}
+	for _, id := range ids {
+		row := found[id]
+		row.wasRead = true
+		f.open.rows[id] = row
+	}
+	f.lastRead = time.Now()
+	return nil
+}
+
+func (f *follower[T]) publish(d *draft[T]) error {
+	m := f.mirror
+	if err := f.checkSize(d.sizeOver(m.rows)); err != nil {
+		return err
+	}
+	m.update(func() {
+		for id, row := range d.rows {
+			m.put(id, row)
+		}
+		m.asOf = d.asOf
+		m.status = Status{Position: d.position, LastContact: time.Now()}
+	})
+	return nil
+}

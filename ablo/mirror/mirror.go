@@ -1,0 +1,183 @@
+// Package mirror keeps a local copy of a model's rows up to date.
+//
+//	view, err := mirror.Start(ctx, tasks, mirror.Where(TaskFields.Status.Eq(TaskStatusTodo)))
+//	if err != nil {
+//		return err
+//	}
+//	row, ok := view.Get(id) // no request
+//
+// The copy moves from one state that the server had to another, so it never shows half a commit.
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo"
+)
+
+// ErrTooManyRows means that more rows match than [MaxRows] allows. The mirror stops.
+var ErrTooManyRows = errors.New("mirror: too many rows")
+
+// Mirror is a copy of a model's rows. It is safe for concurrent use, and every row that it returns is the caller's own.
+type Mirror[T any] struct {
+	model  *ablo.Model[T]
+	detach func(ablo.Row[T]) ablo.Row[T]
+
+	mu      sync.RWMutex
+	rows    map[string]stored[T]
+	misfits map[string]error
+	status  Status
+	// asOf is a time before which every change is reflected.
+	asOf time.Time
+	// moved is closed and replaced when the above change.
+	moved   chan struct{}
+	readers map[*backlog[T]]bool
+}
+
+// stored is a row without its id, which the map has.
+type stored[T any] struct {
+	data  T
+	stamp int64
+}
+
+func (s stored[T]) row(id string) ablo.Row[T] {
+	return ablo.Row[T]{ID: id, Data: s.data, Stamp: s.stamp}
+}
+
+// Status tells how current a mirror is.
+type Status struct {
+	// Position is a log position through which every change is reflected.
+	Position int64
+	// LastContact is when the server last showed the end of its log. In a quiet hour it stays recent.
+	LastContact time.Time
+	// LastError is the failure that the mirror is waiting out, or nil once it is current again.
+	LastError error
+	// Stopped is why the rows no longer change: the end of the context, or [ErrTooManyRows].
+	Stopped error
+	// Misfits has an [*ablo.RowError], by id, for each row that is left out since it does not fit T.
+	Misfits map[string]error
+}
+
+// Start lists the rows, and returns once they are loaded and current. The
+// mirror then follows the log until ctx ends, and waits out any failure.
+func Start[T any](ctx context.Context, model *ablo.Model[T], opts ...Option) (*Mirror[T], error) {
+	config, err := configure(model.Client(), model.Name(), opts)
+	if err != nil {
+		return nil, err
+	}
+	m := &Mirror[T]{
+		model: model, detach: detacher[T](), moved: make(chan struct{}),
+		rows: map[string]stored[T]{}, misfits: map[string]error{}, readers: map[*backlog[T]]bool{},
+	}
+	f := &follower[T]{mirror: m, config: config, raw: model.Raw()}
+	if err := f.list(ctx); err != nil {
+		return nil, err
+	}
+	go f.run(ctx)
+	if err := m.await(context.WithoutCancel(ctx), func() bool { return !m.asOf.IsZero() }); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// Get returns a row, and whether the mirror has it.
+func (m *Mirror[T]) Get(id string) (ablo.Row[T], bool) {
+	m.mu.RLock()
+	row, ok := m.rows[id]
+	m.mu.RUnlock()
+	if !ok {
+		return ablo.Row[T]{}, false
+	}
+	return m.detach(row.row(id)), true
+}
+
+// Len returns the number of rows.
+func (m *Mirror[T]) Len() int {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return len(m.rows)
+}
+
+// All ranges over the rows as they are when the loop starts, in no order.
+func (m *Mirror[T]) All() iter.Seq[ablo.Row[T]] {
+	return func(yield func(ablo.Row[T]) bool) {
+		m.mu.RLock()
+		rows := slices.Grow([]ablo.Row[T](nil), len(m.rows))
+		for id, row := range m.rows {
+			rows = append(rows, row.row(id))
+		}
+		m.mu.RUnlock()
+		for _, row := range rows {
+			if !yield(m.detach(row)) {
+				return
+			}
+		}
+	}
+}
+
+// Status returns how current the mirror is.
+func (m *Mirror[T]) Status() Status {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	status := m.status
+	status.Misfits = maps.Clone(m.misfits)
+	return status
+}
+
+// WaitFor returns once the mirror reflects a log position, such as a receipt's
+// LastSyncID. For 0, which is no position, it waits for every change made before the call.
+func (m *Mirror[T]) WaitFor(ctx context.Context, position int64) error {
+	var reached, written bool
+	for {
+		since := time.Now()
+		err := m.await(ctx, func() bool {
+			reached = position > 0 && m.status.Position >= position
+			return reached || m.asOf.After(since)
+		})
+		if err != nil || reached || written || position <= 0 {
+			return err
+		}
+		// The mirror never sees a change to another model. Once the log has passed it, being current is enough.
+		page, err := m.model.Raw().List(ctx, ablo.Query{PageSize: 1})
+		if err != nil {
+			return fmt.Errorf("mirror: read the log's position: %w", err)
+		}
+		written = page.Stamp >= position
+	}
+}
+
+// await waits until done, which is called under the read lock, or until the mirror stops.
+func (m *Mirror[T]) await(ctx context.Context, done func() bool) error {
+	for {
+		m.mu.RLock()
+		finished, stopped, moved := done(), m.status.Stopped, m.moved
+		m.mu.RUnlock()
+		if finished {
+			return nil
+		}
+		if stopped != nil {
+			return stopped
+		}
+		select {
+		case <-moved:
+		case <-ctx.Done():
+			return fmt.Errorf("mirror: %w", context.Cause(ctx))
+		}
+	}
+}
+
+// update changes the mirror under its lock, and wakes all who wait.
+func (m *Mirror[T]) update(change func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change()
+	close(m.moved)
+	m.moved = make(chan struct{})
+}
