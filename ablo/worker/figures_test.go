@@ -1,0 +1,52 @@
+package worker_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/worker"
+)
+
+// These are benchmarks in virtual time, which synctest offers only to tests.
+var figures = flag.Bool("figures", false, "print the figures of docs/worker.md")
+
+func TestFigures(t *testing.T) {
+	if !*figures {
+		t.Skip("pass -figures")
+	}
+	for _, size := range []struct{ tasks, clients int }{{2000, 4}, {2000, 16}, {20_000, 4}} {
+		requests, took := drain(t, size.tasks, size.clients)
+		t.Logf("%d tasks, %d clients: %.2f requests a task, %v", size.tasks, size.clients, requests, took)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		sim, started := seeded(0), make(chan time.Time)
+		start(t, &link{sim: sim}, worker.Config{Query: open}, func(ctx context.Context, c *claim) error {
+			started <- time.Now()
+			return finish(ctx, c)
+		})
+		time.Sleep(time.Minute)
+		t.Logf("an idle pool: %d requests in a minute", sim.RequestCount())
+		var slowest time.Duration
+		for i := range 50 {
+			time.Sleep(5*time.Second + time.Duration(i)*11*time.Millisecond)
+			sim.Seed("tasks", task{ID: fmt.Sprint("t", i), Status: "todo"})
+			created := time.Now()
+			slowest = max(slowest, (<-started).Sub(created))
+		}
+		t.Logf("a new task starts within %v", slowest)
+	})
+	synctest.Test(t, func(t *testing.T) {
+		sim := seeded(0)
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+		defer cancel()
+		for range (&link{sim: sim}).tasks().Watch(ctx, ablo.FromNow()) {
+			break
+		}
+		t.Logf("a Watch: %d requests in a minute", sim.RequestCount())
+	})
+}

@@ -1,0 +1,184 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo"
+)
+
+const (
+	// tick is how often a pool with rows in hand looks for what has become due.
+	tick = 50 * time.Millisecond
+	// patience is how long a process stays idle before it takes rows from another's share.
+	patience = 500 * time.Millisecond
+	// scatterTime is how long, after a lost race, rows are picked at random from the first scatterSpan.
+	scatterTime, scatterSpan = 300 * time.Millisecond, 1000
+)
+
+// pool decides which row to try next. One goroutine owns its state. The others, which make the requests, post to it.
+type pool struct {
+	config Config
+	rows   *ablo.Model[json.RawMessage]
+	dates  *ablo.Model[dated]
+	fleet  *fleet
+	queue  queue
+	finder finder
+	census census
+
+	inbox   chan func()
+	helpers sync.WaitGroup
+	busy    int
+	fatal   error
+
+	scatterUntil time.Time
+	// stealFrom is when this process, if it finds no row of its own until then, turns to the others'.
+	stealFrom time.Time
+}
+
+func newPool(rows *ablo.Model[json.RawMessage], config Config) *pool {
+	return &pool{
+		config: config, rows: rows, dates: ablo.NewModel[dated](rows.Client(), rows.Name()), fleet: newFleet(),
+		inbox: make(chan func(), 256),
+		queue: queue{
+			byID: map[string]*candidate{}, held: map[string]*candidate{}, descending: config.Query.Desc,
+			due: make(chan *candidate), closed: make(chan struct{}),
+		},
+	}
+}
+
+// post runs f on the pool's goroutine, unless ctx ends first.
+func (p *pool) post(ctx context.Context, f func()) {
+	select {
+	case p.inbox <- func() {
+		if ctx.Err() == nil {
+			f()
+		}
+	}:
+	case <-ctx.Done():
+	}
+}
+
+func (p *pool) run(ctx context.Context, try func(job) result) error {
+	taking, stopTaking := context.WithCancel(ctx)
+	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWorking()
+	results := make(chan result)
+	p.startFinding(taking)
+	for taking.Err() == nil && p.fatal == nil {
+		p.scanIfHungry()
+		p.countIfDue(taking)
+		for c := p.next(); c != nil; c = p.next() {
+			p.queue.enter(c, running)
+			p.busy++
+			j := job{id: c.id, failures: c.failures, taking: taking, working: working}
+			go func() { results <- try(j) }()
+		}
+		p.await(taking, results)
+	}
+	stopTaking()
+	p.queue.close()
+	grace := time.AfterFunc(p.config.Grace, stopWorking)
+	defer grace.Stop()
+	for range p.busy {
+		<-results
+	}
+	p.helpers.Wait()
+	if p.fatal != nil {
+		return fmt.Errorf("worker: %w", p.fatal)
+	}
+	return nil
+}
+
+// await handles the next thing that happens.
+func (p *pool) await(ctx context.Context, results <-chan result) {
+	wait := time.Second
+	if len(p.queue.ready) > 0 || p.census.wanted {
+		wait = tick
+	}
+	select {
+	case r := <-results:
+		p.finish(r)
+	case c := <-p.queue.due:
+		if p.queue.byID[c.id] == c && c.state == waiting {
+			p.queue.schedule(c)
+		}
+	case f := <-p.inbox:
+		f()
+		for range len(p.inbox) { // all of a page counts before the best row is picked
+			(<-p.inbox)()
+		}
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
+}
+
+func (p *pool) finish(r result) {
+	p.busy--
+	c := p.queue.byID[r.id]
+	c.failures, c.notBefore = r.failures, r.notBefore
+	if r.raced {
+		p.scatterUntil, p.census.wanted = time.Now().Add(scatterTime), true
+	}
+	if p.fleet.see(r.rival) {
+		p.divide()
+	}
+	switch {
+	case r.fatal != nil:
+		p.fatal = r.fatal
+	case r.held:
+		p.queue.enter(c, held)
+	case c.again || !r.notBefore.IsZero():
+		p.queue.schedule(c)
+	default:
+		p.queue.detach(c)
+	}
+	c.again = false
+}
+
+// divide works out which candidates are this process's, after the fleet has changed.
+func (p *pool) divide() {
+	for id, c := range p.queue.byID {
+		c.mine = p.fleet.owns(id)
+	}
+}
+
+// next returns the row to start now, or nil.
+func (p *pool) next() *candidate {
+	if p.busy >= p.config.Concurrency {
+		return nil
+	}
+	now := time.Now()
+	if own := p.pick(now.Before(p.scatterUntil), func(c *candidate) bool { return c.mine }); own != nil {
+		p.stealFrom = time.Time{}
+		return own
+	}
+	if p.stealFrom.IsZero() {
+		p.stealFrom = now.Add(patience + rand.N(patience))
+	}
+	if now.Before(p.stealFrom) || now.Before(p.scatterUntil) {
+		return nil
+	}
+	return p.pick(true, func(c *candidate) bool { return now.Sub(c.since) > patience })
+}
+
+// pick returns the first ready row that is eligible, or if scatter is set any of the first few.
+func (p *pool) pick(scatter bool, eligible func(*candidate) bool) (picked *candidate) {
+	seen := 0
+	for i, c := range p.queue.ready {
+		if picked != nil && (!scatter || i >= scatterSpan) {
+			break
+		}
+		if eligible(c) {
+			seen++
+			if rand.N(seen) == 0 {
+				picked = c
+			}
+		}
+	}
+	return picked
+}

@@ -1,0 +1,96 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo"
+)
+
+// maxErrorBytes keeps a stack trace or a quoted reply from swelling the row.
+const maxErrorBytes = 2000
+
+// never is when a row that was given up is due.
+var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// record is what a row, or an update of one, says about its tries and its place in the order.
+type record struct {
+	attempts  int
+	notBefore time.Time
+	failure   error // only written
+	// mentioned says that the data has Attempts or NextTry.
+	mentioned  bool
+	rank       json.RawMessage // the value of the query's OrderBy
+	unreadable error
+}
+
+func (p *pool) readRecord(data json.RawMessage) (r record) {
+	names := p.config.Fields
+	if names.Attempts == "" && names.NextTry == "" && p.config.Query.OrderBy == "" {
+		return r
+	}
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(data, &fields) // data that is no object has no record
+	r.rank = fields[p.config.Query.OrderBy]
+	if value, ok := fields[names.NextTry]; ok {
+		r.mentioned = true
+		r.notBefore, r.unreadable = p.readDate(value)
+	}
+	if value, ok := fields[names.Attempts]; ok {
+		r.mentioned = true
+		r.unreadable = errors.Join(r.unreadable, json.Unmarshal(value, &r.attempts))
+	}
+	if r.unreadable != nil {
+		r.unreadable = fmt.Errorf("the row's Attempts or NextTry cannot be read: %w", r.unreadable)
+	}
+	if r.attempts >= p.config.MaxAttempts {
+		r.notBefore = never
+	}
+	return r
+}
+
+// dated lets the client read a date, since it knows the forms that Ablo's databases write.
+type dated struct {
+	At time.Time `json:"at"`
+}
+
+func (p *pool) readDate(value json.RawMessage) (time.Time, error) {
+	row := fmt.Appendf(nil, `{"at":%s}`, value)
+	event, _, err := p.dates.Event(context.Background(), ablo.Change{Op: ablo.ChangeCreate, Model: p.dates.Name(), Data: row})
+	if err != nil {
+		return time.Time{}, err
+	}
+	return event.After.At, nil
+}
+
+// recordPatch returns the update that gives a row its record. A finished row loses its last error too.
+func (p *pool) recordPatch(row json.RawMessage, r record, finished bool) ablo.Fields {
+	names, patch := p.config.Fields, ablo.Fields{}
+	if row == nil || names == (Fields{}) {
+		return nil
+	}
+	var stored ablo.Fields
+	_ = json.Unmarshal(row, &stored) // the claim has read it as an object
+	set := func(name string, value any) {
+		if name != "" && stored[name] != value {
+			patch[name] = value
+		}
+	}
+	set(names.Attempts, float64(r.attempts))
+	if r.notBefore.IsZero() {
+		set(names.NextTry, nil)
+	} else {
+		set(names.NextTry, r.notBefore.UTC())
+	}
+	if r.failure != nil {
+		text := r.failure.Error()
+		set(names.LastError, strings.ToValidUTF8(strings.ReplaceAll(text[:min(len(text), maxErrorBytes)], "\x00", ""), "\uFFFD"))
+	} else if finished && stored[names.LastError] != nil {
+		set(names.LastError, "")
+	}
+	return patch
+}

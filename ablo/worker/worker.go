@@ -1,0 +1,123 @@
+// Package worker runs a handler on each row that matches a query.
+//
+//	err := worker.Run(ctx, tasks, worker.Config{Query: open, Concurrency: 16},
+//		func(ctx context.Context, claim *ablo.Claim[Task]) error {
+//			_, err := claim.Update(ctx, tasks.Patch(TaskFields.Status.Set(TaskStatusDone)))
+//			return err
+//		})
+//
+// Any number of processes may run the same pool. A row is with one handler at a
+// time, and is finished once it no longer matches.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo"
+)
+
+// Config describes a pool. Every field is optional.
+type Config struct {
+	// Query selects the rows that need work, and the order to take them in. It cannot have a Cursor, Offset or Limit.
+	Query ablo.Query
+	// Concurrency is how many handlers run at once in this process, 1 by default.
+	Concurrency int
+	// Timeout ends a handler's context after this long. By default there is no limit.
+	Timeout time.Duration
+	// Grace is how long handlers may go on after Run's context has ended, 30 seconds by default.
+	Grace time.Duration
+	// TTL is how long the rows of a dead process stay blocked, a minute by default. See [ablo.TTL].
+	TTL time.Duration
+	// Fields names where a row keeps its failures. Without them, each process remembers its own.
+	Fields Fields
+	// MaxAttempts gives a row up after this many tries, 25 by default. It needs Fields.Attempts.
+	MaxAttempts int
+	// Backoff returns the wait after a row's nth failure. The default doubles from a second to an hour, with jitter.
+	Backoff func(failures int) time.Duration
+	// Logger gets a line for each failure. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// Fields names the fields of a row that the pool writes. Each is optional. They are reset when the row is finished.
+type Fields struct {
+	// Attempts is a number, raised before each try so that a try that kills its process counts.
+	// Set it to 0 to revive a row that was given up.
+	Attempts string
+	// NextTry is an optional date before which the row is left alone. Set it to schedule a row.
+	NextTry string
+	// LastError is text: the handler's latest error.
+	LastError string
+}
+
+// Run handles rows until ctx ends. It then takes no more, gives its handlers
+// the grace time, cancels them, waits for them to return, and returns nil. It
+// returns an error sooner if the query, the key or the config cannot work.
+//
+// A handler writes through its claim, which Run releases. If it fails, panics or
+// leaves its row matching, the row is tried again later. It may run more than once for a row.
+func Run[T any](ctx context.Context, model *ablo.Model[T], config Config, handle func(context.Context, *ablo.Claim[T]) error) error {
+	if err := config.check(); err != nil {
+		return fmt.Errorf("worker: %w: %w", ablo.ErrInvalid, err)
+	}
+	if handle == nil {
+		return fmt.Errorf("worker: %w: the handler is nil", ablo.ErrInvalid)
+	}
+	config = config.withDefaults()
+	config.Logger = config.Logger.With("model", model.Name())
+	p := newPool(model.Raw(), config)
+	jobs := jobs[T]{model: model, pool: p, handle: handle}
+	return p.run(ctx, jobs.try)
+}
+
+func (c Config) check() error {
+	f := c.Fields
+	switch {
+	case c.Query.Cursor != "" || c.Query.Offset != 0 || c.Query.Limit != 0:
+		return errors.New("a pool takes every row that matches, so its query has no Cursor, Offset or Limit")
+	case c.Concurrency < 0 || c.Timeout < 0 || c.Grace < 0 || c.TTL < 0 || c.MaxAttempts < 0:
+		return errors.New("the config has a negative number or time")
+	case c.MaxAttempts > 0 && f.Attempts == "":
+		return errors.New("MaxAttempts needs Fields.Attempts, where all processes can count")
+	case f.Attempts != "" && (f.Attempts == f.NextTry || f.Attempts == f.LastError), f.NextTry != "" && f.NextTry == f.LastError:
+		return errors.New("two of the Fields have one name")
+	}
+	return nil
+}
+
+func (c Config) withDefaults() Config {
+	c.Concurrency = cmp.Or(c.Concurrency, 1)
+	c.Grace = cmp.Or(c.Grace, 30*time.Second)
+	c.TTL = cmp.Or(c.TTL, time.Minute)
+	c.MaxAttempts = cmp.Or(c.MaxAttempts, 25)
+	c.Query.PageSize = cmp.Or(c.Query.PageSize, 500)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.Backoff == nil {
+		c.Backoff = doubling
+	}
+	return c
+}
+
+func doubling(failures int) time.Duration {
+	return jittered(min(time.Second<<min(max(failures-1, 0), 12), time.Hour))
+}
+
+func jittered(d time.Duration) time.Duration { return d + rand.N(d/4+1) }
+
+// Snooze returns an error with which a handler puts its row off for d. The try does not count as a failure.
+func Snooze(d time.Duration) error { return snoozed(d) }
+
+type snoozed time.Duration
+
+func (s snoozed) Error() string { return "snoozed for " + time.Duration(s).String() }
+
+// GiveUp returns an error with which a handler ends all tries of its row. Without
+// Fields.Attempts, only this run of the pool knows, and it forgets when the row next changes a queried field.
+func GiveUp(reason error) error { return errors.Join(errGaveUp, reason) }
+
+var errGaveUp = errors.New("given up")
