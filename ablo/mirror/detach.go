@@ -1,8 +1,11 @@
 package mirror
 
 import (
+	"encoding/json"
 	"reflect"
+	"slices"
 	"sync"
+	"time"
 	"unsafe"
 
 	"github.com/surewrite/surewrite/ablo"
@@ -53,6 +56,7 @@ func sharingFields(t reflect.Type) (indexes []int) {
 // detach replaces what the addressable v points to with copies.
 func detach(v reflect.Value) {
 	switch kind := v.Kind(); {
+	case kind != reflect.Struct && detachCommon(v):
 	case kind == reflect.Struct:
 		for _, i := range sharingFields(v.Type()) {
 			field := v.Field(i)
@@ -77,6 +81,31 @@ func detach(v reflect.Value) {
 			copied.SetMapIndex(key, detached(value))
 		}
 		v.Set(copied)
+	}
+}
+
+// detachCommon handles the types of most fields, several times as fast as reflection does.
+func detachCommon(v reflect.Value) bool {
+	switch field := v.Addr().Interface().(type) {
+	case **string:
+		copyPointee(field)
+	case **float64:
+		copyPointee(field)
+	case **time.Time:
+		copyPointee(field)
+	case *[]string:
+		*field = slices.Clone(*field)
+	case *json.RawMessage:
+		*field = slices.Clone(*field)
+	default:
+		return false
+	}
+	return true
+}
+
+func copyPointee[V any](field **V) {
+	if *field != nil {
+		*field = new(**field)
 	}
 }
 
