@@ -1,6 +1,6 @@
-// Feed keeps three local copies of a model current, one through each of Ablo's
-// feeds, on a simulator that loses requests, pushes and sockets. It checks
-// that each copy ends up equal to the server's rows.
+// Feed keeps two mirrors of a model current, one by polling and one through the
+// stream, on a simulator that loses requests, pushes and sockets. It checks
+// that each ends up equal to the server's rows.
 package main
 
 import (
@@ -10,107 +10,84 @@ import (
 	"iter"
 	"log"
 	"math/rand/v2"
-	"net/http"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/ablotest"
 	"github.com/surewrite/surewrite/ablo/ablotest/stream"
+	"github.com/surewrite/surewrite/ablo/mirror"
 	"github.com/surewrite/surewrite/ablo/realtime"
-	"github.com/surewrite/surewrite/ablo/webhook"
 )
-
-const writes = 300
 
 // Task is a row of the model "tasks".
 type Task struct {
 	ID    string `json:"id"`
-	Title string `json:"title"`
 	Count int    `json:"count"`
 }
 
 func main() {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
-	err := run(ctx)
-	if cancel(); err != nil {
+	if err := run(); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context) error {
+func run() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	defer cancel()
 	sim := ablotest.New(ablotest.WithLogGaps())
 	live := stream.New(sim)
 	client := live.Client(ablo.WithRetry(ablo.RetryPolicy{MinWait: time.Millisecond}))
 	tasks := ablo.NewModel[Task](client, "tasks")
-	polled, streamed, posted := newReplica(), newReplica(), newReplica()
-
-	endpoint, err := client.Webhooks.Create(ctx, ablo.NewWebhookEndpoint{URL: "https://example.com/ablo"})
-	if err != nil {
-		return err
-	}
-	receiver, err := webhook.NewHandler([]string{endpoint.Secret.Reveal()}, webhook.Each(
-		webhook.On(tasks, func(_ context.Context, event ablo.Event[Task]) error { return posted.apply(event) })))
-	if err != nil {
-		return err
-	}
-
 	sim.Inject(ablotest.Fault{Chance: 0.1, LoseRequest: true}, ablotest.Fault{Chance: 0.1, LoseReply: true})
 	live.LosePushes(0.5)
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return follow(tasks.Watch(ctx, ablo.FromBeginning()), polled) })
-	group.Go(func() error { return follow(realtime.Watch(ctx, tasks, ablo.FromBeginning()), streamed) })
-	group.Go(func() error { return write(ctx, tasks, sim, live, receiver) })
-	if err := group.Wait(); err != nil {
+
+	pushed := func(ctx context.Context, after int64) iter.Seq2[ablo.Change, error] {
+		return realtime.Changes(ctx, client, ablo.AfterPosition(after))
+	}
+	polled, err1 := mirror.Start(ctx, tasks)
+	streamed, err2 := mirror.Start(ctx, tasks, mirror.From(pushed))
+	if err := errors.Join(err1, err2); err != nil {
 		return err
 	}
-	rows := sim.Rows("tasks")
-	return errors.Join(polled.check("Watch", rows), streamed.check("stream", rows), posted.check("webhooks", rows))
-}
-
-// lastID names the row whose creation tells the feeds that the run is over.
-const lastID = "last"
-
-func follow(events iter.Seq2[ablo.Event[Task], error], into *replica) error {
-	for event, err := range events {
-		if err == nil {
-			err = into.apply(event)
-		}
-		if err != nil || event.RowID == lastID {
-			return err
-		}
+	want, err := write(ctx, tasks, live)
+	if err != nil {
+		return err
 	}
-	return errors.New("the feed ended early")
+	return errors.Join(check(ctx, "Watch", polled, want), check(ctx, "stream", streamed, want))
 }
 
-// write changes rows at random, drops the socket now and then, and plays Ablo's webhook sender.
-func write(ctx context.Context, tasks *ablo.Model[Task], sim *ablotest.Server, live *stream.Server, receiver http.Handler) error {
-	exists := map[string]bool{}
-	for i := range writes {
-		var err error
-		switch id := fmt.Sprint("task-", rand.N(20)); {
-		case !exists[id]:
-			_, err = tasks.Create(ctx, Task{ID: id, Title: fmt.Sprint("made by write ", i)})
-			exists[id] = true
+// write changes rows at random, drops the socket now and then, and returns the rows that remain.
+func write(ctx context.Context, tasks *ablo.Model[Task], live *stream.Server) (rows map[string]Task, err error) {
+	rows = map[string]Task{}
+	for i := 0; i < 300 && err == nil; i++ {
+		id := fmt.Sprint("task-", rand.N(20))
+		_, exists := rows[id]
+		rows[id] = Task{ID: id, Count: i}
+		switch {
+		case !exists:
+			_, err = tasks.Create(ctx, rows[id])
 		case rand.N(5) == 0:
 			_, err = tasks.Delete(ctx, id)
-			exists[id] = false
+			delete(rows, id)
 		default:
 			_, err = tasks.Update(ctx, id, ablo.Fields{"count": i})
 		}
-		if err != nil {
-			return err
-		}
 		if i%100 == 50 {
 			live.DropSockets()
-			// This delivery's answer is lost on purpose, so its events come again.
-			_, _ = sim.DeliverWebhooks(ctx, receiver, ablotest.LosingReplies())
 		}
 	}
-	if _, err := tasks.Create(ctx, Task{ID: lastID}); err != nil {
+	return rows, err
+}
+
+func check(ctx context.Context, feed string, view *mirror.Mirror[Task], want map[string]Task) error {
+	if err := view.WaitFor(ctx, 0); err != nil { // 0 waits for every change so far
 		return err
 	}
-	_, err := sim.DeliverWebhooks(ctx, receiver, ablotest.InBatchesOf(7), ablotest.Shuffled(), ablotest.Duplicated())
-	return err
+	for id, task := range want {
+		if row, _ := view.Get(id); row.Data != task || view.Len() != len(want) {
+			return fmt.Errorf("%s: %d rows with %v, want %d with %v", feed, view.Len(), row.Data, len(want), task)
+		}
+	}
+	fmt.Printf("ok: %-6s the mirror's %d rows equal the server's\n", feed, view.Len())
+	return nil
 }
