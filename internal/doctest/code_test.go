@@ -19,8 +19,10 @@ import (
 	// With these linked in, a change to the SDK voids this package's cached test result.
 	_ "github.com/surewrite/surewrite/ablo/ablogen/example"
 	_ "github.com/surewrite/surewrite/ablo/ablotest/stream"
+	_ "github.com/surewrite/surewrite/ablo/mirror"
 	_ "github.com/surewrite/surewrite/ablo/realtime"
 	_ "github.com/surewrite/surewrite/ablo/webhook"
+	_ "github.com/surewrite/surewrite/ablo/worker"
 	_ "github.com/surewrite/surewrite/postwind/postwindtest"
 )
 
@@ -54,6 +56,7 @@ func TestWrongBlocksFail(t *testing.T) {
 		"tasks.Upsert(ctx, id)\n":         "page.md:7: tasks.Upsert undefined",
 		"\n_, err = tasks.Get(ctx, 42)\n": "page.md:8: cannot use 42",
 		"func f() { ablo.Missing() }\n":   "undefined: ablo.Missing",
+		"package main\nvar _ = tasks\n":   "undefined: tasks",
 		"if err != nil {\n":               "expected",
 	} {
 		if err := c.check(prelude(t, "page.md"), "page.md:7", block); err == nil || !strings.Contains(err.Error(), want) {
@@ -94,10 +97,13 @@ func newChecker(t *testing.T) checker {
 	return checker{files, importer.ForCompiler(files, "gc", func(path string) (io.ReadCloser, error) { return os.Open(compiled[path]) })}
 }
 
-// check type-checks a block as declarations if it starts with a function, and otherwise as a function's body.
+// check type-checks a block as a file if it starts with a package clause, as declarations if
+// it starts with a function, and otherwise as a function's body.
 func (c checker) check(prelude, place, block string) error {
 	source := "\n//line " + place + "\n" + block
-	if !strings.HasPrefix(block, "func ") {
+	if strings.HasPrefix(block, "package ") {
+		prelude = ""
+	} else if !strings.HasPrefix(block, "func ") {
 		source = "func _() error {" + source + "return nil\n}"
 	}
 	file, err := parser.ParseFile(c.files, "prelude.go", prelude+source, 0)

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"log"
 	"net/http"
+	"os/signal"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -16,8 +17,10 @@ import (
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/ablotest"
 	"github.com/surewrite/surewrite/ablo/ablotest/stream"
+	"github.com/surewrite/surewrite/ablo/mirror"
 	"github.com/surewrite/surewrite/ablo/realtime"
 	"github.com/surewrite/surewrite/ablo/webhook"
+	"github.com/surewrite/surewrite/ablo/worker"
 	"github.com/surewrite/surewrite/postwind"
 	"github.com/surewrite/surewrite/postwind/postwindtest"
 )
