@@ -133,6 +133,7 @@ func (m *Mirror[T]) Status() Status {
 
 // WaitFor returns once the mirror reflects a log position, such as a receipt's
 // LastSyncID. For 0, which is no position, it waits for every change made before the call.
+// A restored log uses its positions again, so only 0 is exact until the mirror's next poll notices the restore.
 func (m *Mirror[T]) WaitFor(ctx context.Context, position int64) error {
 	var reached, written bool
 	for {

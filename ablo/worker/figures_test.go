@@ -44,8 +44,10 @@ func TestFigures(t *testing.T) {
 		sim := seeded(0)
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
-		for range (&link{sim: sim}).tasks().Watch(ctx, ablo.FromNow()) {
-			break
+		for _, err := range (&link{sim: sim}).tasks().Watch(ctx, ablo.FromNow()) {
+			if ctx.Err() == nil {
+				t.Error("the Watch ended early:", err)
+			}
 		}
 		t.Logf("a Watch: %d requests in a minute", sim.RequestCount())
 	})

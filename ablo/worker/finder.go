@@ -65,7 +65,7 @@ func (p *pool) takePage(page ablo.Page[json.RawMessage], err error) {
 		p.searchFailed(err)
 		return
 	}
-	f.cursor, f.listing, f.failures, f.heard = page.NextCursor, page.HasMore, 0, true
+	f.cursor, f.listing, f.heard = page.NextCursor, page.HasMore, true
 	if !page.HasMore {
 		f.cursor, f.notBefore = "", time.Now().Add(rescanPause)
 	}
@@ -90,6 +90,12 @@ func (p *pool) searchFailed(err error) {
 	}
 	const mostDoublings = 6
 	failures := p.finder.failures + 1
+	if time.Since(p.finder.notBefore) > time.Minute {
+		failures = 1
+	}
+	if errors.Is(err, ablo.ErrLogRestored) {
+		p.queue.dropIdle() // the rows may have lost the attempts and dates that they were waiting on
+	}
 	wait := doubling(min(failures, mostDoublings))
 	p.config.Logger.Warn("worker: the search for rows failed, and starts again", "wait", wait, "error", err)
 	p.startFinding(p.finder.taking)
@@ -103,7 +109,7 @@ func (p *pool) watch(ctx context.Context, after int64) {
 			return
 		}
 		verdict, r := p.judge(event)
-		if verdict != ablo.Unaffected || r.mentioned || r.rank != nil {
+		if verdict != ablo.Unaffected || r.hasAttempts || r.hasNextTry || r.rank != nil {
 			p.post(ctx, func() { p.takeChange(event.RowID, verdict, r) })
 		}
 	}
@@ -146,11 +152,10 @@ func (p *pool) revise(c *candidate, verdict ablo.Verdict, r record) {
 		c.rank = rankOf(r.rank)
 	}
 	switch {
-	// A row without a NextTry does not say how long to back off, so this process's own wait stands.
-	case r.mentioned && (p.config.Fields.NextTry != "" || r.attempts == 0 || !r.notBefore.IsZero()):
+	case r.hasNextTry || r.notBefore.Equal(never):
 		c.notBefore = r.notBefore
-	case c.notBefore.Equal(never) && verdict != ablo.Unaffected:
-		c.notBefore = time.Time{}
+	case c.notBefore.Equal(never) && (r.hasAttempts || verdict != ablo.Unaffected):
+		c.notBefore = time.Time{} // revived; any shorter wait is this process's own, and stands
 	}
 	if c.state != held || !c.notBefore.IsZero() {
 		p.queue.schedule(c)

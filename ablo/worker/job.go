@@ -77,6 +77,7 @@ func (js jobs[T]) try(j job) result {
 // heldRow is what the pool needs of a claim.
 type heldRow interface {
 	Context() context.Context
+	Progress(context.Context, ablo.Fields) error
 	JSON(context.Context) (json.RawMessage, error)
 	Update(context.Context, ablo.Fields, ...ablo.CallOption) (ablo.Receipt, error)
 }
@@ -103,8 +104,29 @@ func (p *pool) work(j job, claim heldRow, handle func(context.Context) error) re
 		if _, err := claim.Update(ctx, ablo.Fields{p.config.Fields.Attempts: attempt}); err != nil {
 			return p.failed(j, j.failures+1, err)
 		}
+		if ended, stop := p.checkClaimOutlivesWrite(ctx, j, claim); stop {
+			return ended
+		}
 	}
 	return p.conclude(j, claim, attempt, p.call(ctx, handle))
+}
+
+// checkClaimOutlivesWrite asks, until it has once been so, whether the claim is still held after the count
+// of attempts was written. An old server may end a claim at its first write, and no handler could then finish.
+func (p *pool) checkClaimOutlivesWrite(ctx context.Context, j job, claim heldRow) (ended result, stop bool) {
+	const lossesThatProveIt = 3
+	if p.claimsOutliveWrites.Load() {
+		return ended, false
+	}
+	err := claim.Progress(ctx, nil)
+	if !errors.Is(err, ablo.ErrClaimLost) {
+		p.claimsOutliveWrites.CompareAndSwap(false, err == nil)
+		return ended, false
+	}
+	if p.lostAfterWrite.Add(1) < lossesThatProveIt {
+		return p.failed(j, j.failures+1, err), true
+	}
+	return result{job: j, fatal: fmt.Errorf("this server ends a claim at its first write, so leave out Fields.Attempts: %w", err)}, true
 }
 
 // inspect returns the claimed row, which is nil if it was deleted, and whether it matches the query.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
@@ -34,6 +35,10 @@ type pool struct {
 	helpers sync.WaitGroup
 	busy    int
 	fatal   error
+
+	// These two are shared with the jobs.
+	claimsOutliveWrites atomic.Bool
+	lostAfterWrite      atomic.Int64
 
 	scatterUntil time.Time
 	// stealFrom is when this process, if it finds no row of its own until then, turns to the others'.

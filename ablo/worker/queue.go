@@ -138,9 +138,15 @@ func (q *queue) forget(due time.Time) {
 	}
 }
 
+func (q *queue) dropIdle() {
+	for _, c := range q.byID {
+		if c.state != running {
+			q.detach(c)
+		}
+	}
+}
+
 func (q *queue) close() {
 	close(q.closed)
-	for _, c := range q.byID {
-		q.detach(c)
-	}
+	q.dropIdle()
 }

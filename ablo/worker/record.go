@@ -22,10 +22,10 @@ type record struct {
 	attempts  int
 	notBefore time.Time
 	failure   error // only written
-	// mentioned says that the data has Attempts or NextTry.
-	mentioned  bool
-	rank       json.RawMessage // the value of the query's OrderBy
-	unreadable error
+	// An update may have either field without the other.
+	hasAttempts, hasNextTry bool
+	rank                    json.RawMessage // the value of the query's OrderBy
+	unreadable              error
 }
 
 func (p *pool) readRecord(data json.RawMessage) (r record) {
@@ -37,11 +37,11 @@ func (p *pool) readRecord(data json.RawMessage) (r record) {
 	_ = json.Unmarshal(data, &fields) // data that is no object has no record
 	r.rank = fields[p.config.Query.OrderBy]
 	if value, ok := fields[names.NextTry]; ok {
-		r.mentioned = true
+		r.hasNextTry = true
 		r.notBefore, r.unreadable = p.readDate(value)
 	}
 	if value, ok := fields[names.Attempts]; ok {
-		r.mentioned = true
+		r.hasAttempts = true
 		r.unreadable = errors.Join(r.unreadable, json.Unmarshal(value, &r.attempts))
 	}
 	if r.unreadable != nil {

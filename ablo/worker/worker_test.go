@@ -315,3 +315,44 @@ func TestWhatCannotWorkIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestRestoreRevivesARowThatWasGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := seeded(1)
+		var tries atomic.Int64
+		start(t, &link{sim: sim}, worker.Config{Query: open, Fields: kept}, func(context.Context, *claim) error {
+			tries.Add(1)
+			return worker.GiveUp(nil)
+		})
+		time.Sleep(time.Minute)
+		sim.Restore(2)
+		time.Sleep(time.Minute)
+		if tries.Load() != 2 {
+			t.Errorf("%d tries, want 2", tries.Load())
+		}
+	})
+}
+
+func TestSnoozeHoldsWithoutANextTryField(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var tries atomic.Int64
+		start(t, &link{sim: seeded(1)}, worker.Config{Query: open, Fields: worker.Fields{Attempts: "attempts"}}, func(context.Context, *claim) error {
+			tries.Add(1)
+			return worker.Snooze(40 * time.Second)
+		})
+		time.Sleep(time.Minute)
+		if tries.Load() != 2 {
+			t.Errorf("%d tries, want 2", tries.Load())
+		}
+	})
+}
+
+func TestServerWhoseWritesEndClaimsIsNamed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := &link{sim: seeded(1, ablotest.WithWritesEndingClaims())}
+		err := worker.Run(context.Background(), l.tasks(), worker.Config{Query: open, Fields: kept, Logger: slog.New(slog.DiscardHandler)}, finish)
+		if !strings.Contains(fmt.Sprint(err), "leave out Fields.Attempts") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
