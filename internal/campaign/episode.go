@@ -109,9 +109,12 @@ func (e *episode) run() {
 	var stop func()
 	e.client, e.baseURL, stop = e.Network(e, e.seed)
 
-	if e.isCrowd() {
+	switch {
+	case e.isBacklog():
+		e.runBacklog()
+	case e.isCrowd():
 		e.runCrowd()
-	} else {
+	default:
 		e.runWorkers()
 	}
 	if !e.RealTime {

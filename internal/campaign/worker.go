@@ -60,7 +60,7 @@ var moves = []move{
 
 func allPaths() []string {
 	paths := append([]string{pathRevoke, pathFleet, pathSetTransact, pathCrowdGet, pathUnseenField}, claimWrites...)
-	paths = slices.Concat(paths, crowdEdits, bulkPaths)
+	paths = slices.Concat(paths, crowdEdits, bulkPaths, backlogPaths)
 	for _, m := range moves {
 		paths = append(paths, m.path)
 	}
