@@ -50,7 +50,7 @@ func OnProgress(report func(rows int)) Option { return func(c *config) { c.progr
 func From(source Source) Option { return func(c *config) { c.source = source } }
 
 // Source yields the changes after a log position, of any models, and reports to
-// the [ablo.FeedTrace] of ctx. Log.Watch and realtime.Changes do both.
+// the [ablo.FeedTrace] of ctx. A function that calls Log.Watch or realtime.Changes does both.
 type Source func(ctx context.Context, after int64) iter.Seq2[ablo.Change, error]
 
 // Log is the whole log of a client as a source. Pass it to [Shared].

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"unsafe"
-
-	"github.com/surewrite/surewrite/internal/relay"
 )
 
 // Located is a struct's field as a row has it.
@@ -22,12 +20,7 @@ func Locate[T, V any](locate func(*T) *V) (found Located, err error) {
 	for _, f := range fields {
 		allocateEmbedded(row.Elem(), f.index)
 	}
-	var target *V
-	// A function that follows a pointer of the row's meets nil.
-	_ = relay.Catch(func() error {
-		target = locate(row.Interface().(*T))
-		return nil
-	})
+	target := pointedTo(locate, row.Interface().(*T))
 	for _, f := range fields {
 		value, reachable := f.in(row.Elem())
 		if reachable && f.tagged && f.goType == reflect.TypeFor[V]() && value.Addr().UnsafePointer() == unsafe.Pointer(target) {
@@ -35,6 +28,12 @@ func Locate[T, V any](locate func(*T) *V) (found Located, err error) {
 		}
 	}
 	return found, fmt.Errorf("the function points to no top-level field of %v that has a json tag", row.Type().Elem())
+}
+
+// pointedTo returns nil for a function that follows a pointer of the row's, and so meets nil.
+func pointedTo[T, V any](locate func(*T) *V, row *T) *V {
+	defer func() { _ = recover() }()
+	return locate(row)
 }
 
 // allocateEmbedded makes the field at index reachable.
