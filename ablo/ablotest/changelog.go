@@ -25,6 +25,7 @@ type topic struct {
 type changeLog struct {
 	changes   []change
 	gaps      bool
+	start     int64 // changes through this position were dropped
 	shown     int   // how many changes reads see
 	published int64 // the position of the last change that reads see
 
@@ -38,10 +39,13 @@ type changeLog struct {
 
 func (l *changeLog) head() int64 {
 	if len(l.changes) == 0 {
-		return 0
+		return l.start
 	}
 	return l.changes[len(l.changes)-1].row.stamp
 }
+
+// dropped reports whether changes after a position are gone. 0 asks for whatever is kept.
+func (l *changeLog) dropped(position int64) bool { return position > 0 && position < l.start }
 
 // next returns the position for the change after the one at position.
 func (l *changeLog) next(position int64) int64 {
@@ -73,7 +77,7 @@ func (l *changeLog) append(visibleAt time.Time, changes ...change) {
 // cutAfter drops the changes above a position, and plays the rest into the tables, which must be empty.
 func (l *changeLog) cutAfter(position int64) {
 	l.wake()
-	*l = changeLog{changes: slices.Clone(l.changes[:l.countUntil(position)]), gaps: l.gaps, restores: l.restores + 1}
+	*l = changeLog{changes: slices.Clone(l.changes[:l.countUntil(position)]), gaps: l.gaps, start: l.start, restores: l.restores + 1}
 	for ; l.shown < len(l.changes); l.shown++ { // a backup holds nothing that is still queued
 		kept := l.changes[l.shown]
 		kept.table.publish(kept.row)

@@ -3,6 +3,7 @@ package ablotest
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/ablotest/internal/claimbook"
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/jsonvalue"
 )
 
 var seeder = &participant{actor: actor{Kind: "system", ID: "ablotest"}}
@@ -28,7 +30,7 @@ func (s *Server) Seed(model string, rows ...any) {
 			panic(fmt.Sprintf("ablotest: Seed(%q): a %T is not a row or a slice of rows: %v", model, r, err))
 		}
 		for _, data := range decoded {
-			if refused := s.seedRow(model, data); refused != nil {
+			if refused := s.seedRow(model, data, false); refused != nil {
 				panic(fmt.Sprintf("ablotest: Seed(%q): %s", model, refused.message))
 			}
 		}
@@ -48,12 +50,32 @@ func decodeSeed(rows any) ([]fields, error) {
 	return decoded, err
 }
 
-func (s *Server) seedRow(model string, data fields) *refusal {
+// SeedJSON stores one JSON object as [Server.Seed] does, for rows that come from
+// a file. It also checks types and enums, and returns an error where Seed panics.
+func (s *Server) SeedJSON(model string, row []byte) error {
+	var data fields
+	if err := json.Unmarshal(row, &data); err != nil || data == nil {
+		return errors.New("the row is not a JSON object")
+	}
+	if refused := s.seedRow(model, data, true); refused != nil {
+		return errors.New(refused.message)
+	}
+	return nil
+}
+
+func (s *Server) seedRow(model string, data fields, checkTypes bool) *refusal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	create := operation{Action: actionCreate, Model: model, Data: data}
 	if refused := s.resolve(seeder, &create); refused != nil {
 		return refused
+	}
+	if checkTypes {
+		for name, raw := range data {
+			if refused := create.table.checkValue(name, jsonvalue.Parse(string(raw))); refused != nil {
+				return refused
+			}
+		}
 	}
 	now := time.Now()
 	seeded := create.nextVersion(create.table.latest(create.ID), s.log.next(s.log.head()), &seeder.actor)

@@ -72,6 +72,9 @@ func (s *Server) logStart(query url.Values) (int, *refusal) {
 			return 0, invalid("invalid_request", "after", "after is not a cursor of the log.")
 		}
 		position, _ := strconv.ParseInt(parts[1], 10, 64) // 16 digits fit
+		if s.log.dropped(position) {                      // Guess: what Ablo answers here is not published.
+			return 0, invalid("invalid_request", "after", "The log no longer goes back to position %d. List the rows again, and start after the list's stamp.", position)
+		}
 		start = s.log.countUntil(position)
 	}
 	if query.Has("since") {

@@ -27,6 +27,8 @@ type config struct {
 	models          []Model
 	typenameReplies bool
 	logGaps         bool
+	logStart        int64
+	dropBodies      bool
 	lag             time.Duration
 	missingIs404    bool
 	quota           int64
@@ -81,6 +83,14 @@ func WithTypenameReplies() Option { return func(c *config) { c.typenameReplies =
 // WithLogGaps leaves unused positions between changes, as Ablo may.
 // By default positions count up from 1.
 func WithLogGaps() Option { return func(c *config) { c.logGaps = true } }
+
+// WithLogStart plays a server that has dropped its log through position, as
+// after a restart that kept only rows. Changes get higher positions, and a read
+// of the log or the stream from an earlier one, other than 0, is refused.
+func WithLogStart(position int64) Option { return func(c *config) { c.logStart = max(0, position) } }
+
+// WithoutRequestBodies keeps bodies out of [Server.Requests], which saves a long-running server up to a GiB.
+func WithoutRequestBodies() Option { return func(c *config) { c.dropBodies = true } }
 
 // WithConfirmationLag makes each write answer "queued" for lag. Until then
 // reads show the old row, while guards already see the new one.

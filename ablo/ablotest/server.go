@@ -81,7 +81,7 @@ type project struct {
 // emptyBranch returns a Server that has the declared models and no data.
 func (p *project) emptyBranch() *Server {
 	s := &Server{project: p, tables: map[string]*table{}, claims: claimbook.New[*table](p.config.promotionTime), sockets: map[actor]int{}}
-	s.log.gaps = p.config.logGaps
+	s.log = changeLog{gaps: p.config.logGaps, start: p.config.logStart, published: p.config.logStart}
 	for _, model := range p.config.models {
 		s.addTable(model)
 	}
@@ -109,6 +109,9 @@ func New(opts ...Option) *Server {
 		s.admit(key)
 	}
 	s.network = fault.NewNetwork(s.router(), s.config.seed, s.refuseByFault)
+	if s.config.dropBodies {
+		s.network.DropBodies()
+	}
 	s.network.Serves(healthRoute)
 	s.network.Serves(slices.Collect(maps.Keys(routes))...)
 	return s

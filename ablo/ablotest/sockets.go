@@ -107,7 +107,7 @@ func (n session) Read(after int64, limit int, groups map[string]bool) tap.Page {
 	defer s.mu.Unlock()
 	s.log.publishDue()
 	shown := s.log.changes[min(s.log.countUntil(after), s.log.shown):s.log.shown]
-	page := tap.Page{Deltas: []tap.Delta{}, Through: after, Head: s.log.published, Behind: len(shown), Restores: s.log.restores, Grown: s.log.nextWrite()}
+	page := tap.Page{Deltas: []tap.Delta{}, Through: after, Head: s.log.published, Behind: len(shown), Dropped: s.log.dropped(after), Restores: s.log.restores, Grown: s.log.nextWrite()}
 	if s.log.shown < len(s.log.changes) {
 		page.Due = s.log.changes[s.log.shown].at
 	}

@@ -19,6 +19,7 @@ type table struct {
 	visible map[string]*row    // what reads see, with tombstones for the guards
 	queued  map[string]*row    // newer versions that reads do not see yet
 	indexes map[string]*index  // of the visible rows, by field; built on first use
+	changed int64              // the position of the last change that reads see
 }
 
 type index = btree.BTreeG[entry]
@@ -107,6 +108,7 @@ func (t *table) patched(cells []cell, data fields, position int64) []cell {
 func (t *table) publish(r *row) {
 	old := t.visible[r.id]
 	t.visible[r.id] = r
+	t.changed = r.stamp
 	if t.queued[r.id] == r {
 		delete(t.queued, r.id)
 	}

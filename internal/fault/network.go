@@ -21,6 +21,8 @@ type Network struct {
 	refuse  func(w http.ResponseWriter, status int, code string)
 	inside  func(*Fault) bool // nil if every fault strikes on the way
 
+	dropBodies bool
+
 	mu     sync.Mutex
 	random *rand.Rand
 	served []string // ServeMux patterns
@@ -55,6 +57,9 @@ func (n *Network) Inject(faults ...Fault) {
 	n.faults = append(n.faults, added...)
 }
 
+// DropBodies keeps bodies out of the log. Call it before the first request.
+func (n *Network) DropBodies() { n.dropBodies = true }
+
 // ClearFaults removes every fault. The log stays.
 func (n *Network) ClearFaults() {
 	n.mu.Lock()
@@ -87,6 +92,9 @@ func (n *Network) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // carry logs a request, picks its fault and runs the handler. It reports false if the connection is to break.
 func (n *Network) carry(caller context.Context, w http.ResponseWriter, r *http.Request, body []byte) bool {
+	if n.dropBodies {
+		body = nil
+	}
 	entry := newLogEntry(r, body)
 	n.mu.Lock()
 	n.log.add(entry)

@@ -148,7 +148,7 @@ func (k *socket) catchUp(payload json.RawMessage) bool {
 		return false
 	}
 	reply := object{"currentSyncId": page.Head, "deltas": page.Deltas}
-	if page.Behind > k.server.maxBehind {
+	if page.Dropped || page.Behind > k.server.maxBehind {
 		reply["deltas"], reply["requiresBootstrap"] = []tap.Delta{}, true
 		reply["bootstrapHint"] = object{"reason": "too_far_behind", "totalDeltaCount": page.Behind}
 	} else {

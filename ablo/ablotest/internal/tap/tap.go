@@ -44,6 +44,7 @@ type Page struct {
 	Head     int64
 	Restores int             // how often the log was cut back
 	Behind   int             // how many changes of any group lie above the position asked for
+	Dropped  bool            // some changes above that position are gone
 	Grown    <-chan struct{} // closes at the next write
 	Due      time.Time       // when a queued write will show; zero if there is none
 }

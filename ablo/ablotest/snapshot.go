@@ -1,0 +1,75 @@
+package ablotest
+
+import (
+	"encoding/json"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo/ablotest/internal/jsonvalue"
+)
+
+// Table is the rows of one model as reads saw them at one moment.
+type Table struct {
+	Model    string
+	Len      int
+	Position int64 // of the model's last change, or 0
+
+	byID *index
+}
+
+// Tables returns every model at one moment, by name. It copies no rows, and
+// later writes do not show in it.
+func (s *Server) Tables() []Table {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.log.publishDue()
+	var tables []Table
+	for name, t := range s.tables {
+		if name == strings.ToLower(t.model.Key) {
+			byID := t.index("id").Clone()
+			tables = append(tables, Table{Model: t.model.Key, Len: byID.Len(), Position: t.changed, byID: byID})
+		}
+	}
+	slices.SortFunc(tables, func(a, b Table) int { return strings.Compare(a.Model, b.Model) })
+	return tables
+}
+
+// From yields the id and JSON of each row in id order, starting at id. An empty id gives all.
+func (t Table) From(id string) iter.Seq2[string, json.RawMessage] {
+	return func(yield func(string, json.RawMessage) bool) {
+		if t.byID == nil {
+			return
+		}
+		t.byID.AscendGreaterOrEqual(entry{jsonvalue.FromText(id), &row{}}, func(e entry) bool {
+			encoded, _ := e.row.MarshalJSON() // it never fails
+			return yield(e.row.id, encoded)
+		})
+	}
+}
+
+// Change is one entry of the log.
+type Change struct {
+	Position     int64
+	At           time.Time // on the local clock
+	Op           string    // as the log spells it
+	Model, RowID string
+	Participant  string // "<kind>:<id>"
+}
+
+// LastChanges returns up to n of the newest changes that reads see, oldest first.
+// Unlike a client's read of the log, it meets no fault and is not a request.
+func (s *Server) LastChanges(n int) []Change {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.log.publishDue()
+	var changes []Change
+	for _, c := range s.log.changes[max(0, s.log.shown-max(0, n)):s.log.shown] {
+		changes = append(changes, Change{
+			Position: c.row.stamp, At: c.made, Op: logNames[c.action].op,
+			Model: c.table.model.Key, RowID: c.row.id, Participant: c.row.writer.String(),
+		})
+	}
+	return changes
+}
