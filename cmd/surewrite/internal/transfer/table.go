@@ -1,0 +1,75 @@
+package transfer
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/surewrite/surewrite/ablo"
+)
+
+// table is a model with what the schema says of it.
+type table struct {
+	*ablo.Model[json.RawMessage]
+	fields map[string]ablo.SchemaField // always has id
+	names  []string                    // id, then the rest in order
+	// declared is false where the schema lists no fields, so that any field may be written.
+	declared bool
+}
+
+func openTable(ctx context.Context, name string) (*table, error) {
+	client, err := ablo.NewClient()
+	if err != nil {
+		return nil, err
+	}
+	schema, err := client.Schema(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("reading the schema: %w", err)
+	}
+	t := &table{Model: ablo.NewModel[json.RawMessage](client, name), fields: map[string]ablo.SchemaField{}}
+	at := slices.IndexFunc(schema.Models, func(m ablo.SchemaModel) bool { return strings.EqualFold(name, m.Key) })
+	if at < 0 {
+		at = slices.IndexFunc(schema.Models, func(m ablo.SchemaModel) bool { return strings.EqualFold(name, m.Typename) })
+	}
+	if at >= 0 {
+		maps.Copy(t.fields, schema.Models[at].Fields)
+	}
+	delete(t.fields, "id")
+	t.declared = len(t.fields) > 0
+	t.names = append([]string{"id"}, slices.Sorted(maps.Keys(t.fields))...)
+	t.fields["id"] = ablo.SchemaField{Type: "string", IsOptional: true}
+	return t, nil
+}
+
+var wordBreaks = strings.NewReplacer(" ", "", "_", "", "-", "", "\u00a0", "")
+
+// fold makes "Due at", "due_at" and "dueAt" the same.
+func fold(name string) string { return strings.ToLower(wordBreaks.Replace(strings.TrimSpace(name))) }
+
+// fieldNamed returns the one field that a heading can mean.
+func (t *table) fieldNamed(heading string) (name string, err error) {
+	heading = strings.TrimSpace(heading)
+	if _, exact := t.fields[heading]; exact {
+		return heading, nil
+	}
+	alike := slices.DeleteFunc(slices.Clone(t.names), func(name string) bool { return fold(name) != fold(heading) })
+	switch {
+	case len(alike) == 1:
+		return alike[0], nil
+	case !t.declared:
+		return heading, nil
+	}
+	return "", t.noSuchField(heading)
+}
+
+func (t *table) noSuchField(name string) error {
+	return fmt.Errorf("%s has no field %.60q; it has %s", t.Name(), name, strings.Join(t.names, ", "))
+}
+
+// required lists the fields that a new row must have.
+func (t *table) required() []string {
+	return slices.DeleteFunc(slices.Clone(t.names), func(name string) bool { return t.fields[name].IsOptional })
+}

@@ -1,0 +1,128 @@
+package transfer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/spf13/cobra"
+
+	"github.com/surewrite/surewrite/ablo"
+)
+
+const upsertBatch = 1000
+
+// upserter writes only what differs from the stored rows, so a second run goes on where the first stopped.
+type upserter struct {
+	table                       *table
+	created, updated, unchanged int
+}
+
+func upsert(cmd *cobra.Command, into *table, rows *spool) error {
+	u := upserter{table: into}
+	bar := newBar(cmd.ErrOrStderr(), "importing", max(rows.count, 1))
+	err := u.writeAll(cmd.Context(), rows, func(done int) { _ = bar.Set(done) })
+	_ = bar.Clear()
+	counts := fmt.Sprintf("%d rows created, %d updated, %d unchanged", u.created, u.updated, u.unchanged)
+	switch {
+	case err != nil:
+		return fmt.Errorf("stopped with %s: %w\nRun the same command to go on; no row is written twice", counts, err)
+	case u.created+u.updated == 0:
+		fmt.Fprintf(cmd.OutOrStdout(), "Nothing was written: all %d rows are already as in the file.\n", u.unchanged)
+	default:
+		fmt.Fprintf(cmd.OutOrStdout(), "Imported into %s: %s.\n", into.Name(), counts)
+	}
+	return nil
+}
+
+func (u *upserter) writeAll(ctx context.Context, rows *spool, progress func(done int)) error {
+	var batch []record
+	done := 0
+	for row, err := range rows.all() {
+		if err != nil {
+			return err
+		}
+		batch = append(batch, row)
+		done++
+		if len(batch) < upsertBatch && done < rows.count {
+			continue
+		}
+		if err := u.write(ctx, batch); err != nil {
+			return err
+		}
+		batch = batch[:0]
+		progress(done)
+	}
+	return nil
+}
+
+func (u *upserter) write(ctx context.Context, batch []record) error {
+	stored, err := u.read(ctx, batch)
+	if err != nil {
+		return err
+	}
+	type sent struct {
+		*ablo.Pending
+		line  int
+		count *int
+	}
+	var writes []sent
+	var faults []error
+	writer := u.table.Client().BulkWriter(ctx)
+	for _, row := range batch {
+		if stored[row.id] == nil {
+			writes = append(writes, sent{writer.Add(u.table.CreateOp(row.data)), row.line, &u.created})
+			continue
+		}
+		switch patch, err := difference(stored[row.id], row.data); {
+		case err != nil:
+			faults = append(faults, fmt.Errorf("line %d: %w", row.line, err))
+		case len(patch) == 0:
+			u.unchanged++
+		default:
+			writes = append(writes, sent{writer.Add(u.table.UpdateOp(row.id, patch)), row.line, &u.updated})
+		}
+	}
+	_ = writer.Close() // each write reports its own outcome below
+	for _, write := range writes {
+		if _, err := write.Result(); err == nil {
+			*write.count++
+		} else {
+			faults = append(faults, fmt.Errorf("line %d: %w", write.line, err))
+		}
+	}
+	if len(faults) > maxFaults {
+		faults = append(faults[:maxFaults], fmt.Errorf("and %d more rows", len(faults)-maxFaults))
+	}
+	return errors.Join(faults...)
+}
+
+// read returns those of the batch's rows that exist, by id.
+func (u *upserter) read(ctx context.Context, batch []record) (map[string]json.RawMessage, error) {
+	ids := make([]string, len(batch))
+	for i, row := range batch {
+		ids[i] = row.id
+	}
+	found, _, err := u.table.GetMany(ctx, ids)
+	stored := make(map[string]json.RawMessage, len(found))
+	for _, row := range found {
+		stored[row.ID] = row.Data
+	}
+	return stored, err
+}
+
+// difference returns the fields of wanted that stored has otherwise. An absent field is null.
+func difference(stored, wanted json.RawMessage) (ablo.Fields, error) {
+	var old, patch ablo.Fields
+	if err := errors.Join(json.Unmarshal(stored, &old), json.Unmarshal(wanted, &patch)); err != nil {
+		return nil, err
+	}
+	for name, value := range patch {
+		if reflect.DeepEqual(old[name], value) {
+			delete(patch, name)
+		}
+	}
+	return patch, nil
+}
