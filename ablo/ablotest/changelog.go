@@ -25,7 +25,7 @@ type topic struct {
 type changeLog struct {
 	changes   []change
 	gaps      bool
-	start     int64 // changes through this position were dropped
+	start     int64 // the head of the empty log; changes below it were dropped
 	shown     int   // how many changes reads see
 	published int64 // the position of the last change that reads see
 
@@ -45,7 +45,7 @@ func (l *changeLog) head() int64 {
 }
 
 // dropped reports whether changes after a position are gone. 0 asks for whatever is kept.
-func (l *changeLog) dropped(position int64) bool { return position > 0 && position < l.start }
+func (l *changeLog) dropped(position int64) bool { return position > 0 && position+1 < l.start }
 
 // next returns the position for the change after the one at position.
 func (l *changeLog) next(position int64) int64 {

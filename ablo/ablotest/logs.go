@@ -123,6 +123,9 @@ func (s *Server) listLog(c *call) (any, *refusal) {
 	page["data"] = events
 	if len(events) > 0 {
 		page["next_cursor"] = strconv.FormatInt(events[len(events)-1].ID, 10) + ".0"
+	} else if start == 0 && s.log.start > 0 {
+		// A reader left at 0 could not be told, after the next restart, that it had missed changes.
+		page["next_cursor"] = strconv.FormatInt(s.log.start, 10) + ".0"
 	}
 	return page, nil
 }

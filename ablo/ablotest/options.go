@@ -84,9 +84,9 @@ func WithTypenameReplies() Option { return func(c *config) { c.typenameReplies =
 // By default positions count up from 1.
 func WithLogGaps() Option { return func(c *config) { c.logGaps = true } }
 
-// WithLogStart plays a server that has dropped its log through position, as
-// after a restart that kept only rows. Changes get higher positions, and a read
-// of the log or the stream from an earlier one, other than 0, is refused.
+// WithLogStart plays a server that has dropped every change below position, as
+// after a restart that kept only rows. New changes lie above it. A read of the log
+// or the stream that would skip dropped changes is refused, unless it starts at 0.
 func WithLogStart(position int64) Option { return func(c *config) { c.logStart = max(0, position) } }
 
 // WithoutRequestBodies keeps bodies out of [Server.Requests], which saves a long-running server up to a GiB.

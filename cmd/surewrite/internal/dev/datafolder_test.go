@@ -1,0 +1,85 @@
+package dev
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/realtime"
+)
+
+func TestRowsOutliveARestart(t *testing.T) {
+	dir := t.TempDir()
+	args := []string{"--data", dir, "--seed", writeFile(t, "tasks.jsonl", `{"id":"seeded"}`)}
+	server := start(t, args...)
+	server.send(t, "POST", "/api/v1/models/tasks", "{\"id\":\"t1\",\"data\":{\"tags\":[\n1.50\n]}}")
+	server.send(t, "POST", "/api/v1/models/a%2Fb", `{"id":"odd","data":{}}`)
+	server.send(t, "DELETE", "/api/v1/models/tasks/seeded", "")
+	wantAll(t, fmt.Sprint(execute(t.Context(), io.Discard, args)), "another surewrite dev")
+	server.stop()
+
+	saved, err := os.ReadFile(filepath.Join(dir, "tasks.jsonl")) //nolint:gosec // The folder is the test's.
+	must(t, err)
+	if want := `{"id":"t1","tags":[1.50]}` + "\n"; string(saved) != want {
+		t.Errorf("saved %q, want %q", saved, want)
+	}
+	server = start(t, args...)
+	_, rows := server.send(t, "GET", "/api/v1/models/tasks", "")
+	if !strings.Contains(rows, `"t1"`) || strings.Contains(rows, "seeded") {
+		t.Errorf("after the restart: %s", rows)
+	}
+	_, rows = server.send(t, "GET", "/api/v1/models/a%2Fb", "")
+	wantAll(t, rows, `"odd"`)
+}
+
+func first(changes iter.Seq2[ablo.Change, error]) (ablo.Change, error) {
+	for change, err := range changes {
+		return change, err
+	}
+	return ablo.Change{}, errors.New("the feed ended")
+}
+
+func TestPositionsFromBeforeARestartAreRefused(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	dir := t.TempDir()
+	server := start(t, "--data", dir)
+	client, tasks := server.client(t)
+	feeds := map[string]func(ablo.Start) iter.Seq2[ablo.Change, error]{
+		"log":    func(s ablo.Start) iter.Seq2[ablo.Change, error] { return client.Log.Watch(ctx, s, ablo.LogFilter{}) },
+		"stream": func(s ablo.Start) iter.Seq2[ablo.Change, error] { return realtime.Changes(ctx, client, s) },
+	}
+	empty, err := client.Log.Head(ctx)
+	must(t, err)
+	created, err := tasks.Create(ctx, task{ID: "gone"})
+	must(t, err)
+	for name, feed := range feeds {
+		if change, err := first(feed(ablo.AfterCursor(empty))); err != nil || change.RowID != "gone" {
+			t.Errorf("%s before the restart: %+v, %v", name, change, err)
+		}
+	}
+	_, err = tasks.Delete(ctx, "gone")
+	must(t, err)
+	server.stop()
+
+	client, tasks = start(t, "--data", dir).client(t)
+	for range 3 { // the new log grows past the old one's length
+		_, err = tasks.Create(ctx, task{Title: "new"})
+		must(t, err)
+	}
+	for name, feed := range feeds {
+		for _, old := range []ablo.Start{ablo.AfterCursor(empty), ablo.AfterPosition(created.LastSyncID)} {
+			if change, err := first(feed(old)); err == nil || ctx.Err() != nil {
+				t.Errorf("%s from %v skipped the delete: %+v, %v", name, old, change, err)
+			}
+		}
+	}
+}
