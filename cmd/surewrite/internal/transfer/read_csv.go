@@ -21,6 +21,13 @@ type header struct {
 	headings  []string
 }
 
+// spaced reports whether the header has a space after each separator, which is then no part of a cell.
+// It is false for tabs, since encoding/csv would trim those too.
+func (h header) spaced() bool {
+	tight := func(heading string) bool { return heading != "" && heading[0] != ' ' }
+	return h.separator != '\t' && len(h.headings) > 1 && h.headings[1] != "" && !slices.ContainsFunc(h.headings[1:], tight)
+}
+
 // findHeader picks the line and the separator that name the most fields.
 // Without a schema any word may be a field, so the first line with two is taken.
 func (r *rowReader) findHeader(lines []string) (best header) {
@@ -106,6 +113,7 @@ func (r *rowReader) readCSV(text *bufio.Reader) error {
 	body := io.MultiReader(strings.NewReader(strings.Join(top[h.line:], "")), text)
 	records := csv.NewReader(&quotedCRKeeper{lines: bufio.NewReader(body)})
 	records.Comma, records.FieldsPerRecord, records.ReuseRecord = h.separator, -1, true
+	records.TrimLeadingSpace = h.spaced()
 	for {
 		cells, err := records.Read()
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {

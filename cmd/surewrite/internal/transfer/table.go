@@ -36,6 +36,9 @@ func openTable(ctx context.Context, name string) (*table, error) {
 	}
 	if at >= 0 {
 		maps.Copy(t.fields, schema.Models[at].Fields)
+	} else if _, err := t.List(ctx, ablo.Query{Limit: 1}); err != nil {
+		// Only the server can tell a misspelt name from a model that needs no schema.
+		return nil, err
 	}
 	delete(t.fields, "id")
 	t.declared = len(t.fields) > 0

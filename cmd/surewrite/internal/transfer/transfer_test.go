@@ -98,6 +98,23 @@ func TestImportReadsASpreadsheet(t *testing.T) {
 	}
 }
 
+func TestImportTrimsOnlyWhereTheHeaderIsSpaced(t *testing.T) {
+	serve(t, newSim())
+	for heading, code := range map[string]string{"title, code": "007", "title,code": " 007"} {
+		got := run(t, "import", "tasks", save(t, "a.csv", heading+"\na, 007"), "--dry-run")
+		if got != `{"title":"a","code":"`+code+`"}`+"\n" {
+			t.Errorf("%s gave %s", heading, got)
+		}
+	}
+}
+
+func TestDryRunRefusesAMisspeltModel(t *testing.T) {
+	serve(t, newSim())
+	if err := runTo(t.Context(), io.Discard, "import", "taks", save(t, "a.csv", "title\na"), "--dry-run"); err == nil {
+		t.Error("the file passed the check")
+	}
+}
+
 func TestImportNamesTheFaultAndWritesNothing(t *testing.T) {
 	sim := serve(t, newSim())
 	for _, c := range []struct{ name, text, want string }{
