@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/mirror"
 	"github.com/surewrite/surewrite/ablo/realtime"
 )
 
@@ -81,5 +82,25 @@ func TestPositionsFromBeforeARestartAreRefused(t *testing.T) {
 				t.Errorf("%s from %v skipped the delete: %+v, %v", name, old, change, err)
 			}
 		}
+	}
+}
+
+func TestMirrorOutlivesARestart(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	dir := t.TempDir()
+	server := start(t, "--data", dir, "--seed", writeFile(t, "tasks.jsonl", `{"id":"gone"}`))
+	_, tasks := server.client(t)
+	view, err := mirror.Start(ctx, tasks)
+	must(t, err)
+	server.stop()
+
+	must(t, os.WriteFile(filepath.Join(dir, "tasks.jsonl"), nil, 0o600))
+	start(t, "--data", dir, "--addr", strings.TrimPrefix(server.url, "http://"))
+	created, err := tasks.Create(ctx, task{ID: "new"})
+	must(t, err)
+	must(t, view.WaitFor(ctx, created.LastSyncID))
+	if _, kept := view.Get("gone"); kept || view.Len() != 1 {
+		t.Errorf("the mirror has %d rows, and kept the removed one: %v", view.Len(), kept)
 	}
 }
