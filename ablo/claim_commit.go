@@ -53,7 +53,9 @@ func (list claimList[T]) transact(ctx context.Context, work func(context.Context
 		defer c.unlock()
 	}
 	err = list[0].newWrite(opts).untilFresh(ctx, contest{
-		round: func(w *write) (err error) {
+		operation: "Claim.Transact",
+		model:     list[0].model.name,
+		round: func(ctx context.Context, w *write) (err error) {
 			receipt, err = list.runRound(ctx, w, work)
 			return err
 		},

@@ -44,7 +44,9 @@ func (c *Claim[T]) Modify(ctx context.Context, change func(*T) error, opts ...Ca
 	}
 	defer c.unlock()
 	err := c.newWrite(opts).untilFresh(ctx, contest{
-		round: func(w *write) error {
+		operation: "Claim.Modify",
+		model:     c.model.name,
+		round: func(ctx context.Context, w *write) error {
 			if err := c.lease.Err(); err != nil {
 				return err
 			}

@@ -25,6 +25,7 @@ var service = pipeline.Service{
 	MaxKeyLength: 255,
 	KeyWindow:    24 * time.Hour,
 	Policy:       policy{},
+	Telemetry:    telemetry,
 }
 
 // Client talks to Ablo under one API key. It is safe for concurrent use and
@@ -130,7 +131,8 @@ func WithHTTPClient(c *http.Client) Option {
 	return func(s *settings) error { return s.SetHTTPClient(c) }
 }
 
-// WithLogger logs each retry and its reason. By default nothing is logged.
+// WithLogger logs what an [Observer] sees: failures and retries from the info
+// level up, and the rest at debug. By default nothing is logged.
 func WithLogger(l *slog.Logger) Option {
 	return func(s *settings) error { return s.SetLogger(l) }
 }

@@ -55,7 +55,7 @@ func TestWireCaptureLogsAndSecrets(t *testing.T) {
 		_, err := w.update(ablo.Capture(&resp), ablo.RequestID("mine"), ablo.IdempotencyKey("k"))
 		w.equal("capture", []any{resp.Status, resp.Attempts, resp.RequestID, resp.IdempotencyKey}, "[400 2 req_1 k]")
 		w.equal("request id", w.requests()[1].Header.Get("X-Request-Id"), "mine")
-		w.equal("log lines", strings.Count(log.String(), "\n"), 1)
+		w.equal("log lines", strings.Count(log.String(), "\n"), 2) // the retry and the refusal
 		w.equal("the log has the reason", strings.Contains(log.String(), "HTTP 502"), true)
 		for _, v := range []any{w.client, w.tasks, err, wireErrorAs[*ablo.Error](w, err), resp, log.String()} {
 			if text := fmt.Sprintf("%v %+v %#v", v, v, v); strings.Contains(text, wireAPIKey) {

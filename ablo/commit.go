@@ -42,8 +42,11 @@ func (w *write) commit(ctx context.Context, ops []Op) (Receipt, error) {
 	return w.createIfFree(ctx, ids, func() (Receipt, error) { return w.sendCommit(ctx, withIDGuards(body, ids)) })
 }
 
-func (w *write) sendCommit(ctx context.Context, body api.CommitRequest) (Receipt, error) {
-	receipt, err := w.submit(ctx, built(api.NewCommitRequestWithBody(w.pipe.Server(), nil, jsonType, nil)), &body)
+func (w *write) sendCommit(ctx context.Context, body api.CommitRequest) (receipt Receipt, err error) {
+	req := built(api.NewCommitRequestWithBody(w.pipe.Server(), nil, jsonType, nil))
+	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.asked.Options)
+	defer span.EndRequest(&w.sent, &err)
+	receipt, err = w.submit(ctx, req, &body)
 	if err != nil {
 		return receipt, err
 	}

@@ -89,7 +89,9 @@ func (m *Model[T]) editField(ctx context.Context, id, name, tag string, o option
 	side := callOption(func(read *options) { read.Options = o.ForSideCall() })
 	w := m.client.newWrite(o)
 	err = w.untilFresh(ctx, contest{
-		round: func(w *write) error {
+		operation: "EditField",
+		model:     m.name,
+		round: func(ctx context.Context, w *write) error {
 			edit, err := build(pipeline.NewKey(), side)
 			switch {
 			case errors.Is(err, ErrNotFound) && !errors.As(err, new(gaveUp)):

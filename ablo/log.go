@@ -103,6 +103,7 @@ func (l Log) Watch(ctx context.Context, start Start, filter LogFilter, opts ...C
 		pauses := pipeline.Backoff{Min: minWatchPause, Max: maxWatchPause}
 		active := func(change Change, err error) bool {
 			pauses.Reset()
+			l.client.pipe.ObserveLag(ctx, change.Model, change.At)
 			return yield(change, err)
 		}
 		for r.catchUp(ctx, active) {

@@ -41,7 +41,10 @@ func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error,
 
 	w := m.client.newWrite(o)
 	err := w.untilFresh(ctx, contest{
-		round:      func(w *write) error { return call.round(ctx, w) },
+		operation:  "Modify",
+		model:      m.name,
+		rounds:     &call.runs,
+		round:      func(ctx context.Context, w *write) error { return call.round(ctx, w) },
 		backoff:    call.seat.Backoff,
 		isThisWork: func(record *CommitRecord) (bool, error) { return m.client.modifiedRow(ctx, record, w.key, m.name, id) },
 	})
@@ -59,6 +62,7 @@ type modification[T any] struct {
 	seat   *turns.Seat
 	// lost is why the last shared write with this call's edit was not applied.
 	lost error
+	runs int // of change
 
 	// These are from the latest run of change.
 	changed Row[T]
@@ -150,6 +154,7 @@ func (c *modification[T]) checkSharedWrite(ctx context.Context, w *write) error 
 
 // run calls change. The edit is empty if that fails, or if ctx has ended meanwhile.
 func (c *modification[T]) run(ctx context.Context, stored rawRow) {
+	c.runs++
 	c.seat.Edit(func() { c.changed, c.edit.Patch, c.err = c.model.edit(stored, c.change) })
 	if c.model.contended.Load() {
 		c.edit.Seen = c.model.shape.Seen(stored.Data)

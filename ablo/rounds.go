@@ -20,8 +20,12 @@ const maxRounds = 200
 
 // contest is a read, a decision and a guarded write, repeated while it is stale.
 type contest struct {
+	// operation and model name the work to an observer.
+	operation, model string
+	// rounds, if not nil, is the work's own count, for work that also takes part in the rounds of other calls.
+	rounds *int
 	// round is given a copy of the write, to add its guards to.
-	round func(*write) error
+	round func(context.Context, *write) error
 	// backoff gives the wait after a stale round. If it is nil, the waits grow within this call.
 	backoff func() time.Duration
 	// isThisWork tells an earlier run of this work from another use of its key.
@@ -32,7 +36,10 @@ type contest struct {
 type gaveUp struct{ error }
 
 // untilFresh runs rounds until one is not stale.
-func (w *write) untilFresh(ctx context.Context, work contest) error {
+func (w *write) untilFresh(ctx context.Context, work contest) (err error) {
+	ctx, span := w.pipe.BeginRounds(ctx, work.operation, work.model)
+	defer span.EndRounds(cmp.Or(work.rounds, &w.round), &err)
+
 	if err := cmp.Or(w.asked.Err, refuseInTransaction(ctx)); err != nil {
 		return w.refuse(err)
 	}
@@ -42,7 +49,7 @@ func (w *write) untilFresh(ctx context.Context, work contest) error {
 	if err := pipeline.CheckResumable(w.asked.Resumes); err != nil {
 		return err
 	}
-	err := w.rounds(ctx, work)
+	err = w.rounds(ctx, work)
 	// The earlier call's request may still be on its way, unless its key proved to be another's.
 	if OutcomeOf(err) == NotApplied && !errors.Is(err, ErrKeyReused) {
 		return w.unknown(err)
@@ -58,8 +65,9 @@ func (w *write) rounds(ctx context.Context, work contest) error {
 	}
 	keyUsed := w.keyGiven() // by a request that may have been applied
 	for round := 1; ; round++ {
+		w.round = round
 		attempt := *w
-		err := work.round(&attempt)
+		err := work.round(ctx, &attempt)
 		w.key = attempt.key
 		if reason, ok := errors.AsType[gaveUp](err); ok {
 			if !keyUsed {

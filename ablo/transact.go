@@ -53,7 +53,8 @@ func (c *Client) Transact(ctx context.Context, work func(context.Context, *Tx) e
 		tx      *Tx // of the latest round
 	)
 	err := c.newWrite(o).untilFresh(ctx, contest{
-		round: func(w *write) (err error) {
+		operation: "Transact",
+		round: func(ctx context.Context, w *write) (err error) {
 			tx = newTx(w)
 			receipt, err = tx.run(ctx, work)
 			return err

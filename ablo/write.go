@@ -29,7 +29,8 @@ type write struct {
 	tag        string // goes into the ids of a commit's operations
 	noResults  bool   // spares the server from echoing each row
 
-	sent pipeline.Result // how the latest request went
+	sent  pipeline.Result // how the latest request went
+	round int             // the latest of untilFresh
 }
 
 func (c *Client) newWrite(asked options) *write {
@@ -65,13 +66,14 @@ func (w *write) unknown(cause error) error {
 }
 
 // submit sends a body, and follows its receipt until the write is confirmed.
+// The caller observes the request, since only it can tell from the receipt whether the write was skipped.
 func (w *write) submit(ctx context.Context, req request, body any) (receipt Receipt, err error) {
 	req.Err = cmp.Or(req.Err, refuseInTransaction(ctx))
 	if req.Err == nil {
 		req.Body, req.Err = encodeWrite(body)
 	}
 	call := pipeline.Call{Request: req, Options: w.asked.Options, ConfirmWithin: cmp.Or(w.asked.confirmWithin, defaultConfirmWithin)}
-	call.Key = w.key
+	call.Key, call.OwnSpan = w.key, true
 	var version string
 	call.Follow = func(ctx context.Context, pipe *pipeline.Pipeline) pipeline.Progress {
 		if version < strictSince { // such a server is too old to show a write's progress in its record
@@ -129,7 +131,7 @@ func (w *write) row(ctx context.Context, op Op) (receipt Receipt, err error) {
 }
 
 // sendRow also reads from the receipt whether the write was skipped.
-func (w *write) sendRow(ctx context.Context, op api.CommitOperation, body api.ModelWrite) (Receipt, error) {
+func (w *write) sendRow(ctx context.Context, op api.CommitOperation, body api.ModelWrite) (receipt Receipt, err error) {
 	var req request
 	guards := body.Reads
 	switch op.Action {
@@ -147,7 +149,9 @@ func (w *write) sendRow(ctx context.Context, op api.CommitOperation, body api.Mo
 		req.HTTP.Header.Set("Ablo-Claim-Continuation", w.claimID) // spares the write from load shedding
 	}
 
-	receipt, err := w.submit(ctx, req, &body)
+	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.asked.Options)
+	defer span.EndRequest(&w.sent, &err)
+	receipt, err = w.submit(ctx, req, &body)
 	switch {
 	case errors.Is(err, ErrClaimed) && w.claimID == "" && w.client.hasClaimed(op.Model, op.ID):
 		return receipt, fmt.Errorf("%w (this client has claimed the row: write through the claim)", err)

@@ -103,15 +103,11 @@ func Capture(dst *Response) CallOption {
 			return
 		}
 		o.Capture = func(r pipeline.Result) {
-			replayed, runs := isReplay(r.Header), r.Runs
-			if replayed {
-				runs--
-			}
 			*dst = Response{
 				Status: r.Status, Attempts: r.Attempts, Header: r.Header,
 				RequestID: r.Header.Get(pipeline.RequestIDHeader), IdempotencyKey: r.Key,
-				Replayed: replayed, Location: r.Header.Get("Location"),
-				MayBeDuplicate: r.Key != "" && runs > 1,
+				Replayed: isReplay(r.Header), Location: r.Header.Get("Location"),
+				MayBeDuplicate: mayBeDuplicate(r),
 			}
 		}
 	})
@@ -120,6 +116,14 @@ func Capture(dst *Response) CallOption {
 // RequestID sends id as X-Request-Id, for the logs of your server and its proxies.
 func RequestID(id string) CallOption {
 	return callOption(func(o *pipeline.Options) { o.SetRequestID(id) })
+}
+
+func mayBeDuplicate(r pipeline.Result) bool {
+	runs := r.Runs
+	if isReplay(r.Header) {
+		runs--
+	}
+	return r.Key != "" && runs > 1
 }
 
 func isReplay(h http.Header) bool { return strings.EqualFold(h.Get("Idempotent-Replayed"), "true") }

@@ -17,6 +17,7 @@ var service = pipeline.Service{
 	MaxKeyLength: 128,
 	KeyWindow:    24 * time.Hour,
 	Policy:       policy{},
+	Telemetry:    telemetry,
 }
 
 // Client talks to Postwind under one API key. It is safe for concurrent use

@@ -32,7 +32,8 @@ func WithHTTPClient(client *http.Client) Option {
 	return func(c *pipeline.Config) error { return c.SetHTTPClient(client) }
 }
 
-// WithLogger logs each retry and its reason. By default nothing is logged.
+// WithLogger logs what an [Observer] sees: failures and retries from the info
+// level up, and the rest at debug. By default nothing is logged.
 func WithLogger(l *slog.Logger) Option {
 	return func(c *pipeline.Config) error { return c.SetLogger(l) }
 }

@@ -36,7 +36,10 @@ func changesOf(ctx context.Context, source any, start ablo.Start, opts []Option)
 	s.err = pipeline.Apply(&s.settings, opts)
 	s.link = bridge.Open[ablo.Start, ablo.Change](source, s.groups)
 	return func(yield func(ablo.Change, error) bool) {
-		err := s.run(ctx, func(change ablo.Change) bool { return yield(change, nil) })
+		err := s.run(ctx, func(change ablo.Change) bool {
+			s.link.Pipeline().ObserveLag(ctx, change.Model, change.At)
+			return yield(change, nil)
+		})
 		if !errors.Is(err, errLeft) {
 			yield(ablo.Change{}, err)
 		}

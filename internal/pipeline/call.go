@@ -33,6 +33,8 @@ type Call struct {
 	ConfirmWithin time.Duration
 	// Follow, if not nil, takes the place of most resends after ErrPending.
 	Follow Follow
+	// OwnSpan says that the caller observes the request, because a 2xx answer may yet mean "not applied".
+	OwnSpan bool
 
 	refused func(Reply) // sees each answer outside 2xx
 }
@@ -52,6 +54,8 @@ type Result struct {
 	Doubted bool
 	// Runs counts the attempts that ran or may have, those of a resumed call included.
 	Runs int
+	// RateLimitWait is how long the call waited for the rate limit. It is complete only if the call is observed.
+	RateLimitWait time.Duration
 }
 
 // ErrMalformed is a successful reply that lacks what its route always answers with.

@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/surewrite/surewrite"
 )
 
 const defaultMaxReplyBytes = 64 << 20
@@ -20,6 +22,7 @@ type Service struct {
 	MaxKeyLength   int
 	KeyWindow      time.Duration // how long the server remembers an idempotency key
 	Policy         Policy
+	Telemetry
 }
 
 // Config collects a client's options. Its setters check their input.
@@ -29,6 +32,7 @@ type Config struct {
 	base          *url.URL
 	client        *http.Client
 	logger        *slog.Logger
+	observer      *surewrite.Observer
 	retry         RetryPolicy
 	maxReplyBytes int64
 	pacers        *PerKey[pacer] // shared by a client and all derived from it
@@ -38,13 +42,14 @@ type Config struct {
 type Settings struct {
 	client        *http.Client
 	logger        *slog.Logger
+	observer      *surewrite.Observer
 	retry         RetryPolicy
 	maxReplyBytes int64
 }
 
 // Settings returns those in force.
 func (p *Pipeline) Settings() Settings {
-	return Settings{p.config.client, p.config.logger, p.config.retry, p.config.maxReplyBytes}
+	return Settings{p.config.client, p.config.logger, p.config.observer, p.config.retry, p.config.maxReplyBytes}
 }
 
 // SetAPIKey makes key the credential.
@@ -92,9 +97,18 @@ func (c *Config) SetHTTPClient(client *http.Client) error {
 	return nil
 }
 
-// SetLogger sets where retries are logged; nil logs nothing.
+// SetLogger sets where observations are logged; nil logs nothing.
 func (c *Config) SetLogger(logger *slog.Logger) error {
 	c.logger = logger
+	return nil
+}
+
+// SetObserver replaces the observer. One without functions observes nothing.
+func (c *Config) SetObserver(observer surewrite.Observer) error {
+	c.observer = nil
+	if observer.Begin != nil || observer.Observe != nil {
+		c.observer = &observer
+	}
 	return nil
 }
 

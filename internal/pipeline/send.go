@@ -36,6 +36,12 @@ type run struct {
 // of attempts or time. A write that may have been applied ends in an
 // [*UnknownOutcomeError]; any other error means that it was not.
 func (p *Pipeline) Send(ctx context.Context, call Call) (result Result, err error) {
+	var span *Span
+	if !call.OwnSpan {
+		ctx, span = p.BeginRequest(ctx, call.HTTP, &call.Options)
+	}
+	defer span.EndRequest(&result, &err)
+
 	err = cmp.Or(call.Request.Err, call.Options.Err)
 	if err != nil {
 		err = call.Invalid(p.service, err)
@@ -126,14 +132,23 @@ func (r *run) attempts(ctx context.Context) error {
 			}
 		}
 		if ctx.Err() == nil {
-			r.logRetry(ctx, wait)
+			r.observeRetry(ctx, wait)
 		}
+		slept := time.Now()
 		_ = Sleep(ctx, wait) // the loop's first check reports an ended context
+		if errors.Is(verdict.Err, ErrRateLimited) {
+			r.waitedForLimit(slept)
+		}
 	}
 }
 
+func (r *run) waitedForLimit(since time.Time) { r.result.RateLimitWait += time.Since(since) }
+
 // admit waits for the pacer, but a resumed call no longer than its key is safe.
 func (r *run) admit(ctx context.Context) (window int, err error) {
+	if r.Observed() {
+		defer r.waitedForLimit(time.Now())
+	}
 	if r.call.Resumes != nil {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, r.call.Resumes.ResumeBefore)

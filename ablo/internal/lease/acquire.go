@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -57,6 +58,7 @@ func (h *Holder) Acquire(ctx context.Context, request Request) (*Lease, error) {
 		return nil, l.errorf("%w", pipeline.Invalid(errors.New("it is claimed inside its own claim, and would wait for itself")))
 	}
 	w := &waiter{Lease: l, position: -1}
+	began := time.Now()
 	ahead := l.join()
 	defer func() { // also after a panic in the caller's OnPosition or transport
 		if l.ctx == nil {
@@ -88,8 +90,10 @@ func (h *Holder) Acquire(ctx context.Context, request Request) (*Lease, error) {
 			return nil, err
 		}
 		l.setRemote(0)
+		l.heldSince = time.Now()
 		ctx = context.WithValue(ctx, inside{h.table, l.row}, l)
 		l.participant.hold(context.WithValue(ctx, enclosing{h}, l.participant), l, granted)
+		l.observe(surewrite.ObservedClaimGranted, l.heldSince.Sub(began))
 		return l, nil
 	}
 	return nil, l.errorf("%w, again and again: is the TTL (%v) too short for this network?", errPlaceLost, request.TTL)

@@ -7,8 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
+	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/mint"
 	"github.com/surewrite/surewrite/internal/pipeline"
@@ -37,6 +39,9 @@ type Lease struct {
 	ctx     context.Context
 	end     context.CancelCauseFunc
 	release func() error
+
+	heldSince    time.Time
+	lossObserved atomic.Bool
 
 	// The table's lock guards the rest.
 	line  *line
@@ -147,6 +152,13 @@ func (l *Lease) stopWork() {
 	if group := l.request.group; group != nil && errors.Is(context.Cause(l.ctx), ErrLost) {
 		group.end(ErrLost)
 	}
+	if errors.Is(context.Cause(l.ctx), ErrLost) && !l.lossObserved.Swap(true) {
+		l.observe(surewrite.ObservedClaimLost, time.Since(l.heldSince))
+	}
+}
+
+func (l *Lease) observe(kind surewrite.ObservationKind, took time.Duration) {
+	l.pipe.Observe(l.ctx, pipeline.Observation{Kind: kind, Model: l.row.Model, Duration: took})
 }
 
 // Beat renews the lease at once, and publishes details if they are not nil.

@@ -29,7 +29,7 @@ func (w *Waiter) Wait(ctx context.Context, pipe *pipeline.Pipeline, failure erro
 		)
 	}
 	wait := retryAfter + w.growth.NextBackOff()
-	pipe.LogOutage(ctx, wait, failure)
+	pipe.ObserveOutage(ctx, wait, failure)
 	feedtrace.From(ctx).Failed(failure)
 	if err := pipeline.Sleep(ctx, wait); err != nil {
 		return fmt.Errorf("%w; then: %w", failure, err)

@@ -1,12 +1,14 @@
-module github.com/surewrite/surewrite/examples/otel
+module github.com/surewrite/surewrite/otel
 
 go 1.26.0
 
 require (
-	github.com/surewrite/surewrite v0.0.0
-	go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp v0.73.0
+	github.com/surewrite/surewrite v0.2.0
 	go.opentelemetry.io/otel v1.48.0
+	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0
+	go.opentelemetry.io/otel/sdk/metric v1.48.0
+	go.opentelemetry.io/otel/trace v1.48.0
 )
 
 require (
@@ -14,7 +16,6 @@ require (
 	github.com/aymanbagabas/go-udiff v0.4.2 // indirect
 	github.com/cenkalti/backoff/v4 v4.3.0 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
-	github.com/felixge/httpsnoop v1.1.0 // indirect
 	github.com/go-logr/logr v1.4.4 // indirect
 	github.com/go-logr/stdr v1.2.2 // indirect
 	github.com/goccy/go-json v0.12.0 // indirect
@@ -23,11 +24,9 @@ require (
 	github.com/oapi-codegen/runtime v1.9.1 // indirect
 	go.opentelemetry.io/auto/sdk v1.2.2 // indirect
 	go.opentelemetry.io/otel/log v1.48.0 // indirect
-	go.opentelemetry.io/otel/metric v1.48.0 // indirect
-	go.opentelemetry.io/otel/trace v1.48.0 // indirect
 	golang.org/x/sync v0.25.0 // indirect
-	golang.org/x/sys v0.50.0 // indirect
+	golang.org/x/sys v0.51.0 // indirect
 	golang.org/x/time v0.16.0 // indirect
 )
 
-replace github.com/surewrite/surewrite => ../..
+replace github.com/surewrite/surewrite => ..

@@ -1,0 +1,81 @@
+package ablo
+
+import (
+	"errors"
+
+	"github.com/surewrite/surewrite"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+type (
+	// Observer is told what a client does. See [surewrite.Observer] for its fields.
+	Observer = surewrite.Observer
+	// Observation is one thing that a client did. See [surewrite.Observation] for its fields.
+	Observation = surewrite.Observation
+	// ObservationKind says what an [Observation] is about.
+	ObservationKind = surewrite.ObservationKind
+)
+
+// The kinds of observation that this client makes. See [surewrite.ObservationKind].
+const (
+	ObservedRequest      = surewrite.ObservedRequest
+	ObservedRounds       = surewrite.ObservedRounds
+	ObservedRetry        = surewrite.ObservedRetry
+	ObservedOutage       = surewrite.ObservedOutage
+	ObservedClaimGranted = surewrite.ObservedClaimGranted
+	ObservedClaimLost    = surewrite.ObservedClaimLost
+	ObservedFeedLag      = surewrite.ObservedFeedLag
+)
+
+// WithObserver reports the client's work to o, in place of any earlier observer.
+// It gets no row data, row id, error text or secret.
+func WithObserver(o Observer) Option {
+	return func(s *settings) error { return s.SetObserver(o) }
+}
+
+var telemetry = pipeline.Telemetry{
+	Refusal:   refusalIn,
+	OutcomeOf: OutcomeOf,
+	Routes: []string{
+		"/v1/models/{model}",
+		"/v1/models/{model}/{id}",
+		"/v1/models/{model}/{id}/text/{field}",
+		"/v1/models/{model}/{id}/counter/{field}",
+		"/v1/reads",
+		"/v1/models/{model}/{id}/claim",
+		"/v1/models/{model}/{id}/claim/heartbeat",
+		"/v1/models/{model}/{id}/claim/reorder",
+		"/v1/claims",
+		"/v1/claims/heartbeat",
+		"/v1/claims/{claimId}",
+		"/v1/claims/{claimId}/heartbeat",
+		"/v1/commits",
+		"/v1/commits/{id}",
+		"/v1/logs",
+		"/v1/logs/delivery",
+		"/v1/schema",
+		"/v1/ephemeral_keys",
+		"/v1/capabilities",
+		"/v1/capabilities/{id}",
+		"/v1/capabilities/{id}/rotate",
+		"/v1/branches",
+		"/v1/branches/{id}",
+		"/v1/branches/{id}/credentials",
+		"/v1/branches/{id}/status",
+		"/v1/webhook_endpoints",
+		"/v1/webhook_endpoints/{id}",
+		"/v1/webhook_endpoints/{id}/roll_secret",
+		"/v1/webhook_endpoints/{id}/enable",
+		"/auth/identity",
+	},
+}
+
+func refusalIn(err error) (code string, status int) {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return refusal.Code, refusal.Status
+	}
+	if errors.Is(err, ErrClaimLost) {
+		return "claim_lost", 0
+	}
+	return "", 0
+}
