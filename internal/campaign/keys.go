@@ -12,7 +12,7 @@ const jobModel = "jobs"
 // marking sets the mark of a row under a key, through Modify or Transact.
 func (o *op) marking(id, mark string) func(context.Context, *process) error {
 	key, transact := ablo.IdempotencyKey(ablo.Key("job", o.name)), o.luck.percent(50)
-	set := func(r *record) error {
+	set := func(r *record) error { //nolint:unparam // Modify's signature
 		r.Mark = mark
 		return nil
 	}
