@@ -112,7 +112,10 @@ func (s *spool) checkIDs() error {
 
 // lineOf returns the line of a row, counting both from 1.
 func (s *spool) lineOf(number int) (line int) {
-	for row := range s.all() {
+	for row, err := range s.all() {
+		if err != nil {
+			break
+		}
 		line = row.line
 		number--
 		if number == 0 {
