@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -43,7 +44,7 @@ an optional field has no value, and "ownerId!=" those where it has one.`,
 	flags.StringArrayVar(&f.where, "where", nil, "a filter such as status=todo; may be repeated, and all must hold")
 	flags.StringVar(&f.query.OrderBy, "order-by", "", "the field to sort by")
 	flags.BoolVar(&f.query.Desc, "desc", false, "reverse the order")
-	flags.IntVar(&f.query.Limit, "limit", 0, "stop after this many rows")
+	flags.IntVar(&f.query.Limit, "limit", 0, "stop after this many rows; 0 is all")
 	return cmd
 }
 
@@ -100,7 +101,7 @@ func (f *exportFlags) run(cmd *cobra.Command, model string) error {
 }
 
 var (
-	filterParts = regexp.MustCompile(`(?s)^([^=!<>]+)(==?|!=|<=|>=|<|>) *(.*)$`)
+	filterParts = regexp.MustCompile(`(?s)^([^=!<>]+)(==?|!=|<=|>=|<|>)(.*)$`)
 	comparisons = map[string]func(field string, value any) ablo.Clause{
 		"=": ablo.Eq, "==": ablo.Eq, "!=": ablo.Ne, "<": ablo.Lt, "<=": ablo.Le, ">": ablo.Gt, ">=": ablo.Ge,
 	}
@@ -117,6 +118,12 @@ func (t *table) clause(filter string) (ablo.Clause, error) {
 		return ablo.Clause{}, err
 	}
 	operator, cell := parts[2], parts[3]
+	if operator == "=" && strings.IndexAny(cell, "<>") == 0 {
+		return ablo.Clause{}, errors.New("write <= or >= to compare, or == for a value that starts with < or >")
+	}
+	if strings.HasSuffix(parts[1], " ") { // as in "points >= 3"
+		cell = strings.TrimLeft(cell, " ")
+	}
 	encoded, err := notation{}.value(t.fields[name], cell)
 	switch {
 	case err != nil:

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -51,6 +52,12 @@ func (r *rowReader) jsonRow(line []byte) (row record, err error) {
 	if err := json.Unmarshal(line, &values); err != nil {
 		return row, fmt.Errorf("each line must be one JSON object: %w", err)
 	}
+	if hasHalfACharacter(line) {
+		return row, errors.New(`a \u escape is half of a surrogate pair, which is no character`)
+	}
+	if name, repeated := repeatedName(line, values); repeated {
+		return row, fmt.Errorf("%.60q is given twice", name)
+	}
 	for _, name := range r.needed {
 		if value := values[name]; value == nil || string(value) == null {
 			return row, fmt.Errorf("%s is required", name)
@@ -82,6 +89,32 @@ func (r *rowReader) jsonRow(line []byte) (row record, err error) {
 		return row, errors.New("id is required")
 	}
 	return row, err
+}
+
+// escapes matches each escape in turn, and captures a surrogate that is not part of a pair.
+var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f])|\\.`)
+
+func hasHalfACharacter(line []byte) bool {
+	return bytes.Contains(line, []byte(`\u`)) && slices.ContainsFunc(escapes.FindAllSubmatch(line, -1), func(match [][]byte) bool { return match[1] != nil })
+}
+
+// repeatedName finds a member of a valid object that decoding dropped for a later one of the same name.
+func repeatedName(line []byte, values members) (name string, repeated bool) {
+	if bytes.Count(line, []byte(":")) == len(values) {
+		return "", false
+	}
+	tokens, seen := json.NewDecoder(bytes.NewReader(line)), map[string]bool{}
+	_, _ = tokens.Token() // the opening brace
+	for tokens.More() {
+		token, _ := tokens.Token()
+		name, _ = token.(string)
+		if seen[name] {
+			return name, true
+		}
+		seen[name] = true
+		_ = tokens.Decode(new(json.RawMessage))
+	}
+	return "", false
 }
 
 // checkValue holds a JSON value to its field's type.

@@ -199,3 +199,19 @@ func TestTailPrintsChangesUntilStopped(t *testing.T) {
 		t.Errorf("got %q, %v", out.line, err)
 	}
 }
+
+func TestDoubtfulJSONLinesAndFiltersAreRefused(t *testing.T) {
+	serve(t, newSim())
+	for line, want := range map[string]string{
+		`{"title":"x\ud800"}`:                     "surrogate",
+		`{"title":"a","title":"b"}`:               "twice",
+		`{"title":"\ud83d\ude00 \\ud800 title:"}`: "<nil>",
+	} {
+		if err := runTo(t.Context(), io.Discard, "import", "tasks", save(t, "a.jsonl", line), "--dry-run"); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s gave %v, want %s", line, err, want)
+		}
+	}
+	if err := runTo(t.Context(), io.Discard, "export", "tasks", "--where", "title=>t"); !strings.Contains(fmt.Sprint(err), ">=") {
+		t.Errorf("got %v", err)
+	}
+}
