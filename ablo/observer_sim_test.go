@@ -155,7 +155,8 @@ func TestObserverSeesFeedLag(t *testing.T) {
 	observing(t, func(o *observed) {
 		_, _ = o.tasks.Update(o.Context(), observedRow, ablo.Fields{"note": "private"})
 		time.Sleep(time.Minute)
-		for range o.tasks.Watch(o.Context(), ablo.FromBeginning()) {
+		for _, err := range o.tasks.Watch(o.Context(), ablo.FromBeginning()) {
+			o.want("<nil>", err)
 			break
 		}
 		o.want("1m0s", o.last(ablo.ObservedFeedLag).Duration)
