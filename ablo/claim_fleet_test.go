@@ -15,6 +15,7 @@ import (
 
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/ablotest"
+	"github.com/surewrite/surewrite/internal/fault"
 )
 
 const (
@@ -63,8 +64,10 @@ func onFleet(t *testing.T, name string, limit ablotest.Option, test func(*fleet)
 
 func (f *fleet) RoundTrip(req *http.Request) (*http.Response, error) {
 	f.requests.Add(1)
-	time.Sleep(f.roundTrip / 2)
-	defer time.Sleep(f.roundTrip / 2)
+	return fault.Far(fault.TransportFunc(f.arrive), req, f.roundTrip)
+}
+
+func (f *fleet) arrive(req *http.Request) (*http.Response, error) {
 	if fails := f.failRelease.Load(); fails != nil && req.Method == http.MethodDelete && (*fails)(path.Base(req.URL.Path)) {
 		return nil, errors.New("connection reset")
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/ablotest"
+	"github.com/surewrite/surewrite/internal/fault"
 )
 
 // onSharedRow runs test 40 ms from a server that has the counter "c".
@@ -26,16 +27,8 @@ func onSharedRow(t *testing.T, test func(*testing.T, *ablotest.Server, *ablo.Mod
 	}, opts...)
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 func farFrom(sim *ablotest.Server) ablo.Option {
-	return ablo.WithHTTPClient(&http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
-		time.Sleep(20 * time.Millisecond)
-		defer time.Sleep(20 * time.Millisecond)
-		return sim.RoundTrip(r)
-	})})
+	return ablo.WithHTTPClient(&http.Client{Transport: &fault.Link{Server: sim}})
 }
 
 // together starts n calls in the order of their numbers, all within one read, and waits for them.

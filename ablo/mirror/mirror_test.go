@@ -18,6 +18,7 @@ import (
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/ablotest"
 	"github.com/surewrite/surewrite/ablo/mirror"
+	"github.com/surewrite/surewrite/internal/fault"
 )
 
 type item struct {
@@ -27,36 +28,23 @@ type item struct {
 	Tags  []string `json:"tags"`
 }
 
-// link is 40 ms from the server, and can be cut.
-type link struct {
-	sim *ablotest.Server
-	cut atomic.Bool
-}
-
-func (l *link) RoundTrip(r *http.Request) (*http.Response, error) {
-	time.Sleep(20 * time.Millisecond)
-	if l.cut.Load() {
-		return nil, errors.New("cut")
-	}
-	defer time.Sleep(20 * time.Millisecond)
-	return l.sim.RoundTrip(r)
-}
-
 type world struct {
-	*link
-	t   *testing.T
-	ctx context.Context
+	sim  *ablotest.Server
+	link *fault.Link
+	t    *testing.T
+	ctx  context.Context
 	// far is behind the link, and near takes no time.
 	far, near *ablo.Model[item]
 }
 
 func inWorld(t *testing.T, test func(world), opts ...ablotest.Option) {
 	synctest.Test(t, func(t *testing.T) {
-		l := &link{sim: ablotest.New(opts...)}
-		l.sim.Seed("items", item{ID: "a", Shelf: new("top"), Count: 1, Tags: []string{"x"}})
-		far := l.sim.Client(ablo.WithHTTPClient(&http.Client{Transport: l}))
+		sim := ablotest.New(opts...)
+		l := &fault.Link{Server: sim}
+		sim.Seed("items", item{ID: "a", Shelf: new("top"), Count: 1, Tags: []string{"x"}})
+		far := sim.Client(ablo.WithHTTPClient(&http.Client{Transport: l}))
 		ctx, cancel := context.WithCancel(context.Background())
-		test(world{l, t, ctx, ablo.NewModel[item](far, "items"), ablo.NewModel[item](l.sim.Client(), "items")})
+		test(world{sim, l, t, ctx, ablo.NewModel[item](far, "items"), ablo.NewModel[item](sim.Client(), "items")})
 		cancel()
 		time.Sleep(time.Second)
 	})
@@ -170,13 +158,13 @@ func TestMendsItselfAndSaysHowItIs(t *testing.T) {
 		if s := m.Status(); m.Len() != 1 || !strings.Contains(fmt.Sprint(s.Misfits["a"]), "count") {
 			w.t.Errorf("%d rows, status %+v", m.Len(), s)
 		}
-		w.cut.Store(true)
+		w.link.Cut.Store(true)
 		time.Sleep(time.Minute)
 		if s := m.Status(); s.LastError == nil || time.Since(s.LastContact) < time.Minute {
 			w.t.Errorf("in an outage: %+v", s)
 		}
 		w.sim.Restore(before)
-		w.cut.Store(false)
+		w.link.Cut.Store(false)
 		time.Sleep(time.Minute)
 		if s := m.Status(); s.LastError != nil || time.Since(s.LastContact) > time.Second || len(s.Misfits) > 0 {
 			w.t.Errorf("after it: %+v", s)

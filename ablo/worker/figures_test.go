@@ -5,11 +5,11 @@ import (
 	"flag"
 	"fmt"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/worker"
+	"github.com/surewrite/surewrite/internal/fault"
 )
 
 // These are benchmarks in virtual time, which synctest offers only to tests.
@@ -23,9 +23,9 @@ func TestFigures(t *testing.T) {
 		requests, took := drain(t, size.tasks, size.clients)
 		t.Logf("%d tasks, %d clients: %.2f requests a task, %v", size.tasks, size.clients, requests, took)
 	}
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		sim, started := seeded(0), make(chan time.Time)
-		start(t, &link{sim: sim}, worker.Config{Query: open}, func(ctx context.Context, c *claim) error {
+		start(t, &fault.Link{Server: sim}, worker.Config{Query: open}, func(ctx context.Context, c *claim) error {
 			started <- time.Now()
 			return finish(ctx, c)
 		})
@@ -40,11 +40,11 @@ func TestFigures(t *testing.T) {
 		}
 		t.Logf("a new task starts within %v", slowest)
 	})
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		sim := seeded(0)
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
-		for _, err := range (&link{sim: sim}).tasks().Watch(ctx, ablo.FromNow()) {
+		for _, err := range tasksOver(&fault.Link{Server: sim}).Watch(ctx, ablo.FromNow()) {
 			if ctx.Err() == nil {
 				t.Error("the Watch ended early:", err)
 			}

@@ -18,6 +18,7 @@ import (
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/ablotest"
 	"github.com/surewrite/surewrite/ablo/worker"
+	"github.com/surewrite/surewrite/internal/fault"
 )
 
 type task struct {
@@ -34,33 +35,28 @@ var (
 	kept   = worker.Fields{Attempts: "attempts", NextTry: "nextTry", LastError: "lastError"}
 )
 
-// link is a process's network, 40 ms from the server. Cutting it kills the process.
-type link struct {
-	sim *ablotest.Server
-	cut atomic.Bool
+// tasksOver returns the model as a process at the far end of l sees it.
+func tasksOver(l *fault.Link) *ablo.Model[task] {
+	client := l.Server.(*ablotest.Server).Client(ablo.WithHTTPClient(&http.Client{Transport: l}))
+	return ablo.NewModel[task](client, "tasks")
 }
 
-func (l *link) RoundTrip(r *http.Request) (*http.Response, error) {
-	time.Sleep(20 * time.Millisecond)
-	if l.cut.Load() {
-		return nil, errors.New("cut")
-	}
-	defer time.Sleep(20 * time.Millisecond)
-	return l.sim.RoundTrip(r)
-}
-
-func (l *link) tasks() *ablo.Model[task] {
-	return ablo.NewModel[task](l.sim.Client(ablo.WithHTTPClient(&http.Client{Transport: l})), "tasks")
+// inBubble runs test in virtual time, and then lets the releases that a client still owes run out.
+func inBubble(t *testing.T, test func(*testing.T)) {
+	synctest.Test(t, func(t *testing.T) {
+		t.Cleanup(func() { time.Sleep(5 * time.Minute) })
+		test(t)
+	})
 }
 
 // start runs a pool, and returns the function that stops it.
-func start(t testing.TB, l *link, config worker.Config, handle func(context.Context, *claim) error) (stop func()) {
+func start(t testing.TB, l *fault.Link, config worker.Config, handle func(context.Context, *claim) error) (stop func()) {
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)
-	go func() { ended <- worker.Run(ctx, l.tasks(), config, handle) }()
+	go func() { ended <- worker.Run(ctx, tasksOver(l), config, handle) }()
 	stop = sync.OnceFunc(func() {
 		cancel()
 		if err := <-ended; err != nil {
@@ -92,13 +88,13 @@ func field(sim *ablotest.Server, id, name string) any {
 
 // drain returns the requests for each task that a fleet spends on a backlog.
 func drain(t *testing.T, tasks, clients int, opts ...ablotest.Option) (requests float64, took time.Duration) {
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		sim, begin := seeded(tasks, opts...), time.Now()
 		var left sync.WaitGroup
 		left.Add(tasks) // a row handled twice panics here
 		var stops []func()
 		for range clients {
-			stops = append(stops, start(t, &link{sim: sim}, worker.Config{Query: open, Concurrency: 16}, func(ctx context.Context, c *claim) error {
+			stops = append(stops, start(t, &fault.Link{Server: sim}, worker.Config{Query: open, Concurrency: 16}, func(ctx context.Context, c *claim) error {
 				defer left.Done()
 				return finish(ctx, c)
 			}))
@@ -123,12 +119,12 @@ func TestFleetHandlesEachRowOnce(t *testing.T) {
 }
 
 func TestBacklogLargerThanThePoolKeeps(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		const count = 4500
 		sim := seeded(0)
 		var handled atomic.Int64
 		gate := make(chan struct{})
-		start(t, &link{sim: sim}, worker.Config{Query: open, Concurrency: 64}, func(ctx context.Context, c *claim) error {
+		start(t, &fault.Link{Server: sim}, worker.Config{Query: open, Concurrency: 64}, func(ctx context.Context, c *claim) error {
 			<-gate
 			handled.Add(1)
 			return finish(ctx, c)
@@ -147,12 +143,12 @@ func TestBacklogLargerThanThePoolKeeps(t *testing.T) {
 }
 
 func TestOrderIsFollowed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		sim := seeded(12)
 		query := open
 		query.OrderBy, query.Desc = "priority", true
 		var order []int
-		stop := start(t, &link{sim: sim}, worker.Config{Query: query}, func(ctx context.Context, c *claim) error {
+		stop := start(t, &fault.Link{Server: sim}, worker.Config{Query: query}, func(ctx context.Context, c *claim) error {
 			order = append(order, c.Row().Data.Priority)
 			if len(order) == 2 {
 				sim.Seed("tasks", task{ID: "urgent", Status: "todo", Priority: 99})
@@ -169,11 +165,11 @@ func TestOrderIsFollowed(t *testing.T) {
 }
 
 func TestFailuresBackOffAndBlockNoOtherRow(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		sim := seeded(5)
 		var log strings.Builder
 		tries := map[string]int{}
-		stop := start(t, &link{sim: sim}, worker.Config{Query: open, Logger: slog.New(slog.NewTextHandler(&log, nil))}, func(ctx context.Context, c *claim) error {
+		stop := start(t, &fault.Link{Server: sim}, worker.Config{Query: open, Logger: slog.New(slog.NewTextHandler(&log, nil))}, func(ctx context.Context, c *claim) error {
 			tries[c.Row().ID]++
 			switch c.Row().ID {
 			case "t0":
@@ -201,12 +197,12 @@ func TestFailuresBackOffAndBlockNoOtherRow(t *testing.T) {
 }
 
 func TestRowKeepsItsAttempts(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		sim := seeded(3)
 		sim.Seed("tasks", ablo.Fields{"id": "later", "status": "todo", "nextTry": time.Now().Add(10 * time.Minute).UTC().Format("2006-01-02 15:04:05+00")})
 		tries, mended := map[string]int{}, false
 		run := func(d time.Duration, meanwhile func()) {
-			stop := start(t, &link{sim: sim}, worker.Config{Query: open, Fields: kept, MaxAttempts: 3}, func(ctx context.Context, c *claim) error {
+			stop := start(t, &fault.Link{Server: sim}, worker.Config{Query: open, Fields: kept, MaxAttempts: 3}, func(ctx context.Context, c *claim) error {
 				id := c.Row().ID
 				tries[id]++
 				switch {
@@ -231,7 +227,7 @@ func TestRowKeepsItsAttempts(t *testing.T) {
 		}
 		mended = true
 		run(10*time.Minute, func() {
-			if _, err := (&link{sim: sim}).tasks().Update(context.Background(), "t0", ablo.Fields{"attempts": 0}); err != nil {
+			if _, err := tasksOver(&fault.Link{Server: sim}).Update(context.Background(), "t0", ablo.Fields{"attempts": 0}); err != nil {
 				t.Error(err)
 			}
 		})
@@ -242,14 +238,14 @@ func TestRowKeepsItsAttempts(t *testing.T) {
 }
 
 func TestRowThatKillsItsProcessIsGivenUp(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		sim := seeded(1)
 		var deaths atomic.Int64
 		for range 5 {
-			l := &link{sim: sim}
+			l := &fault.Link{Server: sim}
 			start(t, l, worker.Config{Query: open, Fields: kept, MaxAttempts: 3, TTL: 6 * time.Second}, func(ctx context.Context, _ *claim) error {
 				deaths.Add(1)
-				l.cut.Store(true)
+				l.Cut.Store(true)
 				<-ctx.Done()
 				return ctx.Err()
 			})
@@ -262,9 +258,9 @@ func TestRowThatKillsItsProcessIsGivenUp(t *testing.T) {
 }
 
 func TestShutdownGivesGraceThenCancels(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		sim := seeded(3)
-		stop := start(t, &link{sim: sim}, worker.Config{Query: open, Concurrency: 2, Grace: 20 * time.Second, TTL: 3 * time.Second, Fields: kept}, func(ctx context.Context, c *claim) error {
+		stop := start(t, &fault.Link{Server: sim}, worker.Config{Query: open, Concurrency: 2, Grace: 20 * time.Second, TTL: 3 * time.Second, Fields: kept}, func(ctx context.Context, c *claim) error {
 			if c.Row().ID == "t0" {
 				time.Sleep(10 * time.Second)
 				return finish(ctx, c)
@@ -283,10 +279,10 @@ func TestShutdownGivesGraceThenCancels(t *testing.T) {
 }
 
 func TestPatternIsJudgedByTheServerAndTimeoutEndsAJob(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		sim := seeded(1)
 		var seen []string
-		stop := start(t, &link{sim: sim}, worker.Config{Query: ablo.Query{Where: []ablo.Clause{status.Like("to%")}}, Timeout: time.Second}, func(ctx context.Context, c *claim) error {
+		stop := start(t, &fault.Link{Server: sim}, worker.Config{Query: ablo.Query{Where: []ablo.Clause{status.Like("to%")}}, Timeout: time.Second}, func(ctx context.Context, c *claim) error {
 			seen = append(seen, c.Row().ID)
 			if len(seen) == 1 {
 				sim.Seed("tasks", task{ID: "other", Status: "never"})
@@ -317,10 +313,10 @@ func TestWhatCannotWorkIsRefused(t *testing.T) {
 }
 
 func TestRestoreRevivesARowThatWasGivenUp(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		sim := seeded(1)
 		var tries atomic.Int64
-		start(t, &link{sim: sim}, worker.Config{Query: open, Fields: kept}, func(context.Context, *claim) error {
+		start(t, &fault.Link{Server: sim}, worker.Config{Query: open, Fields: kept}, func(context.Context, *claim) error {
 			tries.Add(1)
 			return worker.GiveUp(nil)
 		})
@@ -334,9 +330,9 @@ func TestRestoreRevivesARowThatWasGivenUp(t *testing.T) {
 }
 
 func TestSnoozeHoldsWithoutANextTryField(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		var tries atomic.Int64
-		start(t, &link{sim: seeded(1)}, worker.Config{Query: open, Fields: worker.Fields{Attempts: "attempts"}}, func(context.Context, *claim) error {
+		start(t, &fault.Link{Server: seeded(1)}, worker.Config{Query: open, Fields: worker.Fields{Attempts: "attempts"}}, func(context.Context, *claim) error {
 			tries.Add(1)
 			return worker.Snooze(40 * time.Second)
 		})
@@ -348,9 +344,9 @@ func TestSnoozeHoldsWithoutANextTryField(t *testing.T) {
 }
 
 func TestServerWhoseWritesEndClaimsIsNamed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l := &link{sim: seeded(1, ablotest.WithWritesEndingClaims())}
-		err := worker.Run(context.Background(), l.tasks(), worker.Config{Query: open, Fields: kept, Logger: slog.New(slog.DiscardHandler)}, finish)
+	inBubble(t, func(t *testing.T) {
+		l := &fault.Link{Server: seeded(1, ablotest.WithWritesEndingClaims())}
+		err := worker.Run(context.Background(), tasksOver(l), worker.Config{Query: open, Fields: kept, Logger: slog.New(slog.DiscardHandler)}, finish)
 		if !strings.Contains(fmt.Sprint(err), "leave out Fields.Attempts") {
 			t.Errorf("got %v", err)
 		}

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/surewrite/surewrite/internal/fault"
 )
 
 const roundTrip = 40 * time.Millisecond
@@ -20,7 +22,5 @@ func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Header.Get("Idempotency-Key") != "" {
 		n.writes.Add(1)
 	}
-	time.Sleep(roundTrip / 2)
-	defer time.Sleep(roundTrip / 2)
-	return n.server.RoundTrip(req)
+	return fault.Far(n.server, req, roundTrip)
 }
