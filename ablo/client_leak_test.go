@@ -133,3 +133,15 @@ func TestDerivedClientClaimsThroughItsOwnTransport(t *testing.T) {
 		}
 	})
 }
+
+func TestEchoedKeyIsHiddenWhenItsPunctuationIsEscaped(t *testing.T) {
+	const first, second = "sk_test_0123456789ab", "cdefghijklmnopqr"
+	for _, escaped := range []string{`\/`, `\u002f`, "%2F", "&#47;"} {
+		refusal := httpmock.NewStringResponder(400, `{"code":"bad","message":"`+first+escaped+second+`"}`)
+		client, _ := leakClient(t, "https://ablo.test", answering(refusal)).With(ablo.WithAPIKey(first + "/" + second))
+		_, err := ablo.NewModel[leakRow](client, "rows").Get(t.Context(), "a")
+		if shown := fmt.Sprintf("%+v", err); !strings.Contains(shown, "[redacted]") || strings.Contains(shown, first) || strings.Contains(shown, second) {
+			t.Errorf("%s: %s", escaped, shown)
+		}
+	}
+}

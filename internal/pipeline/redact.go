@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 const (
@@ -16,11 +17,18 @@ const (
 
 // redact removes the credential from an error page that echoes the request.
 func redact(body []byte, authorization string) []byte {
-	key := []byte(strings.TrimPrefix(authorization, bearer))
-	if len(key) < shortestRealKey || !bytes.Contains(body, key) {
-		return body
+	key := strings.TrimPrefix(authorization, bearer)
+	// JSON, HTML and URLs may each escape a key's punctuation, and leave what stands between.
+	for _, text := range slices.Concat([]string{key}, strings.FieldsFunc(key, mayBeEscaped)) {
+		if len(text) >= shortestRealKey && bytes.Contains(body, []byte(text)) {
+			body = bytes.ReplaceAll(body, []byte(text), []byte(redacted))
+		}
 	}
-	return bytes.ReplaceAll(body, key, []byte(redacted))
+	return body
+}
+
+func mayBeEscaped(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '-'
 }
 
 // Redact removes key from a server's text, which may have been cut off in the middle of it.
