@@ -18,7 +18,8 @@ import (
 
 // Fields is a row, or a part of one, with no struct behind it. Numbers are
 // read as float64. In an update, nil clears a field.
-type Fields map[string]any
+// An object inside a row is a Fields too.
+type Fields = map[string]any
 
 // Row is one row as it was read.
 type Row[T any] struct {

@@ -17,7 +17,7 @@ const userAgent = "surewrite/" + Version
 
 // attempt sends the request once and says what that means for the call.
 func (r *run) attempt(ctx context.Context, authorization string, window int) (verdict Verdict) {
-	buffer := buffers.Get().(*bytes.Buffer)
+	buffer := buffers.Get().(*replyBuffer)
 	defer returnBuffer(buffer)
 
 	var reply Reply
@@ -82,7 +82,7 @@ func (r *run) describe(err error) error {
 }
 
 // exchange sends the request and reads its answer into buffer. left is nil if a repeat does no harm.
-func (r *run) exchange(ctx context.Context, authorization string, buffer *bytes.Buffer, left *departure) (Reply, error) {
+func (r *run) exchange(ctx context.Context, authorization string, buffer *replyBuffer, left *departure) (Reply, error) {
 	r.result.SentAt = time.Now()
 	if r.firstSent.IsZero() {
 		r.firstSent = r.result.SentAt

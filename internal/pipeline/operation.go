@@ -8,7 +8,7 @@ import (
 
 // operationOf names a request by its route, since its path holds ids.
 func (p *Pipeline) operationOf(req *http.Request) (operation, model string) {
-	segments := strings.Split(strings.TrimPrefix(req.URL.EscapedPath(), p.root), "/")
+	segments := strings.Split(p.routeOf(req), "/")
 	for _, route := range p.service.Routes {
 		if strings.Count(route, "/") != len(segments) {
 			continue

@@ -13,11 +13,11 @@ import (
 
 // Pipeline sends the calls of one client. It is safe for concurrent use.
 type Pipeline struct {
-	service *Service
-	config  Config
-	server  string
-	root    string // the escaped path of server
-	pacer   *pacer
+	service           *Service
+	config            Config
+	server            string
+	root, escapedRoot string // the path of server
+	pacer             *pacer
 }
 
 // New fills what config leaves unset from the environment and the defaults.
@@ -52,7 +52,7 @@ func New(service *Service, config Config) (*Pipeline, error) {
 	if config.pacers == nil {
 		config.pacers = new(PerKey[pacer])
 	}
-	return (&Pipeline{service: service, config: config, server: server, root: root.EscapedPath()}).As(config.Credential), nil
+	return (&Pipeline{service: service, config: config, server: server, root: root.Path, escapedRoot: root.EscapedPath()}).As(config.Credential), nil
 }
 
 // Config returns the settings in force, to derive another pipeline from.
@@ -108,5 +108,13 @@ func apiRoot(base *url.URL) string {
 }
 
 func (p *Pipeline) kindOf(req *http.Request) Kind {
-	return p.service.Policy.Kind(req.Method, strings.TrimPrefix(req.URL.EscapedPath(), p.root))
+	return p.service.Policy.Kind(req.Method, p.routeOf(req))
+}
+
+// routeOf returns the path below the server's. A slash in it always ends a segment.
+func (p *Pipeline) routeOf(req *http.Request) string {
+	if req.URL.RawPath == "" {
+		return strings.TrimPrefix(req.URL.Path, p.root)
+	}
+	return strings.TrimPrefix(req.URL.EscapedPath(), p.escapedRoot)
 }

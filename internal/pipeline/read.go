@@ -23,16 +23,16 @@ const (
 )
 
 // readBody reads the start of a refusal, or the whole of a success of up to limit bytes.
-func readBody(buffer *bytes.Buffer, resp *http.Response, limit int64) error {
+func readBody(buffer *replyBuffer, resp *http.Response, limit int64) error {
 	if resp.StatusCode/100 != 2 {
-		_, err := buffer.ReadFrom(io.LimitReader(resp.Body, maxErrorBytes))
+		_, err := buffer.readUpTo(resp.Body, maxErrorBytes)
 		return err
 	}
 	if resp.ContentLength > limit {
 		return tooLarge(limit)
 	}
 	buffer.Grow(int(min(max(resp.ContentLength, 0), headBytes)) + bytes.MinRead)
-	size, err := buffer.ReadFrom(io.LimitReader(resp.Body, min(limit+1, headBytes)))
+	size, err := buffer.readUpTo(resp.Body, min(limit+1, headBytes))
 
 	// A buffer that doubled its way past the limit would cost four times the
 	// limit, so the rest stays in pieces until it is known to fit.
@@ -61,9 +61,22 @@ func tooLarge(limit int64) error {
 	return fmt.Errorf("%w: the limit is %d bytes (ask for less, or see WithMaxReplyBytes)", ErrReplyTooLarge, limit)
 }
 
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+// replyBuffer is a pooled buffer, with the reader that bounds what goes into it.
+type replyBuffer struct {
+	bytes.Buffer
+	bounded io.LimitedReader
+}
 
-func returnBuffer(buffer *bytes.Buffer) {
+func (b *replyBuffer) readUpTo(body io.Reader, limit int64) (int64, error) {
+	b.bounded = io.LimitedReader{R: body, N: limit}
+	size, err := b.ReadFrom(&b.bounded)
+	b.bounded.R = nil
+	return size, err
+}
+
+var buffers = sync.Pool{New: func() any { return new(replyBuffer) }}
+
+func returnBuffer(buffer *replyBuffer) {
 	if buffer.Cap() <= maxPooledBytes {
 		buffer.Reset()
 		buffers.Put(buffer)

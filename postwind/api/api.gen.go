@@ -179,7 +179,7 @@ func newRequest(method, server, path, escaped string, body io.Reader) (*http.Req
 		base = &parsedServer{server, *parsed, parsed.Path, parsed.EscapedPath()}
 		lastServer.Store(base)
 	}
-	req, err := http.NewRequest(method, "", body)
+	req, err := blankRequest(method, body)
 	if err != nil {
 		return nil, err
 	}
@@ -188,6 +188,19 @@ func newRequest(method, server, path, escaped string, body io.Reader) (*http.Req
 		req.URL.RawPath = base.escaped + escaped
 	}
 	return req, nil
+}
+
+// blankRequest has an empty URL. Without a body there is nothing for http.NewRequest to work out.
+func blankRequest(method string, body io.Reader) (*http.Request, error) {
+	if body != nil {
+		return http.NewRequest(method, "", body)
+	}
+	both := new(struct {
+		request http.Request
+		url     url.URL
+	})
+	both.request = http.Request{Method: method, URL: &both.url, Header: http.Header{}, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
+	return &both.request, nil
 }
 
 // CreateAPIKeyWithBody Issues an API key. The route is inferred.
