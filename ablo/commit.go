@@ -46,7 +46,7 @@ func (w *write) sendCommit(ctx context.Context, body api.CommitRequest) (receipt
 	req := built(api.NewCommitRequestWithBody(w.pipe.Server(), nil, jsonType, nil))
 	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.asked.Options)
 	defer span.EndRequest(&w.sent, &err)
-	receipt, err = w.submit(ctx, req, &body)
+	receipt, err = w.submit(ctx, req.WithJSON(&body))
 	if err != nil {
 		return receipt, err
 	}

@@ -65,13 +65,10 @@ func (w *write) unknown(cause error) error {
 	return service.Resumable(w.key, time.Now(), w.asked.Resumes, cause)
 }
 
-// submit sends a body, and follows its receipt until the write is confirmed.
+// submit sends a write, and follows its receipt until the write is confirmed.
 // The caller observes the request, since only it can tell from the receipt whether the write was skipped.
-func (w *write) submit(ctx context.Context, req request, body any) (receipt Receipt, err error) {
+func (w *write) submit(ctx context.Context, req request) (receipt Receipt, err error) {
 	req.Err = cmp.Or(req.Err, refuseInTransaction(ctx))
-	if req.Err == nil {
-		req.Body, req.Err = encodeWrite(body)
-	}
 	call := pipeline.Call{Request: req, Options: w.asked.Options, ConfirmWithin: cmp.Or(w.asked.confirmWithin, defaultConfirmWithin)}
 	call.Key, call.OwnSpan = w.key, true
 	var version string
@@ -151,7 +148,7 @@ func (w *write) sendRow(ctx context.Context, op api.CommitOperation, body api.Mo
 
 	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.asked.Options)
 	defer span.EndRequest(&w.sent, &err)
-	receipt, err = w.submit(ctx, req, &body)
+	receipt, err = w.submit(ctx, withRowBody(req, &body))
 	switch {
 	case errors.Is(err, ErrClaimed) && w.claimID == "" && w.client.hasClaimed(op.Model, op.ID):
 		return receipt, fmt.Errorf("%w (this client has claimed the row: write through the claim)", err)

@@ -1,24 +1,22 @@
 package ablo
 
 import (
-	"encoding/json"
-
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 )
 
-// encodeWrite gives the bytes of json.Marshal, which would parse a row's data
-// a second time. A write of one row with no guard is put together without it.
-func encodeWrite(body any) ([]byte, error) {
-	row, ok := body.(*api.ModelWrite)
-	if !ok || !isDataAndKey(row) || !rowjson.IsCompact(row.Data) || !rowjson.IsPlainText(row.IdempotencyKey) {
-		return json.Marshal(body)
+// withRowBody is req.WithJSON(row). That would parse the row's data a second
+// time, so a write with no guard is put together without it.
+func withRowBody(req request, row *api.ModelWrite) request {
+	if !isDataAndKey(row) || !rowjson.IsCompact(row.Data) || !rowjson.IsPlainText(row.IdempotencyKey) {
+		return req.WithJSON(*row)
 	}
 	const beforeData, beforeKey, end = `{"data":`, `,"idempotencyKey":"`, `"}`
 	encoded := make([]byte, 0, len(beforeData+beforeKey+end)+len(row.Data)+len(row.IdempotencyKey))
 	encoded = append(append(encoded, beforeData...), row.Data...)
 	encoded = append(append(encoded, beforeKey...), row.IdempotencyKey...)
-	return append(encoded, end...), nil
+	req.Body = append(encoded, end...)
+	return req
 }
 
 // isDataAndKey reports whether body has these two members and no other.

@@ -31,7 +31,8 @@ func TestEncodeWriteAgreesWithEncodingJSON(t *testing.T) {
 	}
 	for _, body := range bodies {
 		want, _ := json.Marshal(&body)
-		if got, err := encodeWrite(&body); err != nil || !bytes.Equal(got, want) {
+		req := withRowBody(request{}, &body)
+		if got, err := req.Body, req.Err; err != nil || !bytes.Equal(got, want) {
 			t.Errorf("got %s, %v; want %s", got, err, want)
 		}
 	}

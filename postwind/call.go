@@ -32,7 +32,7 @@ func (c *Client) Call(ctx context.Context, method, path string, in, out any, opt
 		if lost != nil || out == nil || noBodyMeant {
 			return nil
 		}
-		return codec.UnmarshalAny(reply.Body, out)
+		return codec.UnmarshalOver(reply.Body, out)
 	}})
 	if lost != nil {
 		return lost

@@ -7,16 +7,33 @@ package codec
 import (
 	"bytes"
 	"encoding/json"
+	"reflect"
 )
 
-// Unmarshal decodes data into dst, which keeps no reference to data.
-func Unmarshal[T any](data []byte, dst *T) error { return UnmarshalAny(data, dst) }
+// Unmarshal replaces *dst with the value in data, to which it keeps no reference.
+func Unmarshal[T any](data []byte, dst *T) error {
+	var zero T
+	*dst = zero
+	return UnmarshalZero(data, dst)
+}
 
-// UnmarshalAny is Unmarshal for a pointer of the user's.
-func UnmarshalAny(data []byte, dst any) error {
+// UnmarshalZero is Unmarshal for a pointer, of any type, to a value that is zero already.
+func UnmarshalZero(data []byte, dst any) error {
 	if decodeFast(data, dst) {
 		return nil
 	}
+	return decodeStandard(data, dst)
+}
+
+// UnmarshalOver decodes into a pointer of the user's, and keeps what data does not mention.
+func UnmarshalOver(data []byte, dst any) error {
+	if target := reflect.ValueOf(dst); target.Kind() == reflect.Pointer && !target.IsNil() && target.Elem().IsZero() {
+		return UnmarshalZero(data, dst)
+	}
+	return decodeStandard(data, dst)
+}
+
+func decodeStandard(data []byte, dst any) error {
 	// encoding/json hands parts of its input to UnmarshalJSON methods, which may keep them.
 	return json.Unmarshal(bytes.Clone(data), dst)
 }

@@ -31,7 +31,7 @@ func agree(t *testing.T, target reflect.Type, data []byte) {
 	want, got := reflect.New(target).Interface(), reflect.New(target).Interface()
 	wantErr := json.Unmarshal(data, want)
 	pooled := bytes.Clone(data)
-	err := UnmarshalAny(pooled, got)
+	err := UnmarshalOver(pooled, got)
 	for i := range pooled {
 		pooled[i] = ' '
 	}
@@ -74,7 +74,7 @@ func TestAgreesOnDeepNesting(t *testing.T) {
 			got := reflect.New(target).Interface()
 			if depth <= 10_001 {
 				agree(t, target, data)
-			} else if UnmarshalAny(data, got) == nil {
+			} else if UnmarshalOver(data, got) == nil {
 				t.Errorf("%v: no error at depth %d", target, depth)
 			}
 		}
@@ -83,14 +83,14 @@ func TestAgreesOnDeepNesting(t *testing.T) {
 
 func TestKeepsWhatTheTargetHolds(t *testing.T) {
 	got := Left{A: 1}
-	if err := Unmarshal([]byte(`{"B":2,"Both":"x"}`), &got); err == nil || got != (Left{A: 1, B: 2}) {
+	if err := UnmarshalOver([]byte(`{"B":2,"Both":"x"}`), &got); err == nil || got != (Left{A: 1, B: 2}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
 
 func TestRefusesTargetsThatAreNotPointers(t *testing.T) {
 	for _, dst := range []any{nil, 1, map[string]int{}, (*int)(nil)} {
-		if err := UnmarshalAny([]byte(`{}`), dst); reflect.TypeOf(err) != of[*json.InvalidUnmarshalError]() {
+		if err := UnmarshalOver([]byte(`{}`), dst); reflect.TypeOf(err) != of[*json.InvalidUnmarshalError]() {
 			t.Errorf("%T: got %v", dst, err)
 		}
 	}
@@ -131,7 +131,7 @@ func BenchmarkUnmarshal(b *testing.B) {
 		{"page", of[page[row]](), pageJSON(1000, `["a","b"]`)},
 		{"page with empty arrays", of[page[row]](), pageJSON(1000, `[]`)},
 	} {
-		for name, decode := range map[string]func([]byte, any) error{"codec": UnmarshalAny, "std": json.Unmarshal} {
+		for name, decode := range map[string]func([]byte, any) error{"codec": UnmarshalOver, "std": json.Unmarshal} {
 			b.Run(input.name+"/"+name, func(b *testing.B) {
 				b.ReportAllocs()
 				b.SetBytes(int64(len(input.data)))

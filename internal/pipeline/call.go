@@ -99,7 +99,6 @@ func (r Request) Checking(what, value string) Request {
 func Fetch[R any](ctx context.Context, p *Pipeline, r Request, o *Options, whole func(*R) bool) (R, Result, error) {
 	var reply, none R
 	result, err := p.Send(ctx, Call{Request: r, Options: *o, Accept: func(answer Reply) error {
-		reply = none
 		if err := codec.Unmarshal(answer.Body, &reply); err != nil {
 			return err
 		}

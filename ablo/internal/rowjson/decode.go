@@ -63,7 +63,7 @@ func fitsIn(child *node, parent reflect.Type) bool {
 }
 
 func decodesAs(data []byte, t reflect.Type) bool {
-	return codec.UnmarshalAny(data, reflect.New(t).Interface()) == nil
+	return codec.UnmarshalZero(data, reflect.New(t).Interface()) == nil
 }
 
 // typeIn returns the type that a child decodes into within a value of type parent, or nil if it has none.
