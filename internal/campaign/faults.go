@@ -150,6 +150,10 @@ func (x *exchange) choose() string {
 	if x.call != nil && x.call.throttled.Load() {
 		return limited
 	}
+	// A shared read that is long on its way gives later reads the chance to be served from it.
+	if x.isCrowd() && strings.HasSuffix(x.req.URL.Path, "/reads") && x.dice.percent(50) {
+		return delayedReply
+	}
 	if !x.dice.percent(x.faultRate) {
 		return ""
 	}

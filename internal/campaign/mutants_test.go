@@ -22,8 +22,6 @@ type mutant struct {
 	from, to string
 	// finding is what the campaign must report.
 	finding string
-	// rare marks a finding that takes a long run to meet for certain.
-	rare bool
 }
 
 var mutants = []mutant{
@@ -65,7 +63,7 @@ var mutants = []mutant{
 	{
 		name: "a read joins a request in flight", dir: "ablo/internal/gather",
 		from: "func (g *Batches[Q, A]) join(", to: joinInFlight,
-		finding: `stale read .*: Get`, rare: true,
+		finding: `stale read .*: Get`,
 	},
 }
 
@@ -93,14 +91,10 @@ func (g *Batches[Q, A]) join(ctx context.Context, route Route[Q, A], question Q)
 func (g *Batches[Q, A]) joinOpen(`
 
 // campaignWith runs the first few episodes in a new test binary, and returns its output.
-func campaignWith(t *testing.T, long bool, buildFlags ...string) []byte {
+func campaignWith(t *testing.T, buildFlags ...string) []byte {
 	t.Helper()
-	operations := "-operations=20000"
-	if long {
-		operations = "-operations=150000"
-	}
 	args := slices.Concat([]string{"test", "-vet=off", "-count=1", "-v", "-run=^TestCampaign$"}, buildFlags,
-		[]string{".", operations, "-failures=1000"})
+		[]string{".", "-operations=50000", "-failures=1000"})
 	out, _ := exec.CommandContext(t.Context(), "go", args...).CombinedOutput() // the findings tell more than the status
 	if !bytes.Contains(out, []byte("operations in all")) {
 		t.Fatalf("the campaign did not run to its end:\n%s", out)
@@ -111,7 +105,7 @@ func campaignWith(t *testing.T, long bool, buildFlags ...string) []byte {
 func TestMutants(t *testing.T) {
 	var control []byte
 	if *runMutants {
-		control = campaignWith(t, false)
+		control = campaignWith(t)
 	}
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
@@ -120,7 +114,7 @@ func TestMutants(t *testing.T) {
 				t.Skip("the pattern matches; pass -mutants to build and run it")
 			}
 			finding := regexp.MustCompile(m.finding)
-			with, without := len(finding.FindAll(campaignWith(t, m.rare, "-overlay", overlay), -1)), len(finding.FindAll(control, -1))
+			with, without := len(finding.FindAll(campaignWith(t, "-overlay", overlay), -1)), len(finding.FindAll(control, -1))
 			// A fault in the client itself must not pass for the mutant's.
 			if t.Logf("%q: %d findings with the mutant, %d without", m.finding, with, without); with <= 4*without {
 				t.Error("the mutant was not caught")
