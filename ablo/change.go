@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -66,14 +67,32 @@ type Event[T any] struct {
 // names its model by more than another case. Data may be a JSON object, or a
 // JSON string that holds one. Beside an error, the event still has its Change.
 func (m *Model[T]) Event(ctx context.Context, change Change) (event Event[T], ours bool, err error) {
+	decoded, ours, err := m.core.event(ctx, change)
+	return typedEvent[T](decoded), ours, err
+}
+
+// anyEvent is an [Event] whose rows are each a *T, or nil. See anyRow for why.
+type anyEvent struct {
+	change        Change
+	after, before any
+}
+
+func typedEvent[T any](e anyEvent) Event[T] {
+	event := Event[T]{Change: e.change}
+	event.After, _ = e.after.(*T)
+	event.Before, _ = e.before.(*T)
+	return event
+}
+
+func (m *anyModel) event(ctx context.Context, change Change) (event anyEvent, ours bool, err error) {
 	ours, err = m.client.isOfModel(ctx, change, m.name)
 	if err != nil {
-		return Event[T]{Change: change}, false, err
+		return anyEvent{change: change}, false, err
 	}
 	if !ours {
-		return Event[T]{}, false, nil
+		return anyEvent{}, false, nil
 	}
-	event, err = decodeEvent[T](change)
+	event, err = m.decodeEvent(change)
 	return event, err == nil, err
 }
 
@@ -89,18 +108,18 @@ func (c *Client) isOfModel(ctx context.Context, change Change, name string) (boo
 	return same, nil
 }
 
-func decodeEvent[T any](change Change) (event Event[T], err error) {
+func (m *anyModel) decodeEvent(change Change) (event anyEvent, err error) {
 	change.Data, change.Previous = plainData(change.Data), plainData(change.Previous)
 	if change.Op == ChangeDelete {
 		change.Data = nil
 	}
-	event.Change = change
-	event.After, err = decodeChanged[T](withID(change.Data, change.RowID))
+	event.change = change
+	event.after, err = m.decodeChanged(withID(change.Data, change.RowID))
 	if err == nil {
-		event.Before, err = decodeChanged[T](withID(change.Previous, change.RowID))
+		event.before, err = m.decodeChanged(withID(change.Previous, change.RowID))
 	}
 	if err != nil {
-		return Event[T]{Change: change}, change.fault(err)
+		return anyEvent{change: change}, change.fault(err)
 	}
 	return event, nil
 }
@@ -109,11 +128,11 @@ func (c Change) fault(err error) error {
 	return fmt.Errorf("%w (in change %d)", misfit(c.Model, c.RowID, err), c.Position)
 }
 
-func decodeChanged[T any](data json.RawMessage) (*T, error) {
+func (m *anyModel) decodeChanged(data json.RawMessage) (any, error) {
 	if data == nil {
 		return nil, nil
 	}
-	row := new(T)
+	row := m.shape.New()
 	return row, rowjson.Decode(data, row)
 }
 
@@ -152,22 +171,26 @@ var ErrNoData = errors.New("the change came without its data")
 // replaces the top-level fields that it carries, null clears one, and the rest
 // stay. A create replaces the whole row, and a delete zeroes it. Maps and
 // slices that row shares with other values are not written to, and on an error row is unchanged.
-func (e Event[T]) Merge(row *T) error {
-	if e.Op == ChangeDelete {
-		*row = *new(T)
+func (e Event[T]) Merge(row *T) error { return mergeChange(&e.Change, row) }
+
+func mergeChange(c *Change, row any) error {
+	target := reflect.ValueOf(row).Elem()
+	if c.Op == ChangeDelete {
+		target.SetZero()
 		return nil
 	}
-	data := withID(plainData(e.Data), e.RowID)
+	data := withID(plainData(c.Data), c.RowID)
 	if data == nil {
-		return fmt.Errorf("ablo: change %d to %q row %q: %w", e.Position, e.Model, e.RowID, ErrNoData)
+		return fmt.Errorf("ablo: change %d to %q row %q: %w", c.Position, c.Model, c.RowID, ErrNoData)
 	}
-	merged, err := decodeChanged[T](data)
-	if err == nil && e.Op != ChangeCreate && e.Op != ChangeVisible {
-		*merged, err = rowjson.Overlay(*row, *merged, data)
+	merged := reflect.New(target.Type())
+	err := rowjson.Decode(data, merged.Interface())
+	if err == nil && c.Op != ChangeCreate && c.Op != ChangeVisible {
+		err = rowjson.Overlay(row, merged.Interface(), data)
 	}
 	if err != nil {
-		return e.fault(err)
+		return c.fault(err)
 	}
-	*row = *merged
+	target.Set(merged.Elem())
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"sync/atomic"
 
 	"github.com/surewrite/surewrite/ablo/internal/lease"
@@ -20,7 +19,21 @@ import (
 // write through the claim: the model's own methods are refused like any rival's.
 type Claim[T any] struct {
 	hold
-	model  *Model[T]
+	core *anyClaim
+}
+
+// typedClaim takes the two results of a call that returns an anyClaim.
+func typedClaim[T any](c *anyClaim, err error) (*Claim[T], error) {
+	if err != nil {
+		return nil, err
+	}
+	return &Claim[T]{c.hold, c}, nil
+}
+
+// anyClaim is a [Claim] without its type parameter. See anyRow for why.
+type anyClaim struct {
+	hold
+	model  *anyModel
 	id     string // of the row
 	fields []string
 
@@ -42,6 +55,10 @@ type Claim[T any] struct {
 // ctx bounds the wait and the hold alike; [MaxWait] bounds the wait alone. A
 // missing row gives [ErrNotFound]. The client needs an sk_ key or [WithExclusiveKey].
 func (m *Model[T]) Claim(ctx context.Context, id string, opts ...ClaimOption) (*Claim[T], error) {
+	return typedClaim[T](m.core.claim(ctx, id, opts))
+}
+
+func (m *anyModel) claim(ctx context.Context, id string, opts []ClaimOption) (*anyClaim, error) {
 	request, err := m.claimRequest(opts)
 	if err != nil {
 		return nil, err
@@ -57,14 +74,18 @@ func (m *Model[T]) Claim(ctx context.Context, id string, opts ...ClaimOption) (*
 // TryClaim is [Model.Claim] without the wait. If the row is held, the error
 // matches [ErrClaimed], and its [*Error] names the holder.
 func (m *Model[T]) TryClaim(ctx context.Context, id string, opts ...ClaimOption) (*Claim[T], error) {
-	return m.Claim(ctx, id, append(slices.Clip(opts), noWait)...)
+	return typedClaim[T](m.core.claim(ctx, id, withoutWait(opts)))
 }
 
 // WithClaim runs work under a claim and its context, and releases the claim
 // however work ends. It returns work's error: a failed release would not undo
 // the work, and only makes the next holder wait for the TTL.
 func (m *Model[T]) WithClaim(ctx context.Context, id string, work func(context.Context, *Claim[T]) error, opts ...ClaimOption) error {
-	claim, err := m.Claim(ctx, id, opts...)
+	return m.core.withClaim(ctx, id, func(ctx context.Context, c *anyClaim) error { return work(ctx, &Claim[T]{c.hold, c}) }, opts)
+}
+
+func (m *anyModel) withClaim(ctx context.Context, id string, work func(context.Context, *anyClaim) error, opts []ClaimOption) error {
+	claim, err := m.claim(ctx, id, opts)
 	if err != nil {
 		return err
 	}
@@ -89,8 +110,8 @@ func claimError(err error) error {
 }
 
 // newClaim gives a lease its row, or releases it.
-func (m *Model[T]) newClaim(held *lease.Lease, request lease.Request) (_ *Claim[T], err error) {
-	c := &Claim[T]{model: m, id: request.ID, fields: request.Fields, hold: hold{held}, writing: make(chan struct{}, 1), fence: held.Fence()}
+func (m *anyModel) newClaim(held *lease.Lease, request lease.Request) (_ *anyClaim, err error) {
+	c := &anyClaim{model: m, id: request.ID, fields: request.Fields, hold: hold{held}, writing: make(chan struct{}, 1), fence: held.Fence()}
 	complete := false
 	defer func() { // also after a panic in the caller's UnmarshalJSON
 		if !complete {
@@ -114,6 +135,8 @@ func (m *Model[T]) newClaim(held *lease.Lease, request lease.Request) (_ *Claim[
 
 // Row returns a copy of the row as it was at the grant, with the claim's own writes applied.
 func (c *Claim[T]) Row() Row[T] {
-	row, _ := c.model.decodeRow(*c.stored.Load()) // store has decoded it once
+	row, _ := typedRow[T](c.core.row()) // store has decoded it once
 	return row
 }
+
+func (c *anyClaim) row() (anyRow, error) { return c.model.decodeRow(*c.stored.Load()) }

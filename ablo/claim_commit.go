@@ -14,6 +14,10 @@ import (
 // row, one that changes no value is added to carry the claim. It counts towards
 // the limit of 500, and is left out of Receipt.Results.
 func (c *Claim[T]) Commit(ctx context.Context, ops []Op, opts ...CallOption) (Receipt, error) {
+	return c.core.commit(ctx, ops, opts)
+}
+
+func (c *anyClaim) commit(ctx context.Context, ops []Op, opts []CallOption) (Receipt, error) {
 	if err := c.lock(ctx); err != nil {
 		return Receipt{}, err
 	}
@@ -26,7 +30,7 @@ func (c *Claim[T]) Commit(ctx context.Context, ops []Op, opts ...CallOption) (Re
 	if err != nil {
 		return Receipt{}, err
 	}
-	return commitUnder(ctx, w, []claimView[T]{view}, ops)
+	return commitUnder(ctx, w, []claimView{view}, ops)
 }
 
 // Transact is [Client.Transact] under the claim: work's writes, to any rows, are
@@ -36,13 +40,13 @@ func (c *Claim[T]) Commit(ctx context.Context, ops []Op, opts ...CallOption) (Re
 //
 // Inside work, a write through the claim gives [ErrInvalid]: use [Model.In].
 func (c *Claim[T]) Transact(ctx context.Context, work func(context.Context, *Tx) error, opts ...CallOption) (Receipt, error) {
-	return claimList[T]{c}.transact(ctx, work, opts)
+	return claimList{c.core}.transact(ctx, work, opts)
 }
 
 // claimList is the claims that one write is made under, in the order in which they are locked.
-type claimList[T any] []*Claim[T]
+type claimList []*anyClaim
 
-func (list claimList[T]) transact(ctx context.Context, work func(context.Context, *Tx) error, opts []CallOption) (receipt Receipt, err error) {
+func (list claimList) transact(ctx context.Context, work func(context.Context, *Tx) error, opts []CallOption) (receipt Receipt, err error) {
 	if !list.shareParticipant() {
 		return receipt, invalid(errors.New("lost replies left the set's claims with several participants, so no commit can carry them all: release it and call ClaimAll again"))
 	}
@@ -67,8 +71,8 @@ func (list claimList[T]) transact(ctx context.Context, work func(context.Context
 	return receipt, notResumable(err)
 }
 
-func (list claimList[T]) runRound(ctx context.Context, w *write, work func(context.Context, *Tx) error) (Receipt, error) {
-	views := make([]claimView[T], len(list))
+func (list claimList) runRound(ctx context.Context, w *write, work func(context.Context, *Tx) error) (Receipt, error) {
+	views := make([]claimView, len(list))
 	for i, c := range list {
 		if c.behind {
 			c.catchUp(ctx)
@@ -89,12 +93,12 @@ func (list claimList[T]) runRound(ctx context.Context, w *write, work func(conte
 	return receipt, err
 }
 
-func (list claimList[T]) shareParticipant() bool {
-	return !slices.ContainsFunc(list, func(c *Claim[T]) bool { return !c.lease.Pipeline().SameCaller(list[0].lease.Pipeline()) })
+func (list claimList) shareParticipant() bool {
+	return !slices.ContainsFunc(list, func(c *anyClaim) bool { return !c.lease.Pipeline().SameCaller(list[0].lease.Pipeline()) })
 }
 
 // err is nil while all of the claims may be written under.
-func (list claimList[T]) err() (err error) {
+func (list claimList) err() (err error) {
 	for _, c := range list {
 		err = cmp.Or(err, c.lease.Err())
 	}
@@ -102,12 +106,12 @@ func (list claimList[T]) err() (err error) {
 }
 
 // send makes one write under the claims, and acts on what a refusal says of them.
-func (list claimList[T]) send(ctx context.Context, write func() (Receipt, error)) (Receipt, error) {
+func (list claimList) send(ctx context.Context, write func() (Receipt, error)) (Receipt, error) {
 	if err := list.err(); err != nil {
 		return Receipt{}, err
 	}
 	receipt, err := write()
-	hasToken := slices.ContainsFunc(list, func(c *Claim[T]) bool { return c.fence != nil })
+	hasToken := slices.ContainsFunc(list, func(c *anyClaim) bool { return c.fence != nil })
 	switch refusal, _ := errors.AsType[*Error](err); {
 	case refusal == nil:
 	case refusal.Code == CodeClaimLost && len(list) == 1:
@@ -135,11 +139,11 @@ func (list claimList[T]) send(ctx context.Context, write func() (Receipt, error)
 	return receipt, notResumable(err)
 }
 
-func (list claimList[T]) catchUp(ctx context.Context) {
+func (list claimList) catchUp(ctx context.Context) {
 	for _, c := range list {
 		c.behind = true // stays so if the context ends before the read
 	}
-	_ = inChunks(ctx, list, 1, singleReadsInFlight, func(ctx context.Context, one []*Claim[T]) error {
+	_ = inChunks(ctx, list, 1, singleReadsInFlight, func(ctx context.Context, one []*anyClaim) error {
 		one[0].catchUp(ctx)
 		return nil
 	})

@@ -28,13 +28,13 @@ const fenceMark = "fence"
 func isFence(op api.CommitOperation) bool { return op.ClaimID != "" && op.TransactionID == "" }
 
 // claimView is a claim with the state of its row that a commit is guarded on.
-type claimView[T any] struct {
-	*Claim[T]
+type claimView struct {
+	*anyClaim
 	row rawRow // Data is nil if the row is gone
 }
 
-func (c *Claim[T]) view(ctx context.Context, w *write) (claimView[T], error) {
-	view := claimView[T]{c, *c.stored.Load()}
+func (c *anyClaim) view(ctx context.Context, w *write) (claimView, error) {
+	view := claimView{c, *c.stored.Load()}
 	if err := c.lease.Err(); err != nil || !c.behind {
 		return view, err
 	}
@@ -46,22 +46,22 @@ func (c *Claim[T]) view(ctx context.Context, w *write) (claimView[T], error) {
 	return view, err
 }
 
-func (v claimView[T]) isFor(model, id string) bool {
+func (v claimView) isFor(model, id string) bool {
 	return id == v.id && lease.RowOf(model, id) == lease.RowOf(v.model.name, v.id)
 }
 
-func (v claimView[T]) isWrittenBy(ops []Op) bool {
+func (v claimView) isWrittenBy(ops []Op) bool {
 	return slices.ContainsFunc(ops, func(op Op) bool { return v.isFor(op.wire.Model, op.wire.ID) })
 }
 
 // commitUnder commits ops so that the server refuses them unless every claim stands.
-func commitUnder[T any](ctx context.Context, w *write, views []claimView[T], ops []Op) (receipt Receipt, err error) {
+func commitUnder(ctx context.Context, w *write, views []claimView, ops []Op) (receipt Receipt, err error) {
 	var (
-		list   claimList[T]
+		list   claimList
 		fences [][]Op // the choices for each claim whose row ops leave alone
 	)
 	for _, v := range views {
-		list, w.premises = append(list, v.Claim), v.addPremise(w.premises)
+		list, w.premises = append(list, v.anyClaim), v.addPremise(w.premises)
 		if !v.isWrittenBy(ops) {
 			fences = append(fences, v.fences())
 		}
@@ -113,15 +113,15 @@ func mayBlameFence(err error, choice int) bool {
 }
 
 // followCommit brings the claims' rows up to date after a commit that ended at position.
-func followCommit[T any](ctx context.Context, views []claimView[T], ops []Op, position int64) {
-	var unknown claimList[T]
+func followCommit(ctx context.Context, views []claimView, ops []Op, position int64) {
+	var unknown claimList
 	for _, v := range views {
 		switch {
 		case v.isWrittenBy(ops):
-			unknown = append(unknown, v.Claim)
+			unknown = append(unknown, v.anyClaim)
 		case v.row.Data == nil:
 		case len(v.fields) > 0 || position == 0:
-			unknown = append(unknown, v.Claim)
+			unknown = append(unknown, v.anyClaim)
 		default: // the whole row was guarded, and its fence moved only the stamp
 			v.row.Stamp = position
 			v.stored.Store(&v.row)
@@ -131,7 +131,7 @@ func followCommit[T any](ctx context.Context, views []claimView[T], ops []Op, po
 }
 
 // addPremise guards a commit on what the claim holds.
-func (v claimView[T]) addPremise(premises []api.ReadGuard) []api.ReadGuard {
+func (v claimView) addPremise(premises []api.ReadGuard) []api.ReadGuard {
 	i := slices.IndexFunc(premises, func(p api.ReadGuard) bool { return v.isFor(p.Model, p.ID) })
 	if i < 0 || len(v.fields) > 0 {
 		return append(premises, api.ReadGuard{Model: v.model.name, ID: v.id, Fields: v.fields, ReadAt: v.row.Stamp})
@@ -141,7 +141,7 @@ func (v claimView[T]) addPremise(premises []api.ReadGuard) []api.ReadGuard {
 }
 
 // sign puts the claim on the operations for its row.
-func (v claimView[T]) sign(ops []Op) {
+func (v claimView) sign(ops []Op) {
 	first := true // later operations would be made stale by the first
 	for i := range ops {
 		op := &ops[i].wire
@@ -160,7 +160,7 @@ func (v claimView[T]) sign(ops []Op) {
 // fences lists the updates that leave the row as it is, best first. One with
 // no field counts as a write to the whole row, which a holder of other fields
 // blocks. The rest each set a held field to the value that it has.
-func (v claimView[T]) fences() []Op {
+func (v claimView) fences() []Op {
 	var stored map[string]json.RawMessage
 	_ = json.Unmarshal(v.row.Data, &stored) // a row that is gone has no values
 	names := slices.Clone(v.fields)

@@ -11,7 +11,7 @@ import (
 )
 
 // lock takes the turn to write through the claim. It refuses a write that would wait for itself.
-func (c *Claim[T]) lock(ctx context.Context) error {
+func (c *anyClaim) lock(ctx context.Context) error {
 	if err := refuseInTransaction(ctx); err != nil {
 		return invalid(err)
 	}
@@ -21,7 +21,7 @@ func (c *Claim[T]) lock(ctx context.Context) error {
 	return c.awaitLock(ctx)
 }
 
-func (c *Claim[T]) awaitLock(ctx context.Context) error {
+func (c *anyClaim) awaitLock(ctx context.Context) error {
 	select {
 	case c.writing <- struct{}{}:
 		return nil
@@ -30,10 +30,10 @@ func (c *Claim[T]) awaitLock(ctx context.Context) error {
 	}
 }
 
-func (c *Claim[T]) unlock() { <-c.writing }
+func (c *anyClaim) unlock() { <-c.writing }
 
 // decide runs a function of the caller's while the claims are locked.
-func (list claimList[T]) decide(decision func() error) error {
+func (list claimList) decide(decision func() error) error {
 	for _, c := range list {
 		c.deciding.Store(true)
 		defer c.deciding.Store(false)

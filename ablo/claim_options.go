@@ -28,7 +28,7 @@ type ClaimOption func(*claimOptions) error
 type claimOptions struct{ lease.Request }
 
 // claimRequest collects the options of a claim on a row of the model.
-func (m *Model[T]) claimRequest(opts []ClaimOption) (lease.Request, error) {
+func (m *anyModel) claimRequest(opts []ClaimOption) (lease.Request, error) {
 	request := lease.Request{
 		Client: m.client.pipe, Exclusive: m.client.settings.exclusiveKey, Model: m.name,
 		TTL: defaultTTL, WaitWhile: context.Background(), MaxLine: math.MaxInt,

@@ -3,7 +3,6 @@ package ablo
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/surewrite/surewrite/ablo/internal/lease"
@@ -15,13 +14,31 @@ const maxSetAttempts = 3
 // ClaimSet is a hold on several rows, which are kept or lost together.
 type ClaimSet[T any] struct {
 	claims map[string]*Claim[T]
-	group  *lease.Group
+	heldRows
+}
+
+// heldRows is a [ClaimSet] without its type parameter.
+type heldRows struct {
+	list  claimList // in the order of the ids
+	group *lease.Group
 }
 
 // ClaimAll claims several rows. It takes them in the order of their ids, so
 // calls that overlap cannot deadlock, and if it fails it leaves none held.
 // [MaxWait] bounds the wait for all of them together.
 func (m *Model[T]) ClaimAll(ctx context.Context, ids []string, opts ...ClaimOption) (*ClaimSet[T], error) {
+	held, err := m.core.claimAll(ctx, ids, opts)
+	if err != nil {
+		return nil, err
+	}
+	set := &ClaimSet[T]{map[string]*Claim[T]{}, *held}
+	for _, c := range held.list {
+		set.claims[c.id] = &Claim[T]{c.hold, c}
+	}
+	return set, nil
+}
+
+func (m *anyModel) claimAll(ctx context.Context, ids []string, opts []ClaimOption) (*heldRows, error) {
 	request, err := m.claimRequest(opts)
 	if err != nil {
 		return nil, err
@@ -39,19 +56,19 @@ func (m *Model[T]) ClaimAll(ctx context.Context, ids []string, opts ...ClaimOpti
 	// wait can move a row to another participant, and a new start mends that.
 	for attempt := 1; ; attempt++ {
 		set, err := m.claimEach(ctx, request, ids)
-		if err != nil || attempt == maxSetAttempts || set.inOrder().shareParticipant() {
+		if err != nil || attempt == maxSetAttempts || set.list.shareParticipant() {
 			return set, err
 		}
-		_ = set.Release() // a claim that stays behind runs out
+		_ = set.group.Release() // a claim that stays behind runs out
 	}
 }
 
-func (m *Model[T]) claimEach(ctx context.Context, request lease.Request, ids []string) (*ClaimSet[T], error) {
-	set := &ClaimSet[T]{map[string]*Claim[T]{}, m.client.holder().Group(ctx, m.name, ids)}
+func (m *anyModel) claimEach(ctx context.Context, request lease.Request, ids []string) (*heldRows, error) {
+	set := &heldRows{group: m.client.holder().Group(ctx, m.name, ids)}
 	complete := false
 	defer func() {
 		if !complete {
-			_ = set.Release() // the first error is the one to act on
+			_ = set.group.Release() // the first error is the one to act on
 		}
 	}()
 	for _, request.ID = range ids {
@@ -59,9 +76,11 @@ func (m *Model[T]) claimEach(ctx context.Context, request lease.Request, ids []s
 		if err != nil {
 			return nil, m.explainHidden(ctx, nil, request.ID, claimError(err))
 		}
-		if set.claims[request.ID], err = m.newClaim(held, request); err != nil {
+		claim, err := m.newClaim(held, request)
+		if err != nil {
 			return nil, err
 		}
+		set.list = append(set.list, claim)
 	}
 	complete = true
 	return set, nil
@@ -78,13 +97,5 @@ func (s *ClaimSet[T]) Release() error { return s.group.Release() }
 
 // Transact is [Claim.Transact] under all of the claims: if one is lost, nothing is written.
 func (s *ClaimSet[T]) Transact(ctx context.Context, work func(context.Context, *Tx) error, opts ...CallOption) (Receipt, error) {
-	return s.inOrder().transact(ctx, work, opts)
-}
-
-func (s *ClaimSet[T]) inOrder() claimList[T] {
-	var list claimList[T]
-	for _, id := range slices.Sorted(maps.Keys(s.claims)) {
-		list = append(list, s.claims[id])
-	}
-	return list
+	return s.list.transact(ctx, work, opts)
 }

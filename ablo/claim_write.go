@@ -22,7 +22,11 @@ import (
 // look at [Claim.Row] to see whether it is done. After an unknown outcome,
 // look at [Claim.Refresh].
 func (c *Claim[T]) Update(ctx context.Context, set Fields, opts ...CallOption) (Receipt, error) {
-	op := c.model.UpdateOp(c.id, set)
+	return c.core.updateFields(ctx, set, opts)
+}
+
+func (c *anyClaim) updateFields(ctx context.Context, set Fields, opts []CallOption) (Receipt, error) {
+	op := c.model.updateOp(c.id, set)
 	if op.err != nil {
 		return Receipt{}, invalid(op.err)
 	}
@@ -39,8 +43,12 @@ func (c *Claim[T]) Update(ctx context.Context, set Fields, opts ...CallOption) (
 // Inside change, a write through the claim gives [ErrInvalid]. Writes from other
 // goroutines wait until Modify returns, so change must not wait for one.
 func (c *Claim[T]) Modify(ctx context.Context, change func(*T) error, opts ...CallOption) (Row[T], error) {
+	return typedRow[T](c.core.modify(ctx, anyChange(change), opts))
+}
+
+func (c *anyClaim) modify(ctx context.Context, change func(any) error, opts []CallOption) (anyRow, error) {
 	if err := c.lock(ctx); err != nil {
-		return Row[T]{}, err
+		return anyRow{}, err
 	}
 	defer c.unlock()
 	err := c.newWrite(opts).untilFresh(ctx, contest{
@@ -57,8 +65,8 @@ func (c *Claim[T]) Modify(ctx context.Context, change func(*T) error, opts ...Ca
 			}
 			row := *c.stored.Load()
 			w.readAt = &row.Stamp // a Refresh during change must not move the guard
-			_, patch, err := c.model.edit(row, func(data *T) error {
-				return claimList[T]{c}.decide(func() error { return change(data) })
+			_, patch, err := c.model.edit(row, func(data any) error {
+				return claimList{c}.decide(func() error { return change(data) })
 			})
 			if err == nil && patch != nil {
 				_, err = c.update(ctx, w, c.model.patchOp(c.id, patch))
@@ -68,18 +76,22 @@ func (c *Claim[T]) Modify(ctx context.Context, change func(*T) error, opts ...Ca
 		isThisWork: func(record *api.CommitRecord) (bool, error) { return tookKey(record), nil },
 	})
 	if err != nil {
-		return Row[T]{}, notResumable(err)
+		return anyRow{}, notResumable(err)
 	}
-	return c.Row(), nil
+	return c.row()
 }
 
 // Delete removes the claimed row. The claim is still to be released.
 func (c *Claim[T]) Delete(ctx context.Context, opts ...CallOption) (Receipt, error) {
+	return c.core.delete(ctx, opts)
+}
+
+func (c *anyClaim) delete(ctx context.Context, opts []CallOption) (Receipt, error) {
 	if err := c.lock(ctx); err != nil {
 		return Receipt{}, err
 	}
 	defer c.unlock()
-	receipt, err := c.fenced(ctx, c.newWrite(opts), c.model.DeleteOp(c.id))
+	receipt, err := c.fenced(ctx, c.newWrite(opts), c.model.op(api.CommitActionDelete, c.id))
 	c.behind = c.behind || err == nil
 	return receipt, err
 }
@@ -87,23 +99,31 @@ func (c *Claim[T]) Delete(ctx context.Context, opts ...CallOption) (Receipt, err
 // Refresh reads the row again, and guards later writes on that read. It also
 // works inside [Claim.Modify] and [Claim.Transact].
 func (c *Claim[T]) Refresh(ctx context.Context, opts ...CallOption) (Row[T], error) {
+	return typedRow[T](c.core.refresh(ctx, opts))
+}
+
+func (c *anyClaim) refresh(ctx context.Context, opts []CallOption) (anyRow, error) {
 	if c.deciding.Load() {
 		return c.refreshUnlocked(ctx, collect(opts).Options)
 	}
 	if err := c.awaitLock(ctx); err != nil {
-		return Row[T]{}, err
+		return anyRow{}, err
 	}
 	defer c.unlock()
 	if err := c.read(ctx, collect(opts).Options); err != nil {
-		return Row[T]{}, err
+		return anyRow{}, err
 	}
-	return c.Row(), nil
+	return c.row()
 }
 
 // JSON returns the whole row, with the claim's own writes applied and the fields
 // that T lacks. It makes a request only if a write left the row in doubt. A row
 // that was deleted gives [ErrNotFound].
 func (c *Claim[T]) JSON(ctx context.Context) (json.RawMessage, error) {
+	return c.core.json(ctx)
+}
+
+func (c *anyClaim) json(ctx context.Context) (json.RawMessage, error) {
 	if err := c.lock(ctx); err != nil {
 		return nil, err
 	}
@@ -117,11 +137,11 @@ func (c *Claim[T]) JSON(ctx context.Context) (json.RawMessage, error) {
 }
 
 // refreshUnlocked keeps what it read only if no write has stored a row meanwhile, since that may be newer.
-func (c *Claim[T]) refreshUnlocked(ctx context.Context, o pipeline.Options) (Row[T], error) {
+func (c *anyClaim) refreshUnlocked(ctx context.Context, o pipeline.Options) (anyRow, error) {
 	before := c.stored.Load()
 	raw, err := reader{c.lease.Pipeline(), o}.row(ctx, c.model.name, c.id)
 	if err != nil {
-		return Row[T]{}, err
+		return anyRow{}, err
 	}
 	row, err := c.model.decodeRow(raw)
 	if err == nil {
@@ -130,13 +150,13 @@ func (c *Claim[T]) refreshUnlocked(ctx context.Context, o pipeline.Options) (Row
 	return row, err
 }
 
-func (c *Claim[T]) newWrite(opts []CallOption) *write {
+func (c *anyClaim) newWrite(opts []CallOption) *write {
 	w := c.model.client.newWrite(collect(opts))
 	w.pipe = c.lease.Pipeline()
 	return w
 }
 
-func (c *Claim[T]) update(ctx context.Context, w *write, op Op) (Receipt, error) {
+func (c *anyClaim) update(ctx context.Context, w *write, op Op) (Receipt, error) {
 	receipt, err := c.fenced(ctx, w, op)
 	if err != nil {
 		return receipt, err
@@ -155,9 +175,9 @@ func (c *Claim[T]) update(ctx context.Context, w *write, op Op) (Receipt, error)
 }
 
 // fenced makes one write to the claimed row, on its model's own route.
-func (c *Claim[T]) fenced(ctx context.Context, w *write, op Op) (Receipt, error) {
+func (c *anyClaim) fenced(ctx context.Context, w *write, op Op) (Receipt, error) {
 	w.claimID, w.readAt = c.lease.ID(), cmp.Or(w.readAt, new(c.stored.Load().Stamp))
-	return claimList[T]{c}.send(ctx, func() (Receipt, error) {
+	return claimList{c}.send(ctx, func() (Receipt, error) {
 		if w.fence != nil { // the write is sent again without its token
 			w.key = pipeline.NewKey()
 		}
@@ -167,9 +187,9 @@ func (c *Claim[T]) fenced(ctx context.Context, w *write, op Op) (Receipt, error)
 }
 
 // catchUp reads the row after a write. If that fails, the old stamp keeps the next write safe.
-func (c *Claim[T]) catchUp(ctx context.Context) { _ = c.read(ctx, pipeline.Options{}) }
+func (c *anyClaim) catchUp(ctx context.Context) { _ = c.read(ctx, pipeline.Options{}) }
 
-func (c *Claim[T]) read(ctx context.Context, o pipeline.Options) error {
+func (c *anyClaim) read(ctx context.Context, o pipeline.Options) error {
 	row, err := reader{c.lease.Pipeline(), o}.row(ctx, c.model.name, c.id)
 	if err == nil {
 		err = c.store(row)
@@ -178,7 +198,7 @@ func (c *Claim[T]) read(ctx context.Context, o pipeline.Options) error {
 	return c.model.explainHidden(ctx, c.lease.Pipeline(), c.id, err)
 }
 
-func (c *Claim[T]) store(row rawRow) error {
+func (c *anyClaim) store(row rawRow) error {
 	_, err := c.model.decodeRow(row)
 	if err == nil {
 		c.stored.Store(&row)

@@ -2,7 +2,6 @@ package ablo
 
 import (
 	"errors"
-	"fmt"
 	"reflect"
 
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
@@ -14,8 +13,8 @@ import (
 // writes one for each field, and [FieldOf] makes one for a struct of your own.
 type Field[T, V any] struct {
 	fieldName
-	comparisons[T, V]
-	patterns[T, V]
+	comparisons[V]
+	patterns[V]
 	setter[T, V]
 }
 
@@ -24,46 +23,51 @@ type Field[T, V any] struct {
 //	var status = ablo.FieldOf(func(t *Task) *string { return &t.Status })
 //
 // If that is no field with a json tag, every use of it gives [ErrInvalid].
-func FieldOf[T, V any](locate func(*T) *V) Field[T, V] {
+func FieldOf[T, V any](locate func(*T) *V) *Field[T, V] {
 	f := locateField(locate)
-	return Field[T, V]{fieldName{f}, comparisons[T, V]{f}, patterns[T, V]{f}, setter[T, V]{f}}
+	return &Field[T, V]{fieldName{f}, comparisons[V]{f}, patterns[V]{f}, setter[T, V]{f}}
 }
 
 // OptionalField is a [Field] that may be null, and is a pointer in T. Its methods take plain values.
 type OptionalField[T, V any] struct {
-	Field[T, V]
+	fieldName
+	comparisons[V]
+	patterns[V]
+	setter[T, V]
 	nullable[T]
 }
 
 // OptionalFieldOf is [FieldOf] for a pointer.
-func OptionalFieldOf[T, V any](locate func(*T) **V) OptionalField[T, V] {
+func OptionalFieldOf[T, V any](locate func(*T) **V) *OptionalField[T, V] {
 	f := locateField(locate)
-	return OptionalField[T, V]{Field[T, V]{fieldName{f}, comparisons[T, V]{f}, patterns[T, V]{f}, setter[T, V]{f}}, nullable[T]{f}}
+	return &OptionalField[T, V]{fieldName{f}, comparisons[V]{f}, patterns[V]{f}, setter[T, V]{f}, nullable[T]{f}}
 }
 
 // ScalarField is a [Field] that is not text, such as a number, a date or an enum. It has no Like.
 type ScalarField[T, V any] struct {
 	fieldName
-	comparisons[T, V]
+	comparisons[V]
 	setter[T, V]
 }
 
 // ScalarFieldOf is [FieldOf] for a value that is not text.
-func ScalarFieldOf[T, V any](locate func(*T) *V) ScalarField[T, V] {
+func ScalarFieldOf[T, V any](locate func(*T) *V) *ScalarField[T, V] {
 	f := locateField(locate)
-	return ScalarField[T, V]{fieldName{f}, comparisons[T, V]{f}, setter[T, V]{f}}
+	return &ScalarField[T, V]{fieldName{f}, comparisons[V]{f}, setter[T, V]{f}}
 }
 
 // OptionalScalarField is a [ScalarField] that may be null.
 type OptionalScalarField[T, V any] struct {
-	ScalarField[T, V]
+	fieldName
+	comparisons[V]
+	setter[T, V]
 	nullable[T]
 }
 
 // OptionalScalarFieldOf is [ScalarFieldOf] for a pointer.
-func OptionalScalarFieldOf[T, V any](locate func(*T) **V) OptionalScalarField[T, V] {
+func OptionalScalarFieldOf[T, V any](locate func(*T) **V) *OptionalScalarField[T, V] {
 	f := locateField(locate)
-	return OptionalScalarField[T, V]{ScalarField[T, V]{fieldName{f}, comparisons[T, V]{f}, setter[T, V]{f}}, nullable[T]{f}}
+	return &OptionalScalarField[T, V]{fieldName{f}, comparisons[V]{f}, setter[T, V]{f}, nullable[T]{f}}
 }
 
 // JSONField is a field of nested data, which cannot be compared.
@@ -73,65 +77,72 @@ type JSONField[T, V any] struct {
 }
 
 // JSONFieldOf is [FieldOf] for nested data.
-func JSONFieldOf[T, V any](locate func(*T) *V) JSONField[T, V] {
+func JSONFieldOf[T, V any](locate func(*T) *V) *JSONField[T, V] {
 	f := locateField(locate)
 	f.required = true
-	return JSONField[T, V]{fieldName{f}, setter[T, V]{f}}
+	return &JSONField[T, V]{fieldName{f}, setter[T, V]{f}}
 }
 
 // OptionalJSONField is a [JSONField] that may be null.
 type OptionalJSONField[T, V any] struct {
-	JSONField[T, V]
+	fieldName
+	setter[T, V]
 	nullable[T]
 }
 
 // OptionalJSONFieldOf is [JSONFieldOf] for a field whose type in T is V or a pointer to V.
-func OptionalJSONFieldOf[V, T, Stored any](locate func(*T) *Stored) OptionalJSONField[T, V] {
+func OptionalJSONFieldOf[V, T, Stored any](locate func(*T) *Stored) *OptionalJSONField[T, V] {
 	f := locateField(locate)
-	if stored := reflect.TypeFor[Stored](); stored != reflect.TypeFor[V]() && stored != reflect.TypeFor[*V]() {
-		f.fail(fmt.Errorf("field %q is a %v, and not a %v", f.Name, stored, reflect.TypeFor[V]()))
-	}
-	return OptionalJSONField[T, V]{JSONField[T, V]{fieldName{f}, setter[T, V]{f}}, nullable[T]{f}}
+	f.mustHold(reflect.TypeFor[V](), reflect.TypeFor[Stored]())
+	return &OptionalJSONField[T, V]{fieldName{f}, setter[T, V]{f}, nullable[T]{f}}
 }
 
 // IDField is a row's id, which cannot be set.
 type IDField[T any] struct {
 	fieldName
-	comparisons[T, string]
-	patterns[T, string]
+	comparisons[string]
+	patterns[string]
 }
 
 // IDFieldOf returns the id of the rows of T.
-func IDFieldOf[T any]() IDField[T] {
-	f := &field{Located: rowjson.Located{Name: "id"}}
-	return IDField[T]{fieldName{f}, comparisons[T, string]{f}, patterns[T, string]{f}}
+func IDFieldOf[T any]() *IDField[T] {
+	f := &field{Located: rowjson.Located{Name: "id"}, rowType: reflect.TypeFor[T]()}
+	return &IDField[T]{fieldName{f}, comparisons[string]{f}, patterns[string]{f}}
 }
 
 // CounterField is a field that the schema declares as a counter. Change it with
 // [Model.Increment]. Set starts it anew, and other writers then repeat their pending increments.
-type CounterField[T any] struct{ ScalarField[T, int64] }
+type CounterField[T any] struct {
+	fieldName
+	comparisons[int64]
+	setter[T, int64]
+}
 
 // CounterFieldOf is [FieldOf] for a counter. Tag the field `ablo:"counter"`, so that Modify knows it too.
-func CounterFieldOf[T, V any](locate func(*T) *V) CounterField[T] {
+func CounterFieldOf[T, V any](locate func(*T) *V) *CounterField[T] {
 	f := locateField(locate)
-	return CounterField[T]{ScalarField[T, int64]{fieldName{f}, comparisons[T, int64]{f}, setter[T, int64]{f}}}
+	return &CounterField[T]{fieldName{f}, comparisons[int64]{f}, setter[T, int64]{f}}
 }
 
 // TextField is a field that the schema declares as text that merges. Change it with [Model.EditText].
 type TextField[T any] struct {
 	fieldName
-	comparisons[T, string]
-	patterns[T, string]
+	comparisons[string]
+	patterns[string]
 }
 
 // TextFieldOf is [FieldOf] for text that merges. Tag the field `ablo:"text"`, so that Modify knows it too.
-func TextFieldOf[T any, V ~string](locate func(*T) *V) TextField[T] {
+func TextFieldOf[T any, V ~string](locate func(*T) *V) *TextField[T] {
 	f := locateField(locate)
-	return TextField[T]{fieldName{f}, comparisons[T, string]{f}, patterns[T, string]{f}}
+	return &TextField[T]{fieldName{f}, comparisons[string]{f}, patterns[string]{f}}
 }
 
 // Assignment is a new value for one field of T. See [Model.Patch].
 type Assignment[T any] struct {
+	assignment
+}
+
+type assignment struct {
 	name  string
 	value any
 }
@@ -141,12 +152,16 @@ type Assignment[T any] struct {
 func (m *Model[T]) Patch(assignments ...Assignment[T]) Fields {
 	set := make(Fields, len(assignments))
 	for _, a := range assignments {
-		if _, twice := set[a.name]; twice {
-			a.value = refusedValue{errors.New("the patch assigns it twice")}
-		} else if a.name == "" {
-			a.value = refusedValue{errNoField}
-		}
-		set[a.name] = a.value
+		addAssignment(set, a.assignment)
 	}
 	return set
+}
+
+func addAssignment(set Fields, a assignment) {
+	if _, twice := set[a.name]; twice {
+		a.value = refusedValue{errors.New("the patch assigns it twice")}
+	} else if a.name == "" {
+		a.value = refusedValue{errNoField}
+	}
+	set[a.name] = a.value
 }

@@ -27,10 +27,13 @@ type fieldEdit[Operation any] struct {
 // Increment adds an amount, which may be negative, to a counter. It never
 // conflicts with other writers' increments. Its outcomes and keys are those of
 // [Model.Modify]. It needs Ablo 0.67 and Ablo's own storage, and otherwise gives [ErrNotFound] or a refusal.
-func (m *Model[T]) Increment(ctx context.Context, id string, counter CounterField[T], amount int64, opts ...WriteOption) (Receipt, error) {
-	name := counter.Name()
+func (m *Model[T]) Increment(ctx context.Context, id string, counter *CounterField[T], amount int64, opts ...WriteOption) (Receipt, error) {
+	return m.core.increment(ctx, id, counter.Name(), amount, opts)
+}
+
+func (m *anyModel) increment(ctx context.Context, id, name string, amount int64, opts []WriteOption) (Receipt, error) {
 	return m.editField(ctx, id, name, editTag(name, amount), collect(opts), func(editID string, side CallOption) (Fields, error) {
-		history, err := m.CounterHistory(ctx, id, name, side)
+		history, err := m.counterHistory(ctx, id, name, []CallOption{side})
 		edit := fieldEdit[int64]{editID, history.Base.Epoch, history.Base.Version + int64(len(history.Edits)), amount}
 		if err != nil || amount == 0 {
 			return nil, err
@@ -43,12 +46,15 @@ func (m *Model[T]) Increment(ctx context.Context, id string, counter CounterFiel
 // sends only the difference, which the server merges with other writers' edits.
 // change runs again only if the server no longer has the history to do that.
 // Otherwise it is like [Model.Increment].
-func (m *Model[T]) EditText(ctx context.Context, id string, text TextField[T], change func(old string) (string, error), opts ...WriteOption) (Receipt, error) {
-	name := text.Name()
+func (m *Model[T]) EditText(ctx context.Context, id string, text *TextField[T], change func(old string) (string, error), opts ...WriteOption) (Receipt, error) {
+	return m.core.editText(ctx, id, text.Name(), change, opts)
+}
+
+func (m *anyModel) editText(ctx context.Context, id, name string, change func(old string) (string, error), opts []WriteOption) (Receipt, error) {
 	o := collect(opts)
 	o.refuseNoFunction(change == nil)
 	return m.editField(ctx, id, name, editTag(name, 0), o, func(editID string, side CallOption) (Fields, error) {
-		history, err := m.TextHistory(ctx, id, name, side)
+		history, err := m.textHistory(ctx, id, name, []CallOption{side})
 		if err != nil {
 			return nil, err
 		}
@@ -83,7 +89,7 @@ func editTag(field string, amount int64) string {
 }
 
 // editField sends the edit that build returns, which is nil if there is nothing to change.
-func (m *Model[T]) editField(ctx context.Context, id, name, tag string, o options, build func(editID string, side CallOption) (Fields, error)) (receipt Receipt, err error) {
+func (m *anyModel) editField(ctx context.Context, id, name, tag string, o options, build func(editID string, side CallOption) (Fields, error)) (receipt Receipt, err error) {
 	o.refuseOwnGuard("an edit of a field")
 	o.Refuse(cmp.Or(m.checkRow(id), checkFieldName(name)))
 	side := callOption(func(read *options) { read.Options = o.ForSideCall() })
@@ -100,7 +106,7 @@ func (m *Model[T]) editField(ctx context.Context, id, name, tag string, o option
 				return err
 			case edit != nil:
 				w.tag = tag
-				receipt, err = w.commit(ctx, []Op{m.UpdateOp(id, Fields{name: edit})})
+				receipt, err = w.commit(ctx, []Op{m.updateOp(id, Fields{name: edit})})
 			case w.keyGiven():
 				var row rawRow
 				if row, err = w.reader().observe(ctx, m.name, id); err == nil {

@@ -75,7 +75,7 @@ func FuzzPage(f *testing.F) {
 	}
 	model := NewModel[struct{ N int }](client, "tasks")
 	f.Fuzz(func(t *testing.T, body []byte) {
-		got, err := decodePage(body, model.shape.ID)
+		got, err := typedPage[struct{ N int }](model.core.pageFrom(body))
 		if err != nil {
 			return
 		}

@@ -13,10 +13,11 @@ import (
 const singleReadsInFlight = 8
 
 // wantedRow is one id of a GetMany, and what is known of it.
-type wantedRow[T any] struct {
-	Row[T]
-	settled, found bool
-	misfit         error
+type wantedRow struct {
+	id      string
+	row     anyRow // has Data if it was found
+	settled bool
+	misfit  error
 }
 
 // GetMany reads any number of rows, 50 to a request, or one by one from a
@@ -24,13 +25,18 @@ type wantedRow[T any] struct {
 // rows or missing. The rows are not one snapshot: each has its own Stamp.
 // A row that does not fit T is in neither, and the error beside them has its [*RowError].
 func (m *Model[T]) GetMany(ctx context.Context, ids []string, opts ...CallOption) (rows []Row[T], missing []string, err error) {
-	wanted, seen := make([]wantedRow[T], 0, len(ids)), make(map[string]bool, len(ids))
+	found, missing, err := m.core.getMany(ctx, ids, opts)
+	return typedRows[T](found), missing, err
+}
+
+func (m *anyModel) getMany(ctx context.Context, ids []string, opts []CallOption) (rows []anyRow, missing []string, err error) {
+	wanted, seen := make([]wantedRow, 0, len(ids)), make(map[string]bool, len(ids))
 	for _, id := range ids {
 		if err := m.checkRow(id); err != nil {
 			return nil, nil, invalid(err)
 		}
 		if !seen[id] {
-			wanted, seen[id] = append(wanted, wantedRow[T]{Row: Row[T]{ID: id}}), true
+			wanted, seen[id] = append(wanted, wantedRow{id: id}), true
 		}
 	}
 	o := collect(opts)
@@ -42,11 +48,11 @@ func (m *Model[T]) GetMany(ctx context.Context, ids []string, opts ...CallOption
 			capture(r)
 		}
 	}
-	err = inChunks(ctx, wanted, readBatchSize, readBatchesInFlight, func(ctx context.Context, batch []wantedRow[T]) error {
+	err = inChunks(ctx, wanted, readBatchSize, readBatchesInFlight, func(ctx context.Context, batch []wantedRow) error {
 		return m.readBatch(ctx, batch, &o)
 	})
-	if err == nil && slices.ContainsFunc(wanted, func(w wantedRow[T]) bool { return !w.settled }) {
-		err = inChunks(ctx, wanted, 1, singleReadsInFlight, func(ctx context.Context, one []wantedRow[T]) error {
+	if err == nil && slices.ContainsFunc(wanted, func(w wantedRow) bool { return !w.settled }) {
+		err = inChunks(ctx, wanted, 1, singleReadsInFlight, func(ctx context.Context, one []wantedRow) error {
 			return m.readAlone(ctx, &one[0], &o)
 		})
 	}
@@ -58,61 +64,41 @@ func (m *Model[T]) GetMany(ctx context.Context, ids []string, opts ...CallOption
 		switch {
 		case w.misfit != nil:
 			misfits = append(misfits, w.misfit)
-		case w.found:
-			rows = append(rows, w.Row)
+		case w.row.Data != nil:
+			rows = append(rows, w.row)
 		default:
-			missing = append(missing, w.ID)
+			missing = append(missing, w.id)
 		}
 	}
 	return rows, missing, errors.Join(misfits...)
 }
 
 // readBatch leaves a read that failed unsettled: made alone, it gets retries and an error of its own.
-func (m *Model[T]) readBatch(ctx context.Context, batch []wantedRow[T], o *options) error {
+func (m *anyModel) readBatch(ctx context.Context, batch []wantedRow, o *options) error {
 	reads := make([]api.BatchedRead, len(batch))
 	for i, w := range batch {
-		reads[i] = readOf(m.name, w.ID)
+		reads[i] = readOf(m.name, w.id)
 	}
-	var answers []batchAnswer[rowReply[T]]
+	var answers []batchAnswer[rawReply]
 	_, err := reader{m.client.pipe, o.Options}.sendBatch(ctx, reads, func(reply pipeline.Reply) (err error) {
-		answers, err = decodeBatch[rowReply[T]](reply.Body, reads)
-		if err != nil {
-			answers, err = m.decodeBatchRowByRow(reply.Body, reads, batch)
-		}
+		answers, err = decodeBatch(reply.Body, reads, answersRead)
 		return err
 	})
 	for i, answer := range answers {
-		switch w := &batch[i]; {
-		case answer.Result == nil:
-			w.settled = errors.Is(&Error{Code: answer.Error.Code}, ErrNotFound)
-		case answer.Result.Data == nil:
-			w.settled = true
-		default:
-			w.Data, w.Stamp, w.settled, w.found = *answer.Result.Data, *answer.Result.Stamp, true, true
+		w := &batch[i]
+		w.settled = answer.Result != nil || errors.Is(&Error{Code: answer.Error.Code}, ErrNotFound)
+		if answer.Result != nil && answer.Result.Data != nil {
+			w.row, w.misfit = m.decodeRow(rawRow{ID: w.id, Data: *answer.Result.Data, Stamp: *answer.Result.Stamp})
 		}
 	}
 	return err
 }
 
-// decodeBatchRowByRow reads a batch that did not decode as a whole, and notes in batch which rows do not fit T.
-func (m *Model[T]) decodeBatchRowByRow(body []byte, asked []api.BatchedRead, batch []wantedRow[T]) ([]batchAnswer[rowReply[T]], error) {
-	raw, err := decodeBatch[rawReply](body, asked)
-	answers := make([]batchAnswer[rowReply[T]], len(raw))
-	for i, answer := range raw {
-		answers[i].BatchedAnswer = answer.BatchedAnswer
-		if answer.Result != nil {
-			answers[i].Result = new(rowReply[T])
-			*answers[i].Result, batch[i].misfit = m.typedReply(*answer.Result, batch[i].ID)
-		}
-	}
-	return answers, err
-}
-
-func (m *Model[T]) readAlone(ctx context.Context, w *wantedRow[T], o *options) error {
+func (m *anyModel) readAlone(ctx context.Context, w *wantedRow, o *options) error {
 	if w.settled {
 		return nil
 	}
-	row, err := m.getAlone(ctx, reader{m.client.pipe, o.Options}, w.ID)
+	row, err := m.getAlone(ctx, reader{m.client.pipe, o.Options}, w.id)
 	if _, unfit := errors.AsType[*RowError](err); unfit {
 		w.misfit = err
 		return nil
@@ -120,6 +106,6 @@ func (m *Model[T]) readAlone(ctx context.Context, w *wantedRow[T], o *options) e
 	if errors.Is(err, ErrNotFound) {
 		return nil
 	}
-	w.Row, w.found = row, err == nil
+	w.row = row
 	return err
 }

@@ -43,6 +43,10 @@ type Premise struct {
 
 // Premise names a row for [Reads] or [Track]. With fields, only changes to those count.
 func (m *Model[T]) Premise(id string, fields ...string) Premise {
+	return m.core.premise(id, fields)
+}
+
+func (m *anyModel) premise(id string, fields []string) Premise {
 	p := Premise{guard: api.ReadGuard{Model: m.name, ID: id, Fields: slices.Clone(fields)}, err: m.checkRow(id)}
 	for _, field := range fields {
 		p.err = cmp.Or(p.err, checkFieldName(field))
@@ -140,8 +144,12 @@ func (o *options) refuseOwnGuard(call string) {
 // Current decodes the present values of the fields that a notification about
 // one of the model's rows reports. The other fields of T are zero.
 func (m *Model[T]) Current(n Notification) (Row[T], error) {
+	return typedRow[T](m.core.current(n))
+}
+
+func (m *anyModel) current(n Notification) (anyRow, error) {
 	if len(n.CurrentValues) == 0 {
-		return Row[T]{ID: n.Target.ID, Stamp: n.ObservedSyncID}, nil
+		return anyRow{ID: n.Target.ID, Stamp: n.ObservedSyncID}, nil
 	}
 	return m.decodeRow(rawRow{ID: n.Target.ID, Data: n.CurrentValues, Stamp: n.ObservedSyncID})
 }

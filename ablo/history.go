@@ -75,6 +75,10 @@ func (s TextStep) MarshalJSON() ([]byte, error) {
 // TextHistory reads the kept edits of a field that the schema declares as text.
 // A missing row gives [ErrNotFound], and so does a server before 0.67.
 func (m *Model[T]) TextHistory(ctx context.Context, id, field string, opts ...CallOption) (TextHistory, error) {
+	return m.core.textHistory(ctx, id, field, opts)
+}
+
+func (m *anyModel) textHistory(ctx context.Context, id, field string, opts []CallOption) (TextHistory, error) {
 	o := collect(opts)
 	req := m.onField(built(api.NewGetModelTextHistoryRequest(m.client.pipe.Server(), m.name, id, field)), id, field)
 	history, _, err := fetch(ctx, m.client.pipe, req, &o.Options, func(h *TextHistory) bool { return h.Base.Epoch != "" })
@@ -83,12 +87,16 @@ func (m *Model[T]) TextHistory(ctx context.Context, id, field string, opts ...Ca
 
 // CounterHistory is [Model.TextHistory] for a field that the schema declares as a counter.
 func (m *Model[T]) CounterHistory(ctx context.Context, id, field string, opts ...CallOption) (CounterHistory, error) {
+	return m.core.counterHistory(ctx, id, field, opts)
+}
+
+func (m *anyModel) counterHistory(ctx context.Context, id, field string, opts []CallOption) (CounterHistory, error) {
 	o := collect(opts)
 	req := m.onField(built(api.NewGetModelCounterHistoryRequest(m.client.pipe.Server(), m.name, id, field)), id, field)
 	history, _, err := fetch(ctx, m.client.pipe, req, &o.Options, func(h *CounterHistory) bool { return h.Base.Epoch != "" })
 	return history, err
 }
 
-func (m *Model[T]) onField(r request, id, field string) request {
+func (m *anyModel) onField(r request, id, field string) request {
 	return m.onRow(r.Checking("field name", field), id)
 }

@@ -51,6 +51,19 @@ func OnImportProgress(report func(ImportProgress)) ImportOption {
 // A failure is an [*ImportError], unless the import could not begin. The API
 // key must be allowed to read commit records.
 func (m *Model[T]) Import(ctx context.Context, key string, rows iter.Seq2[T, error], opts ...ImportOption) (ImportReport, error) {
+	if rows == nil {
+		return m.core.importRows(ctx, key, nil, opts)
+	}
+	return m.core.importRows(ctx, key, func(yield func(any, error) bool) {
+		for row, err := range rows {
+			if !yield(&row, err) {
+				return
+			}
+		}
+	}, opts)
+}
+
+func (m *anyModel) importRows(ctx context.Context, key string, rows iter.Seq2[any, error], opts []ImportOption) (ImportReport, error) {
 	im := &importer{client: m.client, model: m.name, key: key, inFlight: defaultImportInFlight}
 	if err := cmp.Or(m.shape.Unwritable(), m.checkRow("derived"), refuseInTransaction(ctx), pipeline.Apply(im, opts)); err != nil {
 		return ImportReport{}, invalid(err)
@@ -75,7 +88,7 @@ func (m *Model[T]) Import(ctx context.Context, key string, rows iter.Seq2[T, err
 			number++
 			var op Op
 			if err == nil {
-				op = m.CreateOp(row)
+				op = m.createOp(row)
 				err = op.err
 			}
 			// A row that is already in is only compared, so a value that would be refused today must not stop the rerun.

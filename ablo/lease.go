@@ -25,6 +25,10 @@ type Lease struct{ hold }
 // Do the work under [Lease.Context]. ctx, the options and the key are as for
 // [Model.Claim], and a lease and a claim on one id exclude each other.
 func (m *Model[T]) Lease(ctx context.Context, id string, opts ...ClaimOption) (*Lease, error) {
+	return m.core.lease(ctx, id, opts)
+}
+
+func (m *anyModel) lease(ctx context.Context, id string, opts []ClaimOption) (*Lease, error) {
 	request, err := m.claimRequest(opts)
 	if err != nil {
 		return nil, err
@@ -40,8 +44,10 @@ func (m *Model[T]) Lease(ctx context.Context, id string, opts ...ClaimOption) (*
 // TryLease is [Model.Lease] without the wait. If the id is held, the error
 // matches [ErrClaimed], and its [*Error] names the holder.
 func (m *Model[T]) TryLease(ctx context.Context, id string, opts ...ClaimOption) (*Lease, error) {
-	return m.Lease(ctx, id, append(slices.Clip(opts), noWait)...)
+	return m.core.lease(ctx, id, withoutWait(opts))
 }
+
+func withoutWait(opts []ClaimOption) []ClaimOption { return append(slices.Clip(opts), noWait) }
 
 // hold has the methods that a Claim and a Lease share.
 type hold struct{ lease *lease.Lease }

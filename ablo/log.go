@@ -116,19 +116,26 @@ func (l Log) Watch(ctx context.Context, start Start, filter LogFilter, opts ...C
 // Watch is [Log.Watch] for the rows of this model. A change that does not fit
 // T ends the loop with an error, beside an event whose Cursor leads past it.
 func (m *Model[T]) Watch(ctx context.Context, start Start, opts ...CallOption) iter.Seq2[Event[T], error] {
+	events := m.core.watch(ctx, start, opts)
+	return func(yield func(Event[T], error) bool) {
+		events(func(event anyEvent, err error) bool { return yield(typedEvent[T](event), err) })
+	}
+}
+
+func (m *anyModel) watch(ctx context.Context, start Start, opts []CallOption) iter.Seq2[anyEvent, error] {
 	if err := m.onModel(request{}).Err; err != nil {
 		start.err = err
 	}
 	// The server selects the model, so it does not matter how its replies spell it.
 	changes := m.client.Log.Watch(ctx, start, LogFilter{Model: m.name}, opts...)
-	return func(yield func(Event[T], error) bool) {
+	return func(yield func(anyEvent, error) bool) {
 		for change, err := range changes {
 			if !change.ofRow() {
 				continue
 			}
-			var event Event[T]
+			var event anyEvent
 			if err == nil {
-				event, err = decodeEvent[T](change)
+				event, err = m.decodeEvent(change)
 			}
 			if !yield(event, err) || err != nil {
 				return

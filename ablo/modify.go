@@ -31,11 +31,15 @@ import (
 // second call gives [ErrAlreadyApplied], which means "done". No row comes with it.
 // The first call spends the key even if it changes nothing.
 func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error, opts ...WriteOption) (Row[T], error) {
+	return typedRow[T](m.core.modify(ctx, id, anyChange(change), opts))
+}
+
+func (m *anyModel) modify(ctx context.Context, id string, change func(any) error, opts []WriteOption) (anyRow, error) {
 	o := collect(opts)
 	o.refuseOwnGuard("Modify")
 	o.refuseNoFunction(change == nil)
 	// Options speak of one request, so a call that has any does not share one.
-	call := modification[T]{model: m, id: id, change: change}
+	call := modification{model: m, id: id, change: change}
 	call.seat = m.client.turns().Join(lease.RowOf(m.name, id), m.client.pipe.Settings(), len(opts) == 0)
 	defer call.seat.Leave()
 
@@ -49,29 +53,29 @@ func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error,
 		isThisWork: func(record *CommitRecord) (bool, error) { return m.client.modifiedRow(ctx, record, w.key, m.name, id) },
 	})
 	if err != nil {
-		return Row[T]{}, err
+		return anyRow{}, err
 	}
 	return call.changed, nil
 }
 
 // modification is one call of Modify.
-type modification[T any] struct {
-	model  *Model[T]
+type modification struct {
+	model  *anyModel
 	id     string
-	change func(*T) error
+	change func(any) error
 	seat   *turns.Seat
 	// lost is why the last shared write with this call's edit was not applied.
 	lost error
 	runs int // of change
 
 	// These are from the latest run of change.
-	changed Row[T]
+	changed anyRow
 	edit    turns.Edit
 	err     error
 }
 
 // round returns when the call has its result, or after a stale write if the call is the one to try again.
-func (c *modification[T]) round(ctx context.Context, w *write) error {
+func (c *modification) round(ctx context.Context, w *write) error {
 	for {
 		signal, err := c.seat.Wait(ctx)
 		lost := c.lost
@@ -98,7 +102,7 @@ func (c *modification[T]) round(ctx context.Context, w *write) error {
 }
 
 // lead reads and edits the row, and then either writes it or shares the round with the calls that wait.
-func (c *modification[T]) lead(ctx context.Context, w *write) (shared bool, err error) {
+func (c *modification) lead(ctx context.Context, w *write) (shared bool, err error) {
 	m := c.model
 	stored, err := reader{w.pipe, w.asked.ForSideCall()}.row(ctx, m.name, c.id)
 	if err != nil {
@@ -129,7 +133,7 @@ func (c *modification[T]) lead(ctx context.Context, w *write) (shared bool, err 
 	return false, err
 }
 
-func (m *Model[T]) writeEdit(ctx context.Context, w *write, id string, patch json.RawMessage) (Receipt, error) {
+func (m *anyModel) writeEdit(ctx context.Context, w *write, id string, patch json.RawMessage) (Receipt, error) {
 	receipt, err := w.row(ctx, m.patchOp(id, patch))
 	if errors.Is(err, ErrStale) {
 		m.contended.Store(true)
@@ -137,7 +141,7 @@ func (m *Model[T]) writeEdit(ctx context.Context, w *write, id string, patch jso
 	return receipt, err
 }
 
-func (c *modification[T]) readFailed(ctx context.Context, w *write, err error) error {
+func (c *modification) readFailed(ctx context.Context, w *write, err error) error {
 	if errors.Is(err, ErrNotFound) {
 		return cmp.Or(c.checkSharedWrite(ctx, w), error(gaveUp{err}))
 	}
@@ -145,7 +149,7 @@ func (c *modification[T]) readFailed(ctx context.Context, w *write, err error) e
 }
 
 // checkSharedWrite must follow the read, so that a shared write that is applied after it makes this round stale.
-func (c *modification[T]) checkSharedWrite(ctx context.Context, w *write) error {
+func (c *modification) checkSharedWrite(ctx context.Context, w *write) error {
 	if sharedKey, resumes := turns.SharedKey(w.asked.Key); resumes {
 		return w.afterSharedWrite(ctx, sharedKey, c.model.name, c.id)
 	}
@@ -153,7 +157,7 @@ func (c *modification[T]) checkSharedWrite(ctx context.Context, w *write) error 
 }
 
 // run calls change. The edit is empty if that fails, or if ctx has ended meanwhile.
-func (c *modification[T]) run(ctx context.Context, stored rawRow) {
+func (c *modification) run(ctx context.Context, stored rawRow) {
 	c.runs++
 	c.seat.Edit(func() { c.changed, c.edit.Patch, c.err = c.model.edit(stored, c.change) })
 	if c.model.contended.Load() {
@@ -165,7 +169,7 @@ func (c *modification[T]) run(ctx context.Context, stored rawRow) {
 }
 
 // await waits for the end of a shared round, and reports whether that ends the call.
-func (c *modification[T]) await(ctx context.Context) (final bool, err error) {
+func (c *modification) await(ctx context.Context) (final bool, err error) {
 	verdict := c.seat.Await(ctx)
 	relay.Raise(verdict.Err)
 	switch {
@@ -182,15 +186,15 @@ func (c *modification[T]) await(ctx context.Context) (final bool, err error) {
 }
 
 // edit lets change edit a stored row, and returns the patch that does the same, or nil.
-func (m *Model[T]) edit(stored rawRow, change func(*T) error) (row Row[T], patch json.RawMessage, err error) {
+func (m *anyModel) edit(stored rawRow, change func(any) error) (row anyRow, patch json.RawMessage, err error) {
 	if row, err = m.decodeRow(stored); err != nil {
 		return row, nil, err
 	}
-	edit, err := m.shape.Edit(stored.Data, &row.Data)
+	edit, err := m.shape.Edit(stored.Data, row.Data)
 	if err != nil {
 		return row, nil, invalid(err)
 	}
-	if err := change(&row.Data); err != nil {
+	if err := change(row.Data); err != nil {
 		return row, nil, gaveUp{err}
 	}
 	if patch, err = edit.Patch(); err != nil {

@@ -10,7 +10,7 @@ import (
 )
 
 // sendShared returns the function by which a round writes the edits of its callers to a row.
-func (m *Model[T]) sendShared(id string) turns.Send {
+func (m *anyModel) sendShared(id string) turns.Send {
 	return func(ctx context.Context, shared turns.Write) (int64, turns.Fate, error) {
 		w := m.client.newWrite(options{Options: pipeline.Options{Key: shared.Key, BeforeAttempt: shared.BeforeAttempt}})
 		w.readAt, w.readFields = &shared.ReadAt, shared.Seen

@@ -21,7 +21,11 @@ type Op struct {
 // the commit's idempotency key and its place in the commit. An id that is taken
 // fails the commit with [ErrExists].
 func (m *Model[T]) CreateOp(data T) Op {
-	id, encoded, err := m.shape.NewRow(&data)
+	return m.core.createOp(&data)
+}
+
+func (m *anyModel) createOp(row any) Op {
+	id, encoded, err := m.shape.NewRow(row)
 	return Op{
 		wire: api.CommitOperation{Action: api.CommitActionCreate, Model: m.name, ID: id, Data: encoded},
 		err:  cmp.Or(err, m.checkRow(cmp.Or(id, "derived"))),
@@ -30,6 +34,10 @@ func (m *Model[T]) CreateOp(data T) Op {
 
 // UpdateOp sets some top-level fields of a row.
 func (m *Model[T]) UpdateOp(id string, set Fields) Op {
+	return m.core.updateOp(id, set)
+}
+
+func (m *anyModel) updateOp(id string, set Fields) Op {
 	op := m.op(api.CommitActionUpdate, id)
 	patch, err := m.shape.Update(id, set)
 	op.wire.Data, op.err = patch, cmp.Or(op.err, err)
@@ -37,22 +45,22 @@ func (m *Model[T]) UpdateOp(id string, set Fields) Op {
 }
 
 // patchOp is UpdateOp for a patch that is already encoded.
-func (m *Model[T]) patchOp(id string, patch json.RawMessage) Op {
+func (m *anyModel) patchOp(id string, patch json.RawMessage) Op {
 	op := m.op(api.CommitActionUpdate, id)
 	op.wire.Data = patch
 	return op
 }
 
 // DeleteOp removes a row.
-func (m *Model[T]) DeleteOp(id string) Op { return m.op(api.CommitActionDelete, id) }
+func (m *Model[T]) DeleteOp(id string) Op { return m.core.op(api.CommitActionDelete, id) }
 
 // ArchiveOp sets a row's archivedAt.
-func (m *Model[T]) ArchiveOp(id string) Op { return m.op(api.CommitActionArchive, id) }
+func (m *Model[T]) ArchiveOp(id string) Op { return m.core.op(api.CommitActionArchive, id) }
 
 // UnarchiveOp clears a row's archivedAt.
-func (m *Model[T]) UnarchiveOp(id string) Op { return m.op(api.CommitActionUnarchive, id) }
+func (m *Model[T]) UnarchiveOp(id string) Op { return m.core.op(api.CommitActionUnarchive, id) }
 
-func (m *Model[T]) op(action api.CommitAction, id string) Op {
+func (m *anyModel) op(action api.CommitAction, id string) Op {
 	return Op{wire: api.CommitOperation{Action: action, Model: m.name, ID: id}, err: m.checkRow(id)}
 }
 

@@ -44,7 +44,7 @@ func WithParticipant(p Participant) Option {
 
 // explainHidden rewrites a refusal that a minted participant got for a row, if
 // its scope is the cause. as is that participant, or nil if it is not at hand.
-func (m *Model[T]) explainHidden(ctx context.Context, as *pipeline.Pipeline, id string, err error) error {
+func (m *anyModel) explainHidden(ctx context.Context, as *pipeline.Pipeline, id string, err error) error {
 	refusal, refused := err.(*Error) //nolint:errorlint // a wrapper may carry an outcome, which must stay
 	if !refused || m.client.settings.exclusiveKey {
 		return err

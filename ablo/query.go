@@ -191,14 +191,11 @@ func encodeScalar(value any) (json.RawMessage, error) {
 }
 
 // checkClause refuses a clause that was made for another model, or whose field is in the wrong case.
-func (m *Model[T]) checkClause(c Clause) error {
-	if m.checkAsTyped != nil {
-		return m.checkAsTyped(c)
-	}
-	if own := reflect.TypeFor[T](); c.rowType != nil && c.rowType != own && reflect.PointerTo(c.rowType) != own {
+func (m *anyModel) checkClause(c Clause) error {
+	if own := m.clausesOf.Type(); c.rowType != nil && c.rowType != own && reflect.PointerTo(c.rowType) != own {
 		return fmt.Errorf("the clause on %q is for %v, and model %s has rows of %v: use its own fields, or a plain clause", c.field, c.rowType, m.name, own)
 	}
-	return m.shape.CheckSpelling(c.field)
+	return m.clausesOf.CheckSpelling(c.field)
 }
 
 func encodeClauses(clauses []Clause) (string, error) {

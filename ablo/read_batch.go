@@ -95,17 +95,11 @@ type batchAnswer[R any] struct {
 	Result *R `json:"result"`
 }
 
-// batchResult is a reply that can tell whether it belongs to a read.
-type batchResult[R any] interface {
-	*R
-	answers(api.BatchedRead) bool
-}
+// answersRead and answersList report whether a result belongs to the read that it stands for.
+func answersRead(r *rawReply, read api.BatchedRead) bool { return r.Stamp != nil && r.ID == read.ID }
+func answersList(p *rawPage, _ api.BatchedRead) bool     { return p.Data != nil }
 
-func (r *rowReply[T]) answers(read api.BatchedRead) bool { return r.whole() && r.ID == read.ID }
-
-func (p *pageReply[T]) answers(api.BatchedRead) bool { return p.Data != nil }
-
-func decodeBatch[R any, P batchResult[R]](body []byte, asked []api.BatchedRead) ([]batchAnswer[R], error) {
+func decodeBatch[R any](body []byte, asked []api.BatchedRead, belongs func(*R, api.BatchedRead) bool) ([]batchAnswer[R], error) {
 	var reply struct {
 		Results []batchAnswer[R] `json:"results"`
 	}
@@ -113,7 +107,7 @@ func decodeBatch[R any, P batchResult[R]](body []byte, asked []api.BatchedRead) 
 		return nil, err
 	}
 	matches := slices.EqualFunc(reply.Results, asked, func(a batchAnswer[R], read api.BatchedRead) bool {
-		return a.Result == nil || P(a.Result).answers(read)
+		return a.Result == nil || belongs(a.Result, read)
 	})
 	if !matches {
 		return nil, pipeline.ErrMalformed
@@ -123,13 +117,13 @@ func decodeBatch[R any, P batchResult[R]](body []byte, asked []api.BatchedRead) 
 
 // tryBatch stands in for single reads. It leaves nil for each that must still be made
 // alone, where it gets an error of its own. Only an outage that outlasted the retries is an error.
-func tryBatch[R any, P batchResult[R]](ctx context.Context, r reader, reads []api.BatchedRead) ([]*R, error) {
+func tryBatch[R any](ctx context.Context, r reader, reads []api.BatchedRead, belongs func(*R, api.BatchedRead) bool) ([]*R, error) {
 	results := make([]*R, len(reads))
 	if len(reads) == 1 {
 		return results, nil
 	}
 	sent, err := r.sendBatch(ctx, reads, func(reply pipeline.Reply) error {
-		answers, err := decodeBatch[R, P](reply.Body, reads)
+		answers, err := decodeBatch(reply.Body, reads, belongs)
 		for i, answer := range answers {
 			results[i] = answer.Result
 		}
@@ -144,12 +138,12 @@ func tryBatch[R any, P batchResult[R]](ctx context.Context, r reader, reads []ap
 }
 
 func (r reader) rowBatch(ctx context.Context, reads []api.BatchedRead) ([]*rawReply, error) {
-	return tryBatch[rawReply](ctx, r, reads)
+	return tryBatch(ctx, r, reads, answersRead)
 }
 
 // batchRows asks about rows in batches, and then calls finish for each, with nil if the batch had no answer for it.
-func batchRows[R any, P batchResult[R]](ctx context.Context, r reader, rows []*txRow,
-	ask func(model, id string) api.BatchedRead, finish func(context.Context, *txRow, *R) error,
+func batchRows[R any](ctx context.Context, r reader, rows []*txRow,
+	ask func(model, id string) api.BatchedRead, belongs func(*R, api.BatchedRead) bool, finish func(context.Context, *txRow, *R) error,
 ) error {
 	var (
 		mu      sync.Mutex
@@ -160,7 +154,7 @@ func batchRows[R any, P batchResult[R]](ctx context.Context, r reader, rows []*t
 		for i, row := range chunk {
 			reads[i] = ask(row.model, row.ID)
 		}
-		answers, err := tryBatch[R, P](ctx, r, reads)
+		answers, err := tryBatch(ctx, r, reads, belongs)
 		mu.Lock()
 		defer mu.Unlock()
 		for i, answer := range answers {

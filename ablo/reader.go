@@ -22,7 +22,7 @@ type reader struct {
 }
 
 func (r reader) row(ctx context.Context, model, id string) (rawRow, error) {
-	return (&Model[json.RawMessage]{name: model}).get(ctx, r, id)
+	return typedRow[json.RawMessage](newAnyModel(nil, model, rawRows).get(ctx, r, id))
 }
 
 // observe reads a row so that it can be guarded. A missing row has a stamp and no Data.

@@ -45,7 +45,9 @@ func (c *Client) streamLink(groups []string) *streamLink {
 	return l
 }
 
-func (m *Model[T]) streamLink(groups []string) *streamLink {
+func (m *Model[T]) streamLink(groups []string) *streamLink { return m.core.streamLink(groups) }
+
+func (m *anyModel) streamLink(groups []string) *streamLink {
 	l := m.client.streamLink(groups)
 	l.model, l.err = m.name, cmp.Or(l.err, m.onModel(request{}).Err)
 	return l

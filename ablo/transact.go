@@ -131,7 +131,7 @@ func (tx *Tx) readWrittenRows(ctx context.Context) error {
 
 // observeAll fills in rows, of which only the model and id are known.
 func (r reader) observeAll(ctx context.Context, rows []*txRow) error {
-	return batchRows(ctx, r, rows, readOf, func(ctx context.Context, row *txRow, reply *rawReply) (err error) {
+	return batchRows(ctx, r, rows, readOf, answersRead, func(ctx context.Context, row *txRow, reply *rawReply) (err error) {
 		row.rawRow, err = r.observeFrom(ctx, row.model, row.ID, reply)
 		return err
 	})
@@ -179,10 +179,10 @@ func (tx *Tx) checkReads(ctx context.Context) error {
 			found = append(found, row)
 		}
 	}
-	if err := batchRows(ctx, r, missing, listOf, check); err != nil {
+	if err := batchRows(ctx, r, missing, listOf, answersList, check); err != nil {
 		return err
 	}
-	return batchRows(ctx, r, found, listOf, check)
+	return batchRows(ctx, r, found, listOf, answersList, check)
 }
 
 func inParallel(ctx context.Context, rows []*txRow, do func(context.Context, *txRow) error) error {

@@ -190,10 +190,10 @@ func (d *drawer) fillKnown(target any) bool {
 		*p = mostly(d, []ablo.Fields{nil, {}}, ablo.Fields{draw[string](d, "field"): draw[any](d, "")}, patch)
 	case *ablo.Assignment[task]:
 		*p = mostly(d, []ablo.Assignment[task]{{}}, statusField.Set(draw[string](d, "")), countField.Set(draw[int](d, "")))
-	case *ablo.CounterField[task]:
-		*p = mostly(d, []ablo.CounterField[task]{{}}, counter)
-	case *ablo.TextField[task]:
-		*p = mostly(d, []ablo.TextField[task]{{}}, statusText)
+	case **ablo.CounterField[task]:
+		*p = mostly(d, []*ablo.CounterField[task]{{}}, counter)
+	case **ablo.TextField[task]:
+		*p = mostly(d, []*ablo.TextField[task]{{}}, statusText)
 	case *func(string) (string, error):
 		*p = d.rewrite
 	case *ablo.Change:

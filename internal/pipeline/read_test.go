@@ -14,7 +14,7 @@ func TestReadBodyAtEachBoundary(t *testing.T) {
 	data := make([]byte, headBytes+2*pieceBytes+2)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	read := func(body io.Reader, limit int) ([]byte, error) {
-		var buffer bytes.Buffer
+		var buffer replyBuffer
 		err := readBody(&buffer, &http.Response{StatusCode: http.StatusOK, ContentLength: -1, Body: io.NopCloser(body)}, int64(limit))
 		return buffer.Bytes(), err
 	}

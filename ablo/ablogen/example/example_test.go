@@ -82,10 +82,11 @@ func TestClearedJSONReadsAsNil(t *testing.T) {
 	got, getErr := tasks.Get(t.Context(), "t1")
 	page, listErr := tasks.List(t.Context(), ablo.Query{})
 	modified, modifyErr := tasks.Modify(t.Context(), "t1", func(task *example.Task) error { task.Points++; return nil })
-	if err := errors.Join(getErr, listErr, modifyErr); err != nil {
+	many, _, manyErr := tasks.GetMany(t.Context(), []string{"t1"})
+	if err := errors.Join(getErr, listErr, modifyErr, manyErr); err != nil {
 		t.Fatal(err)
 	}
-	for _, row := range []ablo.Row[example.Task]{got, page.Rows[0], modified} {
+	for _, row := range []ablo.Row[example.Task]{got, page.Rows[0], modified, many[0]} {
 		if row.Data.Details != nil {
 			t.Errorf("read %s, want nil", row.Data.Details)
 		}

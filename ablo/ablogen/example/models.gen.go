@@ -26,12 +26,12 @@ func NewOrderModel[C *ablo.Client](c C) *ablo.Model[Order] {
 
 // OrderFields makes clauses and assignments for Order that the compiler checks.
 var OrderFields = struct {
-	ID      ablo.IDField[Order]
-	Address ablo.OptionalJSONField[Order, Address]
-	Cents   ablo.ScalarField[Order, int64]
-	Items   ablo.JSONField[Order, []Item]
-	Notes   ablo.TextField[Order]
-	Views   ablo.CounterField[Order]
+	ID      *ablo.IDField[Order]
+	Address *ablo.OptionalJSONField[Order, Address]
+	Cents   *ablo.ScalarField[Order, int64]
+	Items   *ablo.JSONField[Order, []Item]
+	Notes   *ablo.TextField[Order]
+	Views   *ablo.CounterField[Order]
 }{
 	ID:      ablo.IDFieldOf[Order](),
 	Address: ablo.OptionalJSONFieldOf[Address](func(row *Order) **Address { return &row.Address }),
@@ -71,15 +71,15 @@ func NewTaskModel[C *ablo.Client](c C) *ablo.Model[Task] {
 
 // TaskFields makes clauses and assignments for Task that the compiler checks.
 var TaskFields = struct {
-	ID       ablo.IDField[Task]
-	Details  ablo.OptionalJSONField[Task, json.RawMessage]
-	DueAt    ablo.OptionalScalarField[Task, time.Time]
-	OwnerID  ablo.OptionalField[Task, string]
-	Points   ablo.ScalarField[Task, float64]
-	Priority ablo.OptionalScalarField[Task, TaskPriority]
-	Status   ablo.ScalarField[Task, TaskStatus]
-	Title    ablo.Field[Task, string]
-	Urgent   ablo.ScalarField[Task, bool]
+	ID       *ablo.IDField[Task]
+	Details  *ablo.OptionalJSONField[Task, json.RawMessage]
+	DueAt    *ablo.OptionalScalarField[Task, time.Time]
+	OwnerID  *ablo.OptionalField[Task, string]
+	Points   *ablo.ScalarField[Task, float64]
+	Priority *ablo.OptionalScalarField[Task, TaskPriority]
+	Status   *ablo.ScalarField[Task, TaskStatus]
+	Title    *ablo.Field[Task, string]
+	Urgent   *ablo.ScalarField[Task, bool]
 }{
 	ID:       ablo.IDFieldOf[Task](),
 	Details:  ablo.OptionalJSONFieldOf[json.RawMessage](func(row *Task) *json.RawMessage { return &row.Details }),
@@ -167,9 +167,9 @@ func NewWeatherReportModel[C *ablo.Client](c C) *ablo.Model[WeatherReport] {
 
 // WeatherReportFields makes clauses and assignments for WeatherReport that the compiler checks.
 var WeatherReportFields = struct {
-	ID      ablo.IDField[WeatherReport]
-	City    ablo.OptionalScalarField[WeatherReport, WeatherReportCity]
-	TakenAt ablo.ScalarField[WeatherReport, time.Time]
+	ID      *ablo.IDField[WeatherReport]
+	City    *ablo.OptionalScalarField[WeatherReport, WeatherReportCity]
+	TakenAt *ablo.ScalarField[WeatherReport, time.Time]
 }{
 	ID:      ablo.IDFieldOf[WeatherReport](),
 	City:    ablo.OptionalScalarFieldOf(func(row *WeatherReport) **WeatherReportCity { return &row.City }),

@@ -8,24 +8,24 @@ import (
 	"github.com/surewrite/surewrite/internal/codec"
 )
 
-// Decode reads JSON into dst, which must be zero. A time.Time also takes
+// Decode reads JSON into dst, a pointer to a zero value. A time.Time also takes
 // Postgres's spellings. If one field is at fault, the error is a [*FieldError].
-func Decode[T any](data []byte, dst *T) error {
+func Decode(data []byte, dst any) error {
 	err := decode(data, dst)
-	NilNulls(dst)
+	nilNulls(dst, factsOf(reflect.TypeOf(dst).Elem()).optionalRaw)
 	return err
 }
 
-func decode[T any](data []byte, dst *T) error {
-	err := codec.Unmarshal(data, dst)
+func decode(data []byte, dst any) error {
+	err := codec.UnmarshalZero(data, dst)
 	if err == nil || !json.Valid(data) {
 		return err
 	}
-	t := reflect.TypeFor[T]()
+	t := reflect.TypeOf(dst).Elem()
 	if respelled, changed := respellDates(data, t); changed {
-		var zero T
-		data, *dst = respelled, zero
-		if err = codec.Unmarshal(data, dst); err == nil {
+		data = respelled
+		reflect.ValueOf(dst).Elem().SetZero()
+		if err = codec.UnmarshalZero(data, dst); err == nil {
 			return nil
 		}
 	}
@@ -80,25 +80,25 @@ func typeIn(parent reflect.Type, child *node) (t reflect.Type, quoted bool) {
 	return nil, false
 }
 
-// Overlay returns old with the top-level fields that data names, whose values
-// are also in fresh. Decoding data over old would blend nested objects and ignore null.
-func Overlay[T any](old, fresh T, data json.RawMessage) (T, error) {
+// Overlay completes fresh, which was decoded from data, with the top-level fields of old
+// that data does not name. Decoding data over old would blend nested objects and ignore null.
+func Overlay(old, fresh any, data json.RawMessage) error {
 	if data[0] != '{' {
-		return fresh, nil
+		return nil
 	}
-	if copyFields(reflect.ValueOf(&old).Elem(), reflect.ValueOf(&fresh).Elem(), data) {
-		return old, nil
+	target := reflect.ValueOf(fresh).Elem()
+	merged := reflect.New(target.Type())
+	merged.Elem().Set(reflect.ValueOf(old).Elem())
+	if copyFields(merged.Elem(), target, data) {
+		target.Set(merged.Elem())
+		return nil
 	}
-	kept, err := json.Marshal(&old)
-	switch {
-	case err != nil:
-		return old, err
-	case kept[0] != '{':
-		return fresh, nil
+	kept, err := json.Marshal(merged.Interface())
+	if err != nil || kept[0] != '{' {
+		return err
 	}
-	var merged T
-	err = Decode(Patched(kept, data), &merged)
-	return merged, err
+	target.SetZero()
+	return Decode(Patched(kept, data), fresh)
 }
 
 // copyFields handles a plain struct, whose fields outside JSON would not survive being encoded.

@@ -14,14 +14,14 @@ import (
 var errIDChanged = errors.New("a row's id cannot be changed")
 
 // Edit is a decoded row that the caller is changing.
-type Edit[T any] struct {
-	row    *T
+type Edit struct {
+	row    any
 	stored json.RawMessage
 	before *node
 }
 
 // Edit notes the state of row, which was decoded from stored and is about to be changed.
-func (s *Shape[T]) Edit(stored json.RawMessage, row *T) (*Edit[T], error) {
+func (s *Shape) Edit(stored json.RawMessage, row any) (*Edit, error) {
 	if s.unwritable != nil {
 		return nil, s.unwritable
 	}
@@ -31,11 +31,11 @@ func (s *Shape[T]) Edit(stored json.RawMessage, row *T) (*Edit[T], error) {
 	}
 	before := parse(encoded)
 	describer{separateStrings: true}.describe(before, reflect.ValueOf(row), false)
-	return &Edit[T]{row, stored, before}, nil
+	return &Edit{row, stored, before}, nil
 }
 
 // Patch returns the top-level fields that have changed, or nil if none has. Call it once.
-func (e *Edit[T]) Patch() (json.RawMessage, error) {
+func (e *Edit) Patch() (json.RawMessage, error) {
 	encoded, err := encodeObject(e.row)
 	if err != nil {
 		return nil, err

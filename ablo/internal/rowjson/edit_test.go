@@ -2,6 +2,7 @@ package rowjson
 
 import (
 	"encoding/json"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -44,7 +45,7 @@ func wantEdit[V any](t *testing.T, stored string, change func(*V), want string) 
 	if err := Decode(data, &value); err != nil {
 		t.Fatal(err)
 	}
-	edit, err := ShapeOf[row]().Edit(data, &value)
+	edit, err := ShapeOf(reflect.TypeFor[row]()).Edit(data, &value)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -38,13 +38,13 @@ func encodeFields(fields map[string]any) (json.RawMessage, error) {
 	return Encode(fields)
 }
 
-func encodeObject[T any](row *T) (json.RawMessage, error) {
+func encodeObject(row any) (json.RawMessage, error) {
 	encoded, err := json.Marshal(row)
 	switch {
 	case err != nil:
 		return nil, unencodable(reflect.ValueOf(row), err)
 	case encoded[0] != '{':
-		return nil, fmt.Errorf("a row must encode as a JSON object, and this %T gives %.20s", *row, encoded)
+		return nil, fmt.Errorf("a row must encode as a JSON object, and this %v gives %.20s", reflect.TypeOf(row).Elem(), encoded)
 	}
 	return encoded, nil
 }

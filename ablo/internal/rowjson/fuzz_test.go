@@ -35,7 +35,7 @@ func FuzzNewRow(f *testing.F) {
 	f.Add(`{"z": {"id": "}"}, "\u0069d": "a", "b\"": [1, ","]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		want := fuzzedObject(t, text)
-		id, data, err := ShapeOf[json.RawMessage]().NewRow(new(json.RawMessage(text)))
+		id, data, err := ShapeOf(reflect.TypeFor[json.RawMessage]()).NewRow(new(json.RawMessage(text)))
 		if err != nil {
 			return
 		}
@@ -58,7 +58,7 @@ func FuzzEdit(f *testing.F) {
 		}
 		value, want := row{fuzzedObject(t, from)}, row{fuzzedObject(t, to)}
 		stored, _ := json.MarshalIndent(value, "", " ")
-		edit, err := ShapeOf[row]().Edit(stored, &value)
+		edit, err := ShapeOf(reflect.TypeFor[row]()).Edit(stored, &value)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -13,17 +13,18 @@ type Located struct {
 	Quoted bool
 }
 
-// Locate finds the field of T that a function points to.
-func Locate[T, V any](locate func(*T) *V) (found Located, err error) {
-	row := reflect.New(reflect.TypeFor[T]())
+// Locate finds the field that locate, a func(*T) *V, points to.
+func Locate(locate any) (found Located, err error) {
+	function := reflect.ValueOf(locate)
+	row := reflect.New(function.Type().In(0).Elem())
 	fields := fieldsOf(row.Type().Elem())
 	for _, f := range fields {
 		allocateEmbedded(row.Elem(), f.index)
 	}
-	target := pointedTo(locate, row.Interface().(*T))
+	target := pointedTo(function, row)
 	for _, f := range fields {
 		value, reachable := f.in(row.Elem())
-		if reachable && f.tagged && f.goType == reflect.TypeFor[V]() && value.Addr().UnsafePointer() == unsafe.Pointer(target) {
+		if reachable && f.tagged && f.goType == function.Type().Out(0).Elem() && value.Addr().UnsafePointer() == target {
 			return Located{f.name, f.quoted}, nil
 		}
 	}
@@ -31,9 +32,9 @@ func Locate[T, V any](locate func(*T) *V) (found Located, err error) {
 }
 
 // pointedTo returns nil for a function that follows a pointer of the row's, and so meets nil.
-func pointedTo[T, V any](locate func(*T) *V, row *T) *V {
+func pointedTo(function, row reflect.Value) unsafe.Pointer {
 	defer func() { _ = recover() }()
-	return locate(row)
+	return function.Call([]reflect.Value{row})[0].UnsafePointer()
 }
 
 // allocateEmbedded makes the field at index reachable.

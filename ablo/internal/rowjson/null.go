@@ -7,8 +7,10 @@ import (
 
 // NilNulls sets each optional json.RawMessage of a decoded row to nil if it holds null, so that a
 // field that was cleared reads like one that was never set. [Decode] does it only for dst itself.
-func NilNulls[T any](row *T) {
-	for _, f := range factsOf(reflect.TypeFor[T]()).optionalRaw {
+func (s *Shape) NilNulls(row any) { nilNulls(row, s.optionalRaw) }
+
+func nilNulls(row any, optionalRaw []field) {
+	for _, f := range optionalRaw {
 		value, reachable := f.in(reflect.ValueOf(row).Elem())
 		if reachable && value.CanSet() && string(value.Bytes()) == "null" {
 			value.SetZero()

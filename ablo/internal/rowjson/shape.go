@@ -8,18 +8,24 @@ import (
 	"reflect"
 )
 
-// Shape holds what is known of the rows of type T. It is safe for concurrent use.
-type Shape[T any] struct {
-	goType     reflect.Type
-	unwritable error
-	tagged     map[string]reflect.Type // the fields that a tag names
-	idOf       func(*T) string
+// Shape holds what is known of one type of row, T. Its methods take a row as a *T.
+// It is safe for concurrent use.
+type Shape struct {
+	rowType     reflect.Type
+	goType      reflect.Type // rowType without its pointers
+	unwritable  error
+	tagged      map[string]reflect.Type // the fields that a tag names
+	optionalRaw []field
+	idOf        func(row any) string
 }
 
-// ShapeOf inspects T.
-func ShapeOf[T any]() *Shape[T] {
-	t := pointee(reflect.TypeFor[T]())
-	s := &Shape[T]{goType: t, tagged: map[string]reflect.Type{}, idOf: idReader[T]()}
+// ShapeOf inspects a type of row.
+func ShapeOf(rowType reflect.Type) *Shape {
+	t := pointee(rowType)
+	s := &Shape{
+		rowType: rowType, goType: t, tagged: map[string]reflect.Type{},
+		optionalRaw: factsOf(rowType).optionalRaw, idOf: idReader(rowType),
+	}
 	for _, f := range fieldsOf(t) {
 		if f.tagged {
 			s.tagged[f.name] = f.goType
@@ -31,36 +37,42 @@ func ShapeOf[T any]() *Shape[T] {
 	return s
 }
 
+// Type returns T.
+func (s *Shape) Type() reflect.Type { return s.rowType }
+
+// New returns a pointer to a zero T.
+func (s *Shape) New() any { return reflect.New(s.rowType).Interface() }
+
 // Unwritable says why values of T would be stored under the wrong names, or is nil.
-func (s *Shape[T]) Unwritable() error { return s.unwritable }
+func (s *Shape) Unwritable() error { return s.unwritable }
 
 // ID returns the id in a decoded row, or "" if T does not keep it.
-func (s *Shape[T]) ID(row *T) string { return s.idOf(row) }
+func (s *Shape) ID(row any) string { return s.idOf(row) }
 
-func idReader[T any]() func(*T) string {
-	t, anyMap := reflect.TypeFor[T](), reflect.TypeFor[*map[string]any]()
+func idReader(t reflect.Type) func(row any) string {
+	anyMap := reflect.TypeFor[*map[string]any]()
 	f, _ := fieldNamed(t, "id")
 	switch {
 	case hasOwnDecoding(t):
 	case f.name == "id" && f.goType == reflect.TypeFor[string]():
-		return func(row *T) string {
+		return func(row any) string {
 			if value, reachable := f.in(reflect.ValueOf(row).Elem()); reachable {
 				return value.String()
 			}
 			return ""
 		}
 	case reflect.PointerTo(t).ConvertibleTo(anyMap):
-		return func(row *T) string {
+		return func(row any) string {
 			fields, _ := reflect.TypeAssert[*map[string]any](reflect.ValueOf(row).Convert(anyMap))
 			id, _ := (*fields)["id"].(string)
 			return id
 		}
 	}
-	return func(*T) string { return "" }
+	return func(any) string { return "" }
 }
 
 // CheckSpelling catches a name in the wrong case, such as a Go field's, which would mean another field.
-func (s *Shape[T]) CheckSpelling(name string) error {
+func (s *Shape) CheckSpelling(name string) error {
 	if s.tagged[name] != nil {
 		return nil
 	}
@@ -74,7 +86,7 @@ func (s *Shape[T]) CheckSpelling(name string) error {
 // encodes but holds a value that Ablo would alter, both come beside the error.
 //
 // An import's stored digests are of these bytes, so they must never change.
-func (s *Shape[T]) NewRow(row *T) (id string, data json.RawMessage, err error) {
+func (s *Shape) NewRow(row any) (id string, data json.RawMessage, err error) {
 	if s.unwritable != nil {
 		return "", nil, s.unwritable
 	}
@@ -101,7 +113,7 @@ func (m member) isID() bool {
 }
 
 // Update encodes the fields that an update of the row with this id sets.
-func (s *Shape[T]) Update(id string, set map[string]any) (json.RawMessage, error) {
+func (s *Shape) Update(id string, set map[string]any) (json.RawMessage, error) {
 	if len(set) == 0 {
 		return nil, errors.New("the update sets no field")
 	}
@@ -123,7 +135,7 @@ func (s *Shape[T]) Update(id string, set map[string]any) (json.RawMessage, error
 }
 
 // surelyReads spares the common update a trial decode.
-func (s *Shape[T]) surelyReads(name string, value any) bool {
+func (s *Shape) surelyReads(name string, value any) bool {
 	target := s.tagged[name]
 	if s.goType.Kind() == reflect.Map {
 		target = s.goType.Elem()
@@ -137,16 +149,15 @@ func (s *Shape[T]) surelyReads(name string, value any) bool {
 }
 
 // checkReadable refuses a patch after which the row would no longer decode into T.
-func (s *Shape[T]) checkReadable(patch json.RawMessage) error {
+func (s *Shape) checkReadable(patch json.RawMessage) error {
 	plain := []byte{'{'}
 	for m := range membersOf(patch) {
 		if !IsOperation(m.value) {
 			plain = appendMember(plain, m.name, m.value)
 		}
 	}
-	var row T
 	// A type that decodes itself may refuse any part of a row, so only a fault in one field counts.
-	if misfit, ok := errors.AsType[*FieldError](Decode(append(plain, '}'), &row)); ok {
+	if misfit, ok := errors.AsType[*FieldError](Decode(append(plain, '}'), s.New())); ok {
 		return &FieldError{misfit.Field, fmt.Errorf("%v could not read the value back: %w", s.goType, misfit.Err)}
 	}
 	return nil
@@ -187,7 +198,7 @@ func Patched(row, patch json.RawMessage) json.RawMessage {
 }
 
 // Seen returns the fields that T reads, if a stored row has others. It returns nil if T sees the whole row.
-func (s *Shape[T]) Seen(stored json.RawMessage) (names []string) {
+func (s *Shape) Seen(stored json.RawMessage) (names []string) {
 	if s.goType.Kind() != reflect.Struct || hasOwnDecoding(s.goType) || stored[0] != '{' {
 		return nil
 	}

@@ -3,6 +3,7 @@ package rowjson
 import (
 	"encoding/json"
 	"math"
+	"reflect"
 	"testing"
 	"time"
 )
@@ -25,7 +26,7 @@ func splitsLikeAMap[T any](t *testing.T, rows ...T) {
 		_, _ = json.Unmarshal(encoded, &fields), json.Unmarshal(fields["id"], &wantID)
 		delete(fields, "id")
 		want, _ := json.Marshal(fields)
-		if id, data, err := ShapeOf[T]().NewRow(&row); err != nil || id != wantID || string(data) != string(want) {
+		if id, data, err := ShapeOf(reflect.TypeFor[T]()).NewRow(&row); err != nil || id != wantID || string(data) != string(want) {
 			t.Errorf("%s: got %q and %s (%v), want %q and %s", encoded, id, data, err, wantID, want)
 		}
 	}
@@ -50,7 +51,7 @@ func TestNewRowIsPartedFromItsID(t *testing.T) {
 
 func TestNewRowThatCannotBeStoredIsRefused(t *testing.T) {
 	for _, row := range []fields{nil, {"\xff": 1}, {"id": "\xff"}, {"id": 1}, {"n": math.NaN()}, {"n": int64(1e18)}, {"raw": json.RawMessage("\"\xff\"")}} {
-		if _, data, err := ShapeOf[fields]().NewRow(&row); err == nil {
+		if _, data, err := ShapeOf(reflect.TypeFor[fields]()).NewRow(&row); err == nil {
 			t.Errorf("%#v was encoded as %s", row, data)
 		}
 	}

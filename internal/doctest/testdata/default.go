@@ -31,7 +31,7 @@ type Task struct {
 }
 
 var TaskFields struct {
-	Status, Summary ablo.Field[Task, string]
+	Status, Summary *ablo.Field[Task, string]
 }
 
 var (
