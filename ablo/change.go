@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -114,9 +113,9 @@ func (m *anyModel) decodeEvent(change Change) (event anyEvent, err error) {
 		change.Data = nil
 	}
 	event.change = change
-	event.after, err = m.decodeChanged(withID(change.Data, change.RowID))
+	event.after, err = m.decodeChanged(change.Data, change.RowID)
 	if err == nil {
-		event.before, err = m.decodeChanged(withID(change.Previous, change.RowID))
+		event.before, err = m.decodeChanged(change.Previous, change.RowID)
 	}
 	if err != nil {
 		return anyEvent{change: change}, change.fault(err)
@@ -128,25 +127,12 @@ func (c Change) fault(err error) error {
 	return fmt.Errorf("%w (in change %d)", misfit(c.Model, c.RowID, err), c.Position)
 }
 
-func (m *anyModel) decodeChanged(data json.RawMessage) (any, error) {
+func (m *anyModel) decodeChanged(data json.RawMessage, id string) (any, error) {
 	if data == nil {
 		return nil, nil
 	}
 	row := m.shape.New()
-	return row, rowjson.Decode(data, row)
-}
-
-// withID supplies the id, which a partial row may lack. It goes first, so an id in data overrides it.
-func withID(data json.RawMessage, id string) json.RawMessage {
-	rest, isObject := bytes.CutPrefix(data, []byte("{"))
-	if !isObject {
-		return data
-	}
-	quoted, _ := json.Marshal(id) // a string always encodes
-	if !bytes.HasPrefix(bytes.TrimSpace(rest), []byte("}")) {
-		quoted = append(quoted, ',')
-	}
-	return slices.Concat([]byte(`{"id":`), quoted, rest)
+	return row, rowjson.Decode(rowjson.WithID(data, id, m.shape.Type()), row)
 }
 
 // plainData unwraps JSON that was sent inside a string, and turns null into nil.
@@ -179,7 +165,7 @@ func mergeChange(c *Change, row any) error {
 		target.SetZero()
 		return nil
 	}
-	data := withID(plainData(c.Data), c.RowID)
+	data := rowjson.WithID(plainData(c.Data), c.RowID, target.Type())
 	if data == nil {
 		return fmt.Errorf("ablo: change %d to %q row %q: %w", c.Position, c.Model, c.RowID, ErrNoData)
 	}

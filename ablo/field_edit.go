@@ -28,7 +28,7 @@ type fieldEdit[Operation any] struct {
 // conflicts with other writers' increments. Its outcomes and keys are those of
 // [Model.Modify]. It needs Ablo 0.67 and Ablo's own storage, and otherwise gives [ErrNotFound] or a refusal.
 func (m *Model[T]) Increment(ctx context.Context, id string, counter *CounterField[T], amount int64, opts ...WriteOption) (Receipt, error) {
-	return m.core.increment(ctx, id, counter.Name(), amount, opts)
+	return m.core.increment(ctx, id, cmp.Or(counter, new(CounterField[T])).Name(), amount, opts)
 }
 
 func (m *anyModel) increment(ctx context.Context, id, name string, amount int64, opts []WriteOption) (Receipt, error) {
@@ -47,7 +47,7 @@ func (m *anyModel) increment(ctx context.Context, id, name string, amount int64,
 // change runs again only if the server no longer has the history to do that.
 // Otherwise it is like [Model.Increment].
 func (m *Model[T]) EditText(ctx context.Context, id string, text *TextField[T], change func(old string) (string, error), opts ...WriteOption) (Receipt, error) {
-	return m.core.editText(ctx, id, text.Name(), change, opts)
+	return m.core.editText(ctx, id, cmp.Or(text, new(TextField[T])).Name(), change, opts)
 }
 
 func (m *anyModel) editText(ctx context.Context, id, name string, change func(old string) (string, error), opts []WriteOption) (Receipt, error) {

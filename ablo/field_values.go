@@ -123,5 +123,8 @@ func (f *field) match(clause func(field, pattern string) Clause, pattern any) Cl
 	if text.Kind() != reflect.String {
 		return Clause{field: f.name(), operator: "LIKE", err: fmt.Errorf("a %T is no pattern", pattern)}
 	}
+	if f != nil && f.Quoted {
+		return Clause{field: f.Name, operator: "LIKE", err: errors.New(`the tag option "string" stores its text in quotes, which a pattern would miss`)}
+	}
 	return f.own(clause(f.name(), text.String()))
 }

@@ -191,9 +191,9 @@ func (d *drawer) fillKnown(target any) bool {
 	case *ablo.Assignment[task]:
 		*p = mostly(d, []ablo.Assignment[task]{{}}, statusField.Set(draw[string](d, "")), countField.Set(draw[int](d, "")))
 	case **ablo.CounterField[task]:
-		*p = mostly(d, []*ablo.CounterField[task]{{}}, counter)
+		*p = mostly(d, []*ablo.CounterField[task]{{}, nil}, counter)
 	case **ablo.TextField[task]:
-		*p = mostly(d, []*ablo.TextField[task]{{}}, statusText)
+		*p = mostly(d, []*ablo.TextField[task]{{}, nil}, statusText)
 	case *func(string) (string, error):
 		*p = d.rewrite
 	case *ablo.Change:

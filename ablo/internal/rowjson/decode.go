@@ -1,6 +1,7 @@
 package rowjson
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
 	"slices"
@@ -123,4 +124,28 @@ func copyFields(to, from reflect.Value, data json.RawMessage) bool {
 		}
 	}
 	return true
+}
+
+// WithID supplies the id that a partial row, which is to be decoded into a rowType, may lack.
+// It goes first, so an id in data overrides it.
+func WithID(data json.RawMessage, id string, rowType reflect.Type) json.RawMessage {
+	rest, isObject := bytes.CutPrefix(data, []byte("{"))
+	// Only a type that decodes itself, such as json.RawMessage, could see that there are two ids.
+	if !isObject || hasOwnDecoding(pointee(rowType)) && json.Valid(data) && hasID(data) {
+		return data
+	}
+	quoted, _ := json.Marshal(id) // a string always encodes
+	if !bytes.HasPrefix(bytes.TrimSpace(rest), []byte("}")) {
+		quoted = append(quoted, ',')
+	}
+	return slices.Concat([]byte(`{"id":`), quoted, rest)
+}
+
+func hasID(object json.RawMessage) bool {
+	for m := range membersOf(object) {
+		if m.isID() {
+			return m.value[0] == '"'
+		}
+	}
+	return false
 }

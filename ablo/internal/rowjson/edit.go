@@ -15,6 +15,7 @@ var errIDChanged = errors.New("a row's id cannot be changed")
 
 // Edit is a decoded row that the caller is changing.
 type Edit struct {
+	shape  *Shape
 	row    any
 	stored json.RawMessage
 	before *node
@@ -31,7 +32,7 @@ func (s *Shape) Edit(stored json.RawMessage, row any) (*Edit, error) {
 	}
 	before := parse(encoded)
 	describer{separateStrings: true}.describe(before, reflect.ValueOf(row), false)
-	return &Edit{row, stored, before}, nil
+	return &Edit{s, row, stored, before}, nil
 }
 
 // Patch returns the top-level fields that have changed, or nil if none has. Call it once.
@@ -63,7 +64,8 @@ func (e *Edit) Patch() (json.RawMessage, error) {
 	if err != nil || len(changes) == 0 {
 		return nil, err
 	}
-	return joinSorted(changes, len(encoded)), cmp.Or(checkChangedNames(changes, before.stored), checkMergedFields(changes, before.goType))
+	patch := joinSorted(changes, len(encoded))
+	return patch, cmp.Or(checkChangedNames(changes, before.stored), checkMergedFields(changes, before.goType), e.checkReadsBack(patch))
 }
 
 func changedMembers(before, after *node, values *valueCheck) (changes []member, err error) {

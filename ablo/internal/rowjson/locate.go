@@ -17,13 +17,18 @@ type Located struct {
 func Locate(locate any) (found Located, err error) {
 	function := reflect.ValueOf(locate)
 	row := reflect.New(function.Type().In(0).Elem())
-	fields := fieldsOf(row.Type().Elem())
+	inner := row.Elem()
+	for inner.Kind() == reflect.Pointer {
+		inner.Set(reflect.New(inner.Type().Elem()))
+		inner = inner.Elem()
+	}
+	fields := fieldsOf(inner.Type())
 	for _, f := range fields {
-		allocateEmbedded(row.Elem(), f.index)
+		allocateEmbedded(inner, f.index)
 	}
 	target := pointedTo(function, row)
 	for _, f := range fields {
-		value, reachable := f.in(row.Elem())
+		value, reachable := f.in(inner)
 		if reachable && f.tagged && f.goType == function.Type().Out(0).Elem() && value.Addr().UnsafePointer() == target {
 			return Located{f.name, f.quoted}, nil
 		}

@@ -11,19 +11,20 @@ import (
 // Shape holds what is known of one type of row, T. Its methods take a row as a *T.
 // It is safe for concurrent use.
 type Shape struct {
-	rowType     reflect.Type
-	goType      reflect.Type // rowType without its pointers
-	unwritable  error
-	tagged      map[string]reflect.Type // the fields that a tag names
-	optionalRaw []field
-	idOf        func(row any) string
+	rowType       reflect.Type
+	goType        reflect.Type // rowType without its pointers
+	unwritable    error
+	decodesItself bool
+	tagged        map[string]reflect.Type // the fields that a tag names
+	optionalRaw   []field
+	idOf          func(row any) string
 }
 
 // ShapeOf inspects a type of row.
 func ShapeOf(rowType reflect.Type) *Shape {
 	t := pointee(rowType)
 	s := &Shape{
-		rowType: rowType, goType: t, tagged: map[string]reflect.Type{},
+		rowType: rowType, goType: t, decodesItself: hasOwnDecoding(t), tagged: map[string]reflect.Type{},
 		optionalRaw: factsOf(rowType).optionalRaw, idOf: idReader(rowType),
 	}
 	for _, f := range fieldsOf(t) {
@@ -140,27 +141,15 @@ func (s *Shape) surelyReads(name string, value any) bool {
 	if s.goType.Kind() == reflect.Map {
 		target = s.goType.Elem()
 	}
+	if s.decodesItself {
+		return false
+	}
 	if value == nil || target == nil {
 		return value == nil || s.unwritable == nil && s.goType.Kind() == reflect.Struct
 	}
 	f, _ := fieldNamed(s.goType, name)
 	given := reflect.TypeOf(value)
 	return !f.quoted && (given.AssignableTo(target) || given == pointee(target))
-}
-
-// checkReadable refuses a patch after which the row would no longer decode into T.
-func (s *Shape) checkReadable(patch json.RawMessage) error {
-	plain := []byte{'{'}
-	for m := range membersOf(patch) {
-		if !IsOperation(m.value) {
-			plain = appendMember(plain, m.name, m.value)
-		}
-	}
-	// A type that decodes itself may refuse any part of a row, so only a fault in one field counts.
-	if misfit, ok := errors.AsType[*FieldError](Decode(append(plain, '}'), s.New())); ok {
-		return &FieldError{misfit.Field, fmt.Errorf("%v could not read the value back: %w", s.goType, misfit.Err)}
-	}
-	return nil
 }
 
 // IsOperation reports whether a field's value in a patch is an edit from which the server computes the value.
