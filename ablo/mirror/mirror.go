@@ -133,16 +133,21 @@ func (m *Mirror[T]) Status() Status {
 
 // WaitFor returns once the mirror reflects a log position, such as a receipt's
 // LastSyncID. For 0, which is no position, it waits for every change made before the call.
-// A restored log uses its positions again, so only 0 is exact until the mirror's next poll notices the restore.
+//
+// A restored log uses its positions again. So for one that the mirror had passed
+// before the call, it waits for the next poll to show that the log is the same.
 func (m *Mirror[T]) WaitFor(ctx context.Context, position int64) error {
+	m.mu.RLock()
+	wasAhead := m.status.Position < position
+	m.mu.RUnlock()
 	var reached, written bool
 	for {
 		since := time.Now()
 		err := m.await(ctx, func() bool {
-			reached = position > 0 && m.status.Position >= position
-			return reached || m.asOf.After(since)
+			reached = m.status.Position >= position
+			return reached && wasAhead || m.asOf.After(since)
 		})
-		if err != nil || reached || written || position <= 0 {
+		if err != nil || reached || written {
 			return err
 		}
 		// The mirror never sees a change to another model. Once the log has passed it, being current is enough.

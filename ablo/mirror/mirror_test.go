@@ -173,6 +173,21 @@ func TestMendsItselfAndSaysHowItIs(t *testing.T) {
 	})
 }
 
+func TestWaitForIsNotFooledByAPositionThatARestoreUsedAgain(t *testing.T) {
+	inWorld(t, func(w world) {
+		m := w.start()
+		kept := must(w.near.Update(w.ctx, "a", ablo.Fields{"count": 2}))
+		undone := must(w.near.Update(w.ctx, "a", ablo.Fields{"count": 3}))
+		time.Sleep(time.Minute)
+		w.sim.Restore(kept.LastSyncID)
+		written := must(w.near.Update(w.ctx, "a", ablo.Fields{"count": 4}))
+		err := m.WaitFor(w.ctx, written.LastSyncID)
+		if row, _ := m.Get("a"); err != nil || row.Data.Count != 4 || written.LastSyncID > undone.LastSyncID {
+			w.t.Errorf("read %+v at position %d, %v", row, written.LastSyncID, err)
+		}
+	})
+}
+
 func TestSlowReaderGetsTheNetChanges(t *testing.T) {
 	inWorld(t, func(w world) {
 		m, r := w.start(), rand.New(rand.NewPCG(1, 0))

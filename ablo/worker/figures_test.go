@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
 
@@ -22,6 +23,9 @@ func TestFigures(t *testing.T) {
 	for _, size := range []struct{ tasks, clients int }{{2000, 4}, {2000, 16}, {20_000, 4}} {
 		requests, took := drain(t, size.tasks, size.clients)
 		t.Logf("%d tasks, %d clients: %.2f requests a task, %v", size.tasks, size.clients, requests, took)
+	}
+	for _, rows := range []int{100_000, 1_000_000} {
+		t.Logf("a backlog of %d rows: %.1f MiB", rows, heapOverBacklog(t, rows))
 	}
 	inBubble(t, func(t *testing.T) {
 		sim, started := seeded(0), make(chan time.Time)
@@ -51,4 +55,29 @@ func TestFigures(t *testing.T) {
 		}
 		t.Logf("a Watch: %d requests in a minute", sim.RequestCount())
 	})
+}
+
+// heapOverBacklog returns the MiB that a pool holds after a minute in front of a backlog, with all its handlers busy.
+func heapOverBacklog(t *testing.T, rows int) (held float64) {
+	liveMiB := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc) / (1 << 20)
+	}
+	inBubble(t, func(t *testing.T) {
+		sim := seeded(rows)
+		// The simulator indexes a field when it is first queried.
+		if _, err := ablo.NewModel[task](sim.Client(), "tasks").List(t.Context(), open); err != nil {
+			t.Fatal(err)
+		}
+		before := liveMiB()
+		start(t, &fault.Link{Server: sim}, worker.Config{Query: open, Concurrency: 16}, func(ctx context.Context, _ *claim) error {
+			<-ctx.Done()
+			return ctx.Err()
+		})
+		time.Sleep(time.Minute)
+		held = liveMiB() - before
+	})
+	return held
 }
