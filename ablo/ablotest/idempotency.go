@@ -62,6 +62,13 @@ func (s *Server) ledger() *ledger {
 	return l
 }
 
+func (l *ledger) keep(r *record) {
+	l.kept++
+	r.serial = l.kept
+	l.records[r.key] = r
+	l.byAge = append(l.byAge, r)
+}
+
 // Applied returns how many times a write under an idempotency key really
 // changed rows, over all participants. Replays and failures do not count.
 func (s *Server) Applied(idempotencyKey string) int {
@@ -176,10 +183,7 @@ func (s *Server) execute(key scopedKey, request fingerprint, work *commit) (any,
 	l, made := s.ledger(), s.newRecord(key, request, work, now, refused)
 	// Guess: a rejection never hides the record of an earlier success.
 	if earlier := l.records[key]; refused == nil || earlier == nil || earlier.rejection != nil {
-		l.kept++
-		made.serial = l.kept
-		l.records[key] = made
-		l.byAge = append(l.byAge, made)
+		l.keep(made)
 	}
 	if refused != nil {
 		return nil, refused

@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// mintedMark follows the prefix of each minted key.
+const mintedMark = "minted_"
+
 // mintedKey is the part of a minted key that changes.
 type mintedKey struct {
 	*participant
@@ -17,7 +20,7 @@ type mintedKey struct {
 func (s *Server) mint(holder participant, life time.Duration) (*mintedKey, string) {
 	holder.capabilityID = s.newID("cap_")
 	key := &mintedKey{participant: &holder, life: life, expiresAt: time.Now().Add(s.clock.lasts(life))}
-	token := s.newID(holder.keyPrefix + "_")
+	token := s.newID(holder.keyPrefix + "_" + mintedMark)
 	s.callers[token], s.keyring[holder.capabilityID] = &holder, key
 	return key, token
 }

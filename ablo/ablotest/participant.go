@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/google/uuid"
 )
 
 // APIKey is a made-up secret key that every [Server] accepts.
@@ -84,10 +86,19 @@ func (s *Server) authenticate(r *http.Request) (*participant, *refusal) {
 		}
 		return caller, nil
 	}
+	// Taken for a plain key, one that was minted before a restart would lose its scope and its branch.
+	if looksMinted(key) {
+		return nil, refuse(http.StatusUnauthorized, "apikey_expired", "The API key was minted by an earlier run of the server.")
+	}
 	if len(s.config.keys) > 0 {
 		return nil, refuse(http.StatusUnauthorized, "apikey_invalid", "The API key is not known.")
 	}
 	return s.admit(key), nil
+}
+
+func looksMinted(key string) bool {
+	_, id, _ := strings.Cut(key, "_"+mintedMark)
+	return uuid.Validate(id) == nil
 }
 
 // admit makes a participant for a key that the server did not mint.

@@ -26,9 +26,10 @@ const (
 
 // dataFolder keeps one row file for each model. Only one goroutine may use it at a time.
 type dataFolder struct {
-	dir  string
-	sim  *ablotest.Server
-	lock *flock.Flock
+	dir     string
+	sim     *ablotest.Server
+	lock    *flock.Flock
+	commits commitFile
 
 	// Both are by lower-cased model, since the simulator ignores case.
 	paths map[string]string // the files that were there at the start
@@ -41,6 +42,7 @@ func openDataFolder(dir string, sim *ablotest.Server) (*dataFolder, error) {
 		return nil, fmt.Errorf("--data: %w", err)
 	}
 	d := &dataFolder{dir: dir, sim: sim, lock: flock.New(filepath.Join(dir, ".lock")), paths: map[string]string{}, saved: map[string]int64{}}
+	d.commits = commitFile{path: filepath.Join(dir, commitFileName), sim: sim}
 	locked, err := d.lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("--data: %w", err)
@@ -80,7 +82,7 @@ func (d *dataFolder) load() error {
 		}
 		d.saved[strings.ToLower(table.Model)] = table.Position
 	}
-	return nil
+	return d.commits.load()
 }
 
 // keepSaving saves until ctx ends. A failure is reported once and tried again.
@@ -103,7 +105,12 @@ func (d *dataFolder) keepSaving(ctx context.Context, messages *log.Logger) {
 // save replaces the file of each model that has changed.
 func (d *dataFolder) save() error {
 	var failures []error
-	for _, table := range d.sim.Tables() {
+	// The commits go first and are no older than the rows. A kill may then lose a write, but never lets one apply twice.
+	tables := d.sim.Tables()
+	if err := d.commits.save(); err != nil {
+		failures = append(failures, fmt.Errorf("saving %s: %w", d.commits.path, err))
+	}
+	for _, table := range tables {
 		key := strings.ToLower(table.Model)
 		if table.Position == d.saved[key] {
 			continue

@@ -2,10 +2,12 @@ package dev
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -39,6 +41,38 @@ func TestRowsOutliveARestart(t *testing.T) {
 	}
 	_, rows = server.send(t, "GET", "/api/v1/models/a%2Fb", "")
 	wantAll(t, rows, `"odd"`)
+}
+
+func TestKeysOutliveARestart(t *testing.T) {
+	dir := t.TempDir()
+	args := []string{"--data", dir, "--seed", writeFile(t, "tasks.jsonl", `{"id":"t1","title":""}`)}
+	for run := range 3 {
+		server := start(t, args...)
+		_, tasks := server.client(t)
+		_, err := tasks.Create(t.Context(), task{Title: "once"}, ablo.IdempotencyKey("create"))
+		must(t, err)
+		_, err = tasks.Modify(t.Context(), "t1", func(row *task) error { row.Title += "+"; return nil }, ablo.IdempotencyKey("modify"))
+		if errors.Is(err, ablo.ErrAlreadyApplied) != (run > 0) {
+			t.Errorf("run %d: %v", run, err)
+		}
+		if row, err := tasks.Get(t.Context(), "t1"); err != nil || row.Data.Title != "+" {
+			t.Errorf("run %d: read %+v, %v", run, row, err)
+		}
+		server.stop()
+		must(t, appendTo(filepath.Join(dir, commitFileName), []byte(`{"key":"cut off by a k`)))
+	}
+}
+
+func TestKeyMintedBeforeARestartHasExpired(t *testing.T) {
+	server := start(t)
+	_, reply := server.send(t, "POST", "/api/v1/capabilities", `{"participantKind":"agent","participantId":"a","operations":["tasks.read"],"ttlSeconds":600}`)
+	var minted struct{ Token string }
+	must(t, json.Unmarshal([]byte(reply), &minted))
+	if status, _ := server.send(t, "GET", "/api/v1/models/tasks", "", "Authorization", "Bearer "+minted.Token); status != http.StatusOK {
+		t.Fatalf("the key got %d; it was minted with %s", status, reply)
+	}
+	_, reply = start(t).send(t, "GET", "/api/v1/models/tasks", "", "Authorization", "Bearer "+minted.Token)
+	wantAll(t, reply, "apikey_expired")
 }
 
 func first(changes iter.Seq2[ablo.Change, error]) (ablo.Change, error) {

@@ -46,6 +46,23 @@ func unguard(cell string) string {
 	return cell
 }
 
+// guardID also guards an id with spaces around it, which import would take for a slip.
+func guardID(id string) string {
+	if isPadded(strings.TrimLeft(id, "'")) {
+		return "'" + id
+	}
+	return guard(id)
+}
+
+func unguardID(cell string) string {
+	if isPadded(strings.TrimLeft(cell, "'")) {
+		return strings.TrimPrefix(cell, "'")
+	}
+	return unguard(cell)
+}
+
+func isPadded(text string) bool { return text != strings.TrimSpace(text) }
+
 func quote(text string) string {
 	quoted, _ := json.Marshal(text) // a string always encodes
 	return string(quoted)

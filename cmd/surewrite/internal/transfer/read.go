@@ -28,6 +28,7 @@ type rowReader struct {
 	needed []string // the fields that each row must have
 	keep   func(record) error
 	faults []error
+	totals totals
 }
 
 func (r *rowReader) read(ctx context.Context, file io.Reader, format string, rows *spool) error {

@@ -108,6 +108,7 @@ func (r *rowReader) readCSV(text *bufio.Reader) error {
 	if err != nil {
 		return err
 	}
+	r.totals.sums = make([]float64, len(columns))
 	r.notation.semicolons = h.separator == ';'
 
 	body := io.MultiReader(strings.NewReader(strings.Join(top[h.line:], "")), text)
@@ -156,11 +157,15 @@ func (r *rowReader) csvRow(h header, columns []string, line int, cells []string)
 		name := columns[i]
 		field, known := r.table.fields[name]
 		value, err := r.notation.value(field, cell)
+		if name == "id" && cell != "" {
+			row.id = unguardID(cell)
+			value = quote(row.id)
+		}
 		switch {
 		case value == null && (known && !field.IsOptional || name == "id" && r.upsert):
 			err = errors.New("is empty, and a value is required")
-		case name == "id" && cell != strings.TrimSpace(cell):
-			err = errors.New("has spaces around it")
+		case name == "id" && cell == row.id && isPadded(cell):
+			err = errors.New("has spaces around it: remove them, or keep them with an apostrophe in front")
 		}
 		if err != nil {
 			return record{}, fmt.Errorf("line %d, column %d (%s): %.60q %w", line, i+1, name, cell, err)
@@ -168,13 +173,16 @@ func (r *rowReader) csvRow(h header, columns []string, line int, cells []string)
 		if value == null && !r.upsert {
 			continue
 		}
-		if name == "id" {
-			row.id = unguard(cell)
+		if field.Type == "number" {
+			r.totals.addNumber(i, value)
 		}
 		if len(row.data) > 1 {
 			row.data = append(row.data, ',')
 		}
 		row.data = append(append(append(row.data, quote(name)...), ':'), value...)
+	}
+	if r.totals.endRow(cells) {
+		return record{}, fmt.Errorf("line %d: it adds up the rows above it: remove it, or move it to the top if it is a row of its own", line)
 	}
 	row.data = append(row.data, '}')
 	return row, nil

@@ -76,6 +76,9 @@ func TestExportImportsToTheSameRows(t *testing.T) {
 				"points": -1.234, "urgent": i%2 == 0, "dueAt": "2027-04-03T09:30:00.000Z", "status": "done",
 			})
 		}
+		for _, id := range []string{" a", "a ", "' a", "'a ", "=a ", "'", "'a", " "} {
+			source.Seed("tasks", map[string]any{"id": id, "title": "Total"})
+		}
 		source.Seed("tasks", map[string]any{"id": "u", "title": "x", "points": 1e21, "details": map[string]any{"a": []int{1}}})
 		exported := run(t, "export", "tasks", "--format", format)
 		if format == "csv" && strings.Contains(exported, ",=") {
@@ -125,6 +128,8 @@ func TestImportNamesTheFaultAndWritesNothing(t *testing.T) {
 		{"a.csv", "title,points\nb,9007199254740993", "would round"},
 		{"a.csv", "title,points\nb,1,5", "line 2, column 3"},
 		{"a.csv", "title,points\nb", "line 2: 1 cells"},
+		{"a.csv", "id,title\na ,x", "has spaces around it"},
+		{"a.csv", "title,points\na,1.5\nTotal,1\nTOTAL:,2.50", "line 4: it adds up the rows above it"},
 		{"a.csv", "title,size\nb,1", `no field "size"`},
 		{"a.csv", "code\nb", "no column for title"},
 		{"a.csv", "title\n\xe9", "not UTF-8"},

@@ -1,12 +1,15 @@
 package transfer
 
 import (
+	"bytes"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
+
+	goccy "github.com/goccy/go-json"
 
 	"github.com/surewrite/surewrite/ablo"
 )
@@ -16,10 +19,14 @@ type csvWriter struct {
 	out     *csv.Writer
 	table   *table
 	columns []string // nil until the header is written
+
+	// These are used again for each row.
+	values members
+	cells  []string
 }
 
 func newCSVWriter(out io.Writer, from *table) *csvWriter {
-	return &csvWriter{out: csv.NewWriter(out), table: from}
+	return &csvWriter{out: csv.NewWriter(out), table: from, values: members{}}
 }
 
 func (w *csvWriter) writeHeader(first members) error {
@@ -37,8 +44,9 @@ func (w *csvWriter) writeHeader(first members) error {
 }
 
 func (w *csvWriter) write(row json.RawMessage) error {
-	var values members
-	if err := json.Unmarshal(row, &values); err != nil {
+	values := w.values
+	clear(values)
+	if err := goccy.Unmarshal(row, &values); err != nil {
 		return err
 	}
 	if w.columns == nil {
@@ -46,11 +54,13 @@ func (w *csvWriter) write(row json.RawMessage) error {
 			return err
 		}
 	}
-	cells := make([]string, len(w.columns))
-	for i, name := range w.columns {
-		cells[i] = cellOf(w.table.fields[name], values[name])
+	cells := append(w.cells[:0], guardID(textOf(values["id"])))
+	for _, name := range w.columns[1:] {
+		cells = append(cells, cellOf(w.table.fields[name], values[name]))
 		delete(values, name)
 	}
+	delete(values, "id")
+	w.cells = cells
 	for name, value := range values {
 		if string(value) != null {
 			return fmt.Errorf("row %s has the field %q, which the schema lacks: use --format jsonl", cells[0], name)
@@ -61,16 +71,27 @@ func (w *csvWriter) write(row json.RawMessage) error {
 
 // cellOf is the inverse of notation.value.
 func cellOf(field ablo.SchemaField, value json.RawMessage) string {
-	var text string
 	switch {
 	case value == nil || string(value) == null:
 		return ""
-	case value[0] != '"' || field.Type == "json" || json.Unmarshal(value, &text) != nil:
+	case value[0] != '"' || field.Type == "json":
 		return string(value)
-	case text == "" && field.Type == "string" && !field.IsOptional:
+	case string(value) == `""` && field.Type == "string" && !field.IsOptional:
 		return ""
 	}
-	return guard(text)
+	return guard(textOf(value))
+}
+
+// textOf returns what a JSON string holds, and any other value as it is written.
+func textOf(value json.RawMessage) string {
+	if bytes.HasPrefix(value, []byte(`"`)) && !bytes.Contains(value, []byte(`\`)) {
+		return string(value[1 : len(value)-1])
+	}
+	var text string
+	if json.Unmarshal(value, &text) != nil {
+		return string(value)
+	}
+	return text
 }
 
 func (w *csvWriter) finish() error {

@@ -1,0 +1,69 @@
+package ablotest
+
+import (
+	"encoding/json"
+	"errors"
+	"sort"
+	"time"
+)
+
+// savedCommit is an applied commit in a form that another Server can take over. It holds no row data and no API key.
+type savedCommit struct {
+	Key           string      `json:"key"`
+	Request       []byte      `json:"request"`
+	ServerID      string      `json:"serverId"`
+	CreatedAt     time.Time   `json:"createdAt"`
+	Position      int64       `json:"position"`
+	Authority     authority   `json:"authority"`
+	Operations    []operation `json:"operations"`
+	Reads         []premise   `json:"reads,omitempty"`
+	Track         []premise   `json:"track,omitempty"`
+	Claims        []object    `json:"claims,omitempty"`
+	Notifications []object    `json:"notifications,omitempty"`
+	MissingIDs    []string    `json:"missingIds,omitempty"`
+}
+
+// CommitsSince returns the commits that were applied after mark, oldest first, and the mark for the
+// next call. The first mark is 0. Each commit is one line of JSON for [Server.SeedCommit].
+func (s *Server) CommitsSince(mark int64) (commits []json.RawMessage, next int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := s.ledger()
+	first := sort.Search(len(l.byAge), func(i int) bool { return l.byAge[i].serial > mark })
+	for _, r := range l.byAge[first:] {
+		if r.rejection != nil {
+			continue
+		}
+		line, _ := json.Marshal(savedCommit{ // each part is also sent as JSON
+			Key: r.key.key, Request: r.request[:], ServerID: r.serverID, CreatedAt: r.createdAt, Position: r.lastPosition,
+			Authority: r.caller.authority(), Operations: r.operations, Reads: r.reads, Track: r.track,
+			Claims: r.claims, Notifications: r.notifications, MissingIDs: r.missingIDs,
+		})
+		commits = append(commits, line)
+	}
+	return commits, l.kept
+}
+
+// SeedCommit takes over a commit from another server's [Server.CommitsSince]: its
+// idempotency key is replayed and its record is shown. It changes no row.
+func (s *Server) SeedCommit(commitJSON []byte) error {
+	var saved savedCommit
+	err := json.Unmarshal(commitJSON, &saved)
+	if err != nil || saved.Key == "" || len(saved.Request) != len(fingerprint{}) {
+		return errors.New("it is not a saved commit")
+	}
+	grant := saved.Authority
+	caller := &participant{actor: actor{grant.ParticipantKind, grant.ParticipantID}, syncGroups: grant.SyncGroups, operations: grant.Operations}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ledger().keep(&record{
+		commit: &commit{
+			caller: caller, operations: saved.Operations, reads: saved.Reads, track: saved.Track, claims: saved.Claims,
+			notifications: saved.Notifications, missingIDs: saved.MissingIDs, lastPosition: saved.Position,
+		},
+		key: scopedKey{caller.actor, saved.Key}, request: fingerprint(saved.Request),
+		serverID: saved.ServerID, createdAt: saved.CreatedAt, clock: s.clock,
+	})
+	return nil
+}
