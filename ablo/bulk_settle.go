@@ -18,7 +18,7 @@ var errShutOut = errors.New("the commit's key was spent on another request")
 // once or is refused. It repeats their commits under the same keys and with the
 // same row ids. It returns nil if none is unknown any more, and [Pending.Result]
 // then gives the settled outcomes. It works before and after [BulkWriter.Close],
-// and after the writer's own context has ended, within 24 hours of the first try.
+// and after the writer's own context has ended, within 23 h 45 min of the first try.
 func (w *BulkWriter) Settle(ctx context.Context) error {
 	select {
 	case w.settling <- struct{}{}:

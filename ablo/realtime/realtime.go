@@ -53,8 +53,8 @@ func Groups(groups ...string) Option {
 // warning for each wait in an outage.
 //
 // If the client's key sees a row that is hidden from the stream's participant,
-// the loop ends with [ablo.CodeCapabilityScopeDenied], unless [Groups] or
-// [ablo.WithParticipant] chose the groups to follow.
+// the loop ends with [ablo.CodeCapabilityScopeDenied], unless the row lies
+// outside the groups that [Groups] or [ablo.WithParticipant] chose to follow.
 //
 // Nothing is sent before the loop starts, and leaving it closes the socket. A
 // slow loop holds one reply in memory and keeps the socket open. The iterator
