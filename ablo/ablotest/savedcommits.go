@@ -3,6 +3,7 @@ package ablotest
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"sort"
 	"time"
 )
@@ -13,6 +14,7 @@ type savedCommit struct {
 	Request       []byte      `json:"request"`
 	ServerID      string      `json:"serverId"`
 	CreatedAt     time.Time   `json:"createdAt"`
+	Models        []string    `json:"models"`
 	Position      int64       `json:"position"`
 	Authority     authority   `json:"authority"`
 	Operations    []operation `json:"operations"`
@@ -23,11 +25,21 @@ type savedCommit struct {
 	MissingIDs    []string    `json:"missingIds,omitempty"`
 }
 
-// CommitsSince returns the commits that were applied after mark, oldest first, and the mark for the
-// next call. The first mark is 0. Each commit is one line of JSON for [Server.SeedCommit].
-func (s *Server) CommitsSince(mark int64) (commits []json.RawMessage, next int64) {
+// Snapshot is a server's rows, and the commits that led to them, at one moment.
+type Snapshot struct {
+	Tables []Table
+	// Commits are those applied since the mark that was asked for, oldest first. Each is JSON
+	// for [Server.SeedCommit], whose "createdAt" and "models" say when and where it wrote.
+	Commits []json.RawMessage
+	// Mark asks the next snapshot for only the later commits.
+	Mark int64
+}
+
+// Snapshot is [Server.Tables] with the commits since mark, which is 0 for all.
+func (s *Server) Snapshot(mark int64) Snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	var commits []json.RawMessage
 	l := s.ledger()
 	first := sort.Search(len(l.byAge), func(i int) bool { return l.byAge[i].serial > mark })
 	for _, r := range l.byAge[first:] {
@@ -37,14 +49,23 @@ func (s *Server) CommitsSince(mark int64) (commits []json.RawMessage, next int64
 		line, _ := json.Marshal(savedCommit{ // each part is also sent as JSON
 			Key: r.key.key, Request: r.request[:], ServerID: r.serverID, CreatedAt: r.createdAt, Position: r.lastPosition,
 			Authority: r.caller.authority(), Operations: r.operations, Reads: r.reads, Track: r.track,
-			Claims: r.claims, Notifications: r.notifications, MissingIDs: r.missingIDs,
+			Models: r.models(), Claims: r.claims, Notifications: r.notifications, MissingIDs: r.missingIDs,
 		})
 		commits = append(commits, line)
 	}
-	return commits, l.kept
+	return Snapshot{s.tablesNow(), commits, l.kept}
 }
 
-// SeedCommit takes over a commit from another server's [Server.CommitsSince]: its
+func (r *record) models() (keys []string) {
+	for _, op := range r.operations {
+		if op.table != nil && op.table.changed > 0 && !slices.Contains(keys, op.table.model.Key) {
+			keys = append(keys, op.table.model.Key)
+		}
+	}
+	return keys
+}
+
+// SeedCommit takes over a commit from another server's [Snapshot]: its
 // idempotency key is replayed and its record is shown. It changes no row.
 func (s *Server) SeedCommit(commitJSON []byte) error {
 	var saved savedCommit

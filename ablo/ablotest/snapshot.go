@@ -24,6 +24,10 @@ type Table struct {
 func (s *Server) Tables() []Table {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.tablesNow()
+}
+
+func (s *Server) tablesNow() []Table {
 	s.log.publishDue()
 	var tables []Table
 	for name, t := range s.tables {

@@ -2,71 +2,69 @@ package dev
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/natefinch/atomic"
-
-	"github.com/surewrite/surewrite/ablo/ablotest"
 )
 
-const commitFileName = ".commits"
+const (
+	// commitFile has a line for each applied commit, so that its idempotency key outlives a restart.
+	commitFile = ".commits"
+	// commitLife is how long Ablo keeps the record of a commit.
+	commitLife = 90 * 24 * time.Hour
+)
 
-// commitFile keeps a line for each applied commit, so that its idempotency key outlives a restart.
-type commitFile struct {
-	path string
-	sim  *ablotest.Server
-	mark int64 // of the last commit in the file
-	// whole is false while the file may end in a part of a line, or hold commits that have aged out.
-	whole bool
-}
-
-func (f *commitFile) load() error {
-	content, err := os.ReadFile(f.path)
+// loadCommits gives the simulator the commits that still count, and leaves only those in the file.
+func (d *dataFolder) loadCommits() error {
+	path := filepath.Join(d.dir, commitFile)
+	content, err := os.ReadFile(path) //nolint:gosec // The user names the folder.
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	number := 0
+	var kept bytes.Buffer
 	for line := range bytes.Lines(content) {
-		number++
-		if !bytes.HasSuffix(line, []byte("\n")) {
-			break // the server was killed here, before it saved the commit's rows
+		if !d.counts(line) {
+			continue
 		}
-		if err := f.sim.SeedCommit(line); err != nil {
-			return fmt.Errorf("%s:%d: %w", f.path, number, err)
+		if err := d.sim.SeedCommit(line); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
 		}
+		kept.Write(line)
 	}
-	return nil
+	d.mark = d.sim.Snapshot(0).Mark
+	return atomic.WriteFile(path, &kept)
 }
 
-// save appends the new commits, or writes all anew if the file is not whole.
-func (f *commitFile) save() (err error) {
-	if !f.whole {
-		f.mark = 0
+// counts reports whether a line is a commit whose rows the folder still has.
+func (d *dataFolder) counts(line []byte) bool {
+	var commit struct {
+		CreatedAt time.Time `json:"createdAt"`
+		Models    []string  `json:"models"`
 	}
-	commits, mark := f.sim.CommitsSince(f.mark)
-	var lines bytes.Buffer
-	for _, commit := range commits {
-		lines.Write(commit)
-		lines.WriteByte('\n')
+	if json.Unmarshal(line, &commit) != nil {
+		return false // a kill cut it off, and finishSave has added it again
 	}
-	switch {
-	case !f.whole:
-		err = atomic.WriteFile(f.path, &lines)
-	case lines.Len() > 0:
-		err = appendTo(f.path, lines.Bytes())
-	}
-	f.mark, f.whole = mark, err == nil
-	return err
+	wasRemoved := func(model string) bool { return !d.holds(model) }
+	return time.Since(commit.CreatedAt) < commitLife && !slices.ContainsFunc(commit.Models, wasRemoved)
 }
 
-func appendTo(path string, lines []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0) //nolint:gosec // The user names the folder.
+// appendFile starts on a new line, in case an earlier append was cut off.
+func appendFile(from, to string) error {
+	lines, err := os.ReadFile(from) //nolint:gosec // The user names the folder.
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(lines)
+	file, err := os.OpenFile(to, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600) //nolint:gosec // As above.
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(append([]byte("\n"), lines...))
 	return errors.Join(err, file.Close())
 }

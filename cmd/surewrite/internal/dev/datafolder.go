@@ -1,38 +1,25 @@
 package dev
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"log"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/natefinch/atomic"
 
 	"github.com/surewrite/surewrite/ablo/ablotest"
 )
 
-const (
-	savePause = 100 * time.Millisecond
-	// restPerSave lengthens the pause after a slow save, so that saving takes at most a fifth of a core.
-	restPerSave = 4
-)
-
 // dataFolder keeps one row file for each model. Only one goroutine may use it at a time.
 type dataFolder struct {
-	dir     string
-	sim     *ablotest.Server
-	lock    *flock.Flock
-	commits commitFile
+	dir  string
+	sim  *ablotest.Server
+	lock *flock.Flock
+	mark int64 // of the last commit that was saved
 
 	// Both are by lower-cased model, since the simulator ignores case.
-	paths map[string]string // the files that were there at the start
+	names map[string]string // the files that were there at the start
 	saved map[string]int64  // the position that each file reflects
 }
 
@@ -41,8 +28,7 @@ func openDataFolder(dir string, sim *ablotest.Server) (*dataFolder, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("--data: %w", err)
 	}
-	d := &dataFolder{dir: dir, sim: sim, lock: flock.New(filepath.Join(dir, ".lock")), paths: map[string]string{}, saved: map[string]int64{}}
-	d.commits = commitFile{path: filepath.Join(dir, commitFileName), sim: sim}
+	d := &dataFolder{dir: dir, sim: sim, lock: flock.New(filepath.Join(dir, ".lock")), names: map[string]string{}, saved: map[string]int64{}}
 	locked, err := d.lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("--data: %w", err)
@@ -59,9 +45,12 @@ func openDataFolder(dir string, sim *ablotest.Server) (*dataFolder, error) {
 
 func (d *dataFolder) release() { _ = d.lock.Unlock() } // the process's end unlocks it too
 
-func (d *dataFolder) holds(model string) bool { return d.paths[strings.ToLower(model)] != "" }
+func (d *dataFolder) holds(model string) bool { return d.names[strings.ToLower(model)] != "" }
 
 func (d *dataFolder) load() error {
+	if err := d.finishSave(); err != nil {
+		return err
+	}
 	files, err := findRowFiles(d.dir)
 	if err != nil {
 		return err
@@ -73,7 +62,7 @@ func (d *dataFolder) load() error {
 		if err := file.load(d.sim); err != nil {
 			return err
 		}
-		d.paths[strings.ToLower(file.model)] = file.path
+		d.names[strings.ToLower(file.model)] = filepath.Base(file.path)
 	}
 	for _, table := range d.sim.Tables() {
 		// Saving would make a second file, and rows deleted since would come back from the first.
@@ -82,60 +71,5 @@ func (d *dataFolder) load() error {
 		}
 		d.saved[strings.ToLower(table.Model)] = table.Position
 	}
-	return d.commits.load()
-}
-
-// keepSaving saves until ctx ends. A failure is reported once and tried again.
-func (d *dataFolder) keepSaving(ctx context.Context, messages *log.Logger) {
-	failing := false
-	for ctx.Err() == nil {
-		began := time.Now()
-		err := d.save()
-		if err != nil && !failing {
-			messages.Printf("Rows are not being saved: %v", err)
-		}
-		failing = err != nil
-		select {
-		case <-ctx.Done():
-		case <-time.After(max(savePause, restPerSave*time.Since(began))):
-		}
-	}
-}
-
-// save replaces the file of each model that has changed.
-func (d *dataFolder) save() error {
-	var failures []error
-	// The commits go first and are no older than the rows. A kill may then lose a write, but never lets one apply twice.
-	tables := d.sim.Tables()
-	if err := d.commits.save(); err != nil {
-		failures = append(failures, fmt.Errorf("saving %s: %w", d.commits.path, err))
-	}
-	for _, table := range tables {
-		key := strings.ToLower(table.Model)
-		if table.Position == d.saved[key] {
-			continue
-		}
-		path := d.paths[key]
-		if path == "" {
-			path = filepath.Join(d.dir, fileName(table.Model))
-		}
-		if err := writeRows(path, table); err != nil {
-			failures = append(failures, fmt.Errorf("saving %s: %w", path, err))
-			continue
-		}
-		d.saved[key] = table.Position
-	}
-	return errors.Join(failures...)
-}
-
-func writeRows(path string, table ablotest.Table) error {
-	var lines bytes.Buffer
-	for _, row := range table.From("") {
-		// A client may have sent a value that spans lines.
-		if err := json.Compact(&lines, row); err != nil {
-			return err
-		}
-		lines.WriteByte('\n')
-	}
-	return atomic.WriteFile(path, &lines)
+	return d.loadCommits()
 }

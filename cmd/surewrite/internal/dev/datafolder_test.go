@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/ablotest"
 	"github.com/surewrite/surewrite/ablo/mirror"
 	"github.com/surewrite/surewrite/ablo/realtime"
 )
@@ -59,7 +60,41 @@ func TestKeysOutliveARestart(t *testing.T) {
 			t.Errorf("run %d: read %+v, %v", run, row, err)
 		}
 		server.stop()
-		must(t, appendTo(filepath.Join(dir, commitFileName), []byte(`{"key":"cut off by a k`)))
+		must(t, appendFile(writeFile(t, "torn", `{"key":"cut off by a k`), filepath.Join(dir, commitFile)))
+	}
+}
+
+// A write must come back with both its rows and its key, or with neither.
+func TestSaveIsAllOrNothing(t *testing.T) {
+	ready := func(dir, name string) string { return filepath.Join(dir, readyFolder, name) }
+	for name, c := range map[string]struct {
+		interrupt func(dir string) error
+		rows      int
+	}{
+		"killed in the draft": {func(dir string) error { return os.Rename(ready(dir, ""), filepath.Join(dir, draftFolder)) }, 0},
+		"killed when ready":   {func(string) error { return nil }, 1},
+		"killed after the commits": {func(dir string) error {
+			return appendFile(ready(dir, commitFile), filepath.Join(dir, commitFile))
+		}, 1},
+		"model's file deleted": {func(dir string) error { return os.Remove(ready(dir, "tasks.jsonl")) }, 0},
+	} {
+		dir := t.TempDir()
+		run := func() (folder *dataFolder, rowsAtStart, rowsAfterWrite int) {
+			sim := ablotest.New()
+			folder, err := openDataFolder(dir, sim)
+			must(t, err)
+			defer folder.release()
+			rowsAtStart = len(sim.Rows("tasks"))
+			_, err = ablo.NewModel[task](sim.Client(), "tasks").Create(t.Context(), task{Title: "once"}, ablo.IdempotencyKey("k"))
+			must(t, err)
+			return folder, rowsAtStart, len(sim.Rows("tasks"))
+		}
+		folder, _, _ := run()
+		must(t, folder.prepareSave())
+		must(t, c.interrupt(dir))
+		if _, before, after := run(); before != c.rows || after != 1 {
+			t.Errorf("%s: %d rows at the start, and %d after the write was repeated", name, before, after)
+		}
 	}
 }
 

@@ -57,6 +57,9 @@ func (r *rowReader) read(ctx context.Context, file io.Reader, format string, row
 
 // accept takes a row or the fault in it. An error ends the reading.
 func (r *rowReader) accept(row record, fault error) error {
+	if fault == nil && (row.id == "." || row.id == "..") {
+		fault = fmt.Errorf("line %d: the id %q cannot be part of a URL", row.line, row.id)
+	}
 	if fault == nil {
 		return r.keep(row)
 	}

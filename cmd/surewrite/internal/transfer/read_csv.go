@@ -108,7 +108,7 @@ func (r *rowReader) readCSV(text *bufio.Reader) error {
 	if err != nil {
 		return err
 	}
-	r.totals.sums = make([]float64, len(columns))
+	r.totals.columns = make([]columnSum, len(columns))
 	r.notation.semicolons = h.separator == ';'
 
 	body := io.MultiReader(strings.NewReader(strings.Join(top[h.line:], "")), text)
@@ -181,7 +181,7 @@ func (r *rowReader) csvRow(h header, columns []string, line int, cells []string)
 		}
 		row.data = append(append(append(row.data, quote(name)...), ':'), value...)
 	}
-	if r.totals.endRow(cells) {
+	if r.totals.endRow(row.id, cells) {
 		return record{}, fmt.Errorf("line %d: it adds up the rows above it: remove it, or move it to the top if it is a row of its own", line)
 	}
 	row.data = append(row.data, '}')

@@ -7,12 +7,17 @@ import (
 	"strconv"
 )
 
-var totalLabel = regexp.MustCompile(`(?i)^\s*((grand |sub-?)?totals?|sum|summe|gesamt|totale?|totaal)\s*:?\s*$`)
+var totalLabel = regexp.MustCompile(`(?i)\b((sub)?total[es]?|totaal|sum|summe|gesamt)\b`)
 
 // totals finds the row in which a spreadsheet adds up its columns.
 type totals struct {
-	sums   []float64 // by column, over the rows so far
-	addsUp bool      // a number of this row equals the sum above it
+	columns []columnSum
+	addsUp  bool // a number of this row equals the sum above it
+}
+
+type columnSum struct {
+	sum   float64
+	terms int // those that are not zero
 }
 
 func (t *totals) addNumber(column int, value string) {
@@ -20,14 +25,21 @@ func (t *totals) addNumber(column int, value string) {
 	if err != nil {
 		return
 	}
-	const cent = 0.005 // a sheet shows its sum rounded
-	t.addsUp = t.addsUp || t.sums[column] != 0 && math.Abs(number-t.sums[column]) <= cent
-	t.sums[column] += number
+	// A sheet adds exact values and shows each rounded, perhaps to cents.
+	const halfCent = 0.005
+	above := &t.columns[column]
+	if above.terms >= 2 && math.Abs(number-above.sum) <= halfCent*float64(above.terms+1) {
+		t.addsUp = true
+	}
+	if number != 0 {
+		above.sum += number
+		above.terms++
+	}
 }
 
-// endRow reports whether the row is labelled as a total and adds up those above it.
-func (t *totals) endRow(cells []string) bool {
-	isTotal := t.addsUp && slices.ContainsFunc(cells, totalLabel.MatchString)
+// endRow reports whether a row is labelled as a total, adds up those above it, and has no id of its own.
+func (t *totals) endRow(id string, cells []string) bool {
+	addsUp := t.addsUp
 	t.addsUp = false
-	return isTotal
+	return addsUp && (id == "" || totalLabel.MatchString(id)) && slices.ContainsFunc(cells, totalLabel.MatchString)
 }

@@ -79,6 +79,7 @@ func TestExportImportsToTheSameRows(t *testing.T) {
 		for _, id := range []string{" a", "a ", "' a", "'a ", "=a ", "'", "'a", " "} {
 			source.Seed("tasks", map[string]any{"id": id, "title": "Total"})
 		}
+		source.Seed("tasks", map[string]any{"id": "t99", "title": "Total", "points": -13.574})
 		source.Seed("tasks", map[string]any{"id": "u", "title": "x", "points": 1e21, "details": map[string]any{"a": []int{1}}})
 		exported := run(t, "export", "tasks", "--format", format)
 		if format == "csv" && strings.Contains(exported, ",=") {
@@ -130,6 +131,9 @@ func TestImportNamesTheFaultAndWritesNothing(t *testing.T) {
 		{"a.csv", "title,points\nb", "line 2: 1 cells"},
 		{"a.csv", "id,title\na ,x", "has spaces around it"},
 		{"a.csv", "title,points\na,1.5\nTotal,1\nTOTAL:,2.50", "line 4: it adds up the rows above it"},
+		{"a.csv", "title,points\na,0.33\nb,0.33\nc,0.33\nEast total (3 rows),1.00", "line 5: it adds up"},
+		{"a.csv", "id,title,points\na,x,1\nb,y,-1\nSum,,0", "line 4: it adds up"},
+		{"a.jsonl", `{"id":"..","title":"a"}`, "cannot be part of a URL"},
 		{"a.csv", "title,size\nb,1", `no field "size"`},
 		{"a.csv", "code\nb", "no column for title"},
 		{"a.csv", "title\n\xe9", "not UTF-8"},
