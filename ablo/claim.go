@@ -135,8 +135,11 @@ func (m *anyModel) newClaim(held *lease.Lease, request lease.Request) (_ *anyCla
 
 // Row returns a copy of the row as it was at the grant, with the claim's own writes applied.
 func (c *Claim[T]) Row() Row[T] {
-	row, _ := typedRow[T](c.core.row()) // store has decoded it once
+	row, _ := typedRow[T](c.core.row(), nil)
 	return row
 }
 
-func (c *anyClaim) row() (anyRow, error) { return c.model.decodeRow(*c.stored.Load()) }
+func (c *anyClaim) row() anyRow {
+	row, _ := c.model.decodeRow(*c.stored.Load()) // store has decoded it once
+	return row
+}

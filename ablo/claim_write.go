@@ -78,7 +78,7 @@ func (c *anyClaim) modify(ctx context.Context, change func(any) error, opts []Ca
 	if err != nil {
 		return anyRow{}, notResumable(err)
 	}
-	return c.row()
+	return c.row(), nil
 }
 
 // Delete removes the claimed row. The claim is still to be released.
@@ -113,7 +113,7 @@ func (c *anyClaim) refresh(ctx context.Context, opts []CallOption) (anyRow, erro
 	if err := c.read(ctx, collect(opts).Options); err != nil {
 		return anyRow{}, err
 	}
-	return c.row()
+	return c.row(), nil
 }
 
 // JSON returns the whole row, with the claim's own writes applied and the fields
