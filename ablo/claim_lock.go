@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"reflect"
-	"runtime"
 
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -15,7 +13,7 @@ func (c *anyClaim) lock(ctx context.Context) error {
 	if err := refuseInTransaction(ctx); err != nil {
 		return invalid(err)
 	}
-	if c.deciding.Load() && isInsideDecision() {
+	if c.deciding.Load() && isCalledFrom(runDecision) {
 		return invalid(errors.New("a write through a claim cannot be nested in Modify or Transact: edit the row, or write through model.In(tx)"))
 	}
 	return c.awaitLock(ctx)
@@ -41,23 +39,6 @@ func (list claimList) decide(decision func() error) error {
 	return runDecision(decision)
 }
 
-// runDecision is the stack frame that isInsideDecision looks for.
+// runDecision marks the stack. The function of Modify is handed no context, so only the stack tells
+// a call from inside it, which must not wait, from that of another goroutine, which must.
 func runDecision(decision func() error) error { return decision() }
-
-// isInsideDecision reports whether runDecision is among this goroutine's callers.
-// The function of Modify is handed no context, so only the stack tells a call
-// from inside it, which must not wait, from that of another goroutine, which must.
-func isInsideDecision() bool {
-	wanted := runtime.FuncForPC(reflect.ValueOf(runDecision).Pointer()).Name()
-	callers := make([]uintptr, 64)
-	for runtime.Callers(0, callers) == len(callers) {
-		callers = make([]uintptr, 2*len(callers))
-	}
-	frames := runtime.CallersFrames(callers)
-	for {
-		frame, more := frames.Next()
-		if frame.Function == wanted || !more {
-			return frame.Function == wanted
-		}
-	}
-}

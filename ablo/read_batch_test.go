@@ -79,6 +79,18 @@ func TestWireSharedReadsStayApart(t *testing.T) {
 	})
 }
 
+func TestLoneReadInATransactionWaitsForNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := ablotest.New()
+		sim.Seed("counters", counter{ID: "a"})
+		client, rows, began := sim.Client(), counters(sim), time.Now()
+		_, err := client.Transact(t.Context(), func(ctx context.Context, tx *ablo.Tx) error { return rows.In(tx).Modify(ctx, "a", increment) })
+		if waited := time.Since(began); err != nil || waited > 0 {
+			t.Errorf("waited %v in virtual time, %v", waited, err)
+		}
+	})
+}
+
 func TestTransactionReadsShareARequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sim := ablotest.New(ablotest.WithGeneration(ablotest.Newest))

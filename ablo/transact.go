@@ -74,7 +74,7 @@ func newTx(w *write) *Tx {
 func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error) (Receipt, error) {
 	w := tx.write
 	defer tx.close()
-	reason := work(context.WithValue(ctx, inTransaction{}, tx), tx)
+	reason := runWork(func() error { return work(context.WithValue(ctx, inTransaction{}, tx), tx) })
 	tx.close()
 	if reason == nil {
 		reason = tx.err

@@ -123,12 +123,18 @@ func (m anyTxModel) getMany(ctx context.Context, ids []string) (rows []anyRow, m
 // observe reads a row together with those that other goroutines of the work ask for at this moment.
 func (tx *Tx) observe(ctx context.Context, model, id string) (rawRow, error) {
 	r := tx.write.reader()
+	if isCalledFrom(runWork) {
+		return r.observe(ctx, model, id) // the work's own goroutine reads one row after another, so no company will come
+	}
 	reply, err := r.join(ctx, &tx.batches, shortestLinger, readOf(model, id))
 	if err != nil {
 		return rawRow{}, err
 	}
 	return r.observeFrom(ctx, model, id, reply)
 }
+
+// runWork marks the stack of the goroutine that runs a transaction's function.
+func runWork(work func() error) error { return work() }
 
 // Create adds a row, and returns its id.
 func (m TxModel[T]) Create(data T) (id string, err error) {
