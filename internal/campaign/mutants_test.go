@@ -94,7 +94,7 @@ func (g *Batches[Q, A]) joinOpen(`
 func campaignWith(t *testing.T, buildFlags ...string) []byte {
 	t.Helper()
 	args := slices.Concat([]string{"test", "-vet=off", "-count=1", "-v", "-run=^TestCampaign$"}, buildFlags,
-		[]string{".", "-operations=50000", "-failures=1000"})
+		[]string{".", "-operations=150000", "-failures=1000"})
 	out, _ := exec.CommandContext(t.Context(), "go", args...).CombinedOutput() // the findings tell more than the status
 	if !bytes.Contains(out, []byte("operations in all")) {
 		t.Fatalf("the campaign did not run to its end:\n%s", out)
