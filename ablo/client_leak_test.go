@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -135,13 +136,17 @@ func TestDerivedClientClaimsThroughItsOwnTransport(t *testing.T) {
 }
 
 func TestEchoedKeyIsHiddenWhenItsPunctuationIsEscaped(t *testing.T) {
-	const first, second = "sk_test_0123456789ab", "cdefghijklmnopqr"
-	for _, escaped := range []string{`\/`, `\u002f`, "%2F", "&#47;"} {
-		refusal := httpmock.NewStringResponder(400, `{"code":"bad","message":"`+first+escaped+second+`"}`)
-		client, _ := leakClient(t, "https://ablo.test", answering(refusal)).With(ablo.WithAPIKey(first + "/" + second))
-		_, err := ablo.NewModel[leakRow](client, "rows").Get(t.Context(), "a")
-		if shown := fmt.Sprintf("%+v", err); !strings.Contains(shown, "[redacted]") || strings.Contains(shown, first) || strings.Contains(shown, second) {
-			t.Errorf("%s: %s", escaped, shown)
+	for _, pieces := range [][]string{{"sk_test_0123456789ab", "cdefghijklmnopqr"}, {"sk_A1b2", "C3d4e5", "F6g7h8", "J9k0m1"}} {
+		for _, slash := range []string{`\/`, `\u002f`, "%2F", "&#47;"} {
+			echo := strings.Join(pieces, slash)
+			refusal := httpmock.NewStringResponder(400, `{"code":"bad","message":"`+echo+`"}`).HeaderSet(http.Header{"X-Echo": {echo}})
+			client, _ := leakClient(t, "https://ablo.test", answering(refusal)).With(ablo.WithAPIKey(strings.Join(pieces, "/")))
+			var response ablo.Response
+			_, err := ablo.NewModel[leakRow](client, "rows").Get(t.Context(), "a", ablo.Capture(&response))
+			shown := fmt.Sprintf("%+v %+v", err, response)
+			if !strings.Contains(shown, "[redacted]") || slices.ContainsFunc(pieces, func(piece string) bool { return strings.Contains(shown, piece) }) {
+				t.Errorf("%s: %s", slash, shown)
+			}
 		}
 	}
 }

@@ -4,9 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
+	"net/url"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 )
 
 const (
@@ -18,17 +19,33 @@ const (
 // redact removes the credential from an error page that echoes the request.
 func redact(body []byte, authorization string) []byte {
 	key := strings.TrimPrefix(authorization, bearer)
-	// JSON, HTML and URLs may each escape a key's punctuation, and leave what stands between.
-	for _, text := range slices.Concat([]string{key}, strings.FieldsFunc(key, mayBeEscaped)) {
-		if len(text) >= shortestRealKey && bytes.Contains(body, []byte(text)) {
-			body = bytes.ReplaceAll(body, []byte(text), []byte(redacted))
-		}
+	if len(key) < shortestRealKey {
+		return body
 	}
-	return body
+	if mayBeEscaped(key) {
+		return anySpellingOf(key).ReplaceAllLiteral(body, []byte(redacted))
+	}
+	if !bytes.Contains(body, []byte(key)) {
+		return body
+	}
+	return bytes.ReplaceAll(body, []byte(key), []byte(redacted))
 }
 
-func mayBeEscaped(r rune) bool {
-	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '-'
+// mayBeEscaped reports whether text has punctuation that JSON, HTML or a URL may spell in another way.
+func mayBeEscaped(text string) bool { return url.QueryEscape(text) != text }
+
+// anySpellingOf matches key with each such mark as it is, or escaped.
+func anySpellingOf(key string) *regexp.Regexp {
+	const escapes = `\\u[[:xdigit:]]{4}|%[[:xdigit:]]{2}|&#?\w+;`
+	var pattern strings.Builder
+	for _, char := range key {
+		literal := regexp.QuoteMeta(string(char))
+		if mayBeEscaped(string(char)) {
+			literal = `(?:` + escapes + `|\\?` + literal + `)`
+		}
+		pattern.WriteString(literal)
+	}
+	return regexp.MustCompile(pattern.String())
 }
 
 // Redact removes key from a server's text, which may have been cut off in the middle of it.
@@ -45,7 +62,13 @@ func Redact(text, key string) string {
 // redactHeader returns header, or a copy without the credential if a value echoes it.
 func redactHeader(header http.Header, authorization string) http.Header {
 	key := strings.TrimPrefix(authorization, bearer)
-	echoes := func(value string) bool { return len(key) >= shortestRealKey && strings.Contains(value, key) }
+	if len(key) < shortestRealKey {
+		return header
+	}
+	escapable := mayBeEscaped(key)
+	echoes := func(value string) bool {
+		return strings.Contains(value, key) || escapable && len(value) > len(key) && strings.ContainsAny(value, `\%&`)
+	}
 	for name, values := range header {
 		if slices.ContainsFunc(values, echoes) {
 			header = header.Clone() // a mock may hand out one map again and again
@@ -62,7 +85,8 @@ func redactError(err error, authorization string) error {
 	if err == nil {
 		return nil
 	}
-	key, text := strings.TrimPrefix(authorization, bearer), err.Error()
+	key := strings.TrimPrefix(authorization, bearer)
+	text := string(redact([]byte(err.Error()), key))
 	for start := 0; start+shortestRealKey <= len(key); start++ {
 		if !strings.Contains(text, key[start:start+shortestRealKey]) {
 			continue
