@@ -38,6 +38,13 @@ func (m *anyModel) increment(ctx context.Context, id, name string, amount int64,
 		if err != nil || amount == 0 {
 			return nil, err
 		}
+		sum := history.Base.Value + amount
+		for _, earlier := range history.Edits {
+			sum += earlier.Operation
+		}
+		if _, err := m.shape.Update(id, Fields{name: sum}); err != nil {
+			return nil, gaveUp{invalid(err)}
+		}
 		return Fields{"$increment": edit}, nil
 	})
 }

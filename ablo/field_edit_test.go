@@ -166,6 +166,25 @@ func TestIncrementNoticesItsKeyUnderAnotherAmount(t *testing.T) {
 	})
 }
 
+func TestIncrementPastItsGoTypeIsRefused(t *testing.T) {
+	type narrow struct {
+		Views int8 `json:"views"`
+	}
+	onNote(t, func(sim *ablotest.Server, _ *ablo.Model[note]) {
+		rows, views := ablo.NewModel[narrow](sim.Client(), "notes"), ablo.CounterFieldOf(func(n *narrow) *int8 { return &n.Views })
+		for _, c := range []struct {
+			key  string
+			want error
+		}{{"first", nil}, {"second", ablo.ErrInvalid}, {"first", ablo.ErrAlreadyApplied}} {
+			_, err := rows.Increment(context.Background(), "n", views, 100, ablo.IdempotencyKey(c.key))
+			wantIs(t, err, c.want)
+		}
+		if stored, _ := storedNote(sim); stored != 100 {
+			t.Errorf("%d views, want 100", stored)
+		}
+	})
+}
+
 func TestNilFunctionIsRefused(t *testing.T) {
 	onNote(t, func(sim *ablotest.Server, notes *ablo.Model[note]) {
 		ctx := context.Background()
