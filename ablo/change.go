@@ -70,7 +70,7 @@ func (m *Model[T]) Event(ctx context.Context, change Change) (event Event[T], ou
 	return typedEvent[T](decoded), ours, err
 }
 
-// anyEvent is an [Event] whose rows are each a *T, or nil. See anyRow for why.
+// anyEvent is an [Event] whose rows are each a *T, or nil, so that its code is compiled once and not for each T.
 type anyEvent struct {
 	change        Change
 	after, before any

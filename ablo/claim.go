@@ -30,7 +30,7 @@ func typedClaim[T any](c *anyClaim, err error) (*Claim[T], error) {
 	return &Claim[T]{c.hold, c}, nil
 }
 
-// anyClaim is a [Claim] without its type parameter. See anyRow for why.
+// anyClaim is a [Claim] without its type parameter, so that it is compiled once and not for each T.
 type anyClaim struct {
 	hold
 	model  *anyModel

@@ -17,7 +17,7 @@ type ClaimSet[T any] struct {
 	heldRows
 }
 
-// heldRows is a [ClaimSet] without its type parameter.
+// heldRows is a [ClaimSet] without its type parameter, so that it is compiled once and not for each T.
 type heldRows struct {
 	list  claimList // in the order of the ids
 	group *lease.Group

@@ -10,7 +10,7 @@ import (
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-// anyView is a [View] without its type parameter. See anyRow for why.
+// anyView is a [View] without its type parameter, so that it is compiled once and not for each T.
 type anyView struct {
 	model *anyModel
 	keep  func(row any) bool

@@ -45,7 +45,7 @@ func (m *Model[T]) Client() *Client { return m.core.client }
 // Raw returns the same model with rows left as JSON. It takes the clauses of T's typed fields.
 func (m *Model[T]) Raw() *Model[json.RawMessage] { return m.core.raw() }
 
-// anyModel is a [Model] without its type parameter. See anyRow for why.
+// anyModel is a [Model] without its type parameter, so that it is compiled once and not for each T.
 type anyModel struct {
 	client *Client
 	name   string

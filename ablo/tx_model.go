@@ -15,7 +15,7 @@ import (
 // commit; one that is refused fails the transaction, even if its error is ignored.
 type TxModel[T any] struct{ core anyTxModel }
 
-// anyTxModel is a [TxModel] without its type parameter. See anyRow for why.
+// anyTxModel is a [TxModel] without its type parameter, so that it is compiled once and not for each T.
 type anyTxModel struct {
 	model *anyModel
 	tx    *Tx

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// mintedMark follows the prefix of each minted key.
+// mintedMark follows the prefix of each minted key, so that a later run of the server can tell it from a plain key.
 const mintedMark = "minted_"
 
 // mintedKey is the part of a minted key that changes.

@@ -138,14 +138,14 @@ func (m *Mirror[T]) Status() Status {
 // before the call, it waits for the next poll to show that the log is the same.
 func (m *Mirror[T]) WaitFor(ctx context.Context, position int64) error {
 	m.mu.RLock()
-	wasAhead := m.status.Position < position
+	notPassedAtCall := m.status.Position < position
 	m.mu.RUnlock()
 	var reached, written bool
 	for {
 		since := time.Now()
 		err := m.await(ctx, func() bool {
 			reached = m.status.Position >= position
-			return reached && wasAhead || m.asOf.After(since)
+			return reached && notPassedAtCall || m.asOf.After(since)
 		})
 		if err != nil || reached || written {
 			return err

@@ -32,7 +32,7 @@ func (s *Shape) unreadable(field string, cause error) error {
 }
 
 // checkReadsBack refuses an edit that T would not see when it reads the row again.
-// Only a type with an UnmarshalJSON somewhere in it can write what it cannot read.
+// That can happen where T, or the type of a field, has an UnmarshalJSON of its own.
 func (e *Edit) checkReadsBack(patch json.RawMessage) error {
 	s := e.shape
 	if !s.decodesItself {

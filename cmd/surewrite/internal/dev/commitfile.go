@@ -49,7 +49,7 @@ func (d *dataFolder) counts(line []byte) bool {
 		Models    []string  `json:"models"`
 	}
 	if json.Unmarshal(line, &commit) != nil {
-		return false // a kill cut it off, and finishSave has added it again
+		return false // a blank line, or one that a kill cut off; an interrupted save is appended again in full
 	}
 	wasRemoved := func(model string) bool { return !d.holds(model) }
 	return time.Since(commit.CreatedAt) < commitLife && !slices.ContainsFunc(commit.Models, wasRemoved)
