@@ -32,6 +32,7 @@ type streamLink struct {
 	scope       mint.Scope
 	participant pipeline.Credential
 	granted     atomic.Pointer[api.Authority] // set once participant has a key
+	logged      landmark                      // the latest change that the stream took from the log, not from a socket
 }
 
 func (c *Client) streamLink(groups []string) *streamLink {
@@ -78,6 +79,7 @@ func (l *streamLink) Locate(ctx context.Context, start Start) (position int64, l
 	if !errors.Is(err, ErrReplyTooLarge) && unlessRefused(err) != nil {
 		return 0, last, err
 	}
+	l.logged = r.last
 	return r.position, Change{Position: r.last.position, Op: r.last.op, RowID: r.last.rowID, At: r.last.at}, nil
 }
 
@@ -88,6 +90,9 @@ func (l *streamLink) CheckHistory(ctx context.Context, last Change, through int6
 	last.Data = nil // the socket and the log need not send the same fields
 	r := l.reader(AfterPosition(through))
 	r.last, r.heard, r.pageSize = landmarkOf(last), true, 2 // room for the landmark and for one behind it
+	if l.logged.position == last.Position {
+		r.last = l.logged // it has the log's own data to compare
+	}
 	page, err := r.pageAfter(ctx, r.beforeLandmark())
 	if err == nil {
 		err = r.checkHistory(ctx, page)
@@ -134,7 +139,12 @@ func (l *streamLink) Selects(ctx context.Context, change Change) (bool, error) {
 }
 
 func (l *streamLink) CatchUp(ctx context.Context, after int64, yield func(Change, error) bool) {
-	l.reader(AfterPosition(after)).catchUp(ctx, yield)
+	l.reader(AfterPosition(after)).catchUp(ctx, func(change Change, err error) bool {
+		if err == nil {
+			l.logged = landmarkOf(change)
+		}
+		return yield(change, err)
+	})
 }
 
 func (*streamLink) Refusal(reply pipeline.Reply) error { return decodeError(reply) }

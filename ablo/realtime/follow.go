@@ -47,6 +47,9 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 			if err := s.checkHistory(ctx); err != nil {
 				return err
 			}
+			if err := s.checkLastSent(k); err != nil {
+				return err
+			}
 		}
 		if reply.behind { // it has no deltas
 			if err := s.catchUp(ctx, "the server keeps too little for the socket", yield); err != nil {
@@ -57,6 +60,9 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 			return err
 		}
 		for _, d := range reply.deltas {
+			if d.position > s.position {
+				s.lastSent = sentDataOf(d)
+			}
 			if err := s.deliver(ctx, s.change(d), yield); err != nil {
 				return err
 			}
@@ -121,18 +127,6 @@ func (s *stream) checkHidden(ctx context.Context, k *socket, reply *syncReply, l
 	}
 	// A restored log differs from the socket too.
 	return cmp.Or[error](s.checkHistory(ctx), finalError{err})
-}
-
-// checkHistory finds a log that was restored and has grown past the position again, which no reply shows.
-func (s *stream) checkHistory(ctx context.Context) error {
-	through := s.position
-	if s.link.Narrow() {
-		through = s.last.Position // the log has the changes of other groups after it
-	}
-	if err := s.link.CheckHistory(ctx, s.last, through); err != nil {
-		return finalError{err}
-	}
-	return nil
 }
 
 // catchUp reads over HTTP what the socket cannot supply.

@@ -80,6 +80,48 @@ func TestARestoreDuringAWatch(t *testing.T) {
 	}
 }
 
+// The position, the row, the kind of change and the time are all the same. Only the data tells the two apart.
+func TestARestoreWhoseNextChangeResemblesTheUndoneOne(t *testing.T) {
+	for _, reader := range watchers {
+		for _, again := range []ablo.Fields{{"title": "other"}, {"note": "new"}} {
+			bubble(t, fmt.Sprint(reader, again), func(t *testing.T) {
+				sim := ablotest.New()
+				sim.Seed("tasks", ablo.Fields{"id": "a"})
+				update := func(set ablo.Fields) {
+					if _, err := ablo.NewModel[ablo.Fields](sim.Client(), "tasks").Update(t.Context(), "a", set); err != nil {
+						t.Error(err)
+					}
+				}
+				time.AfterFunc(10*time.Second, func() {
+					update(ablo.Fields{"title": "undone"})
+					time.Sleep(900 * time.Millisecond)
+					sim.Restore(1)
+					update(again)
+				})
+				if n, err := readFor(t, reader, stream.New(sim).Client(), ablo.FromBeginning()); n != 2 || !errors.Is(err, ablo.ErrLogRestored) {
+					t.Errorf("got %d changes, %v", n, err)
+				}
+			})
+		}
+	}
+}
+
+func TestARestoreWhoseNextChangeResemblesTheOneAtTheStart(t *testing.T) {
+	for _, reader := range watchers {
+		bubble(t, reader, func(t *testing.T) {
+			sim := ablotest.New()
+			sim.Seed("tasks", ablo.Fields{"id": "a", "title": "undone"})
+			time.AfterFunc(900*time.Millisecond, func() {
+				sim.Restore(0)
+				sim.Seed("tasks", ablo.Fields{"id": "a", "title": "other"})
+			})
+			if n, err := readFor(t, reader, stream.New(sim).Client(), ablo.AfterPosition(1)); n > 0 || !errors.Is(err, ablo.ErrLogRestored) {
+				t.Errorf("got %d changes, %v", n, err)
+			}
+		})
+	}
+}
+
 func TestARestoreBeforeAWatchHasYieldedAnything(t *testing.T) {
 	for _, reader := range watchers {
 		bubble(t, reader, func(t *testing.T) {

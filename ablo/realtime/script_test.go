@@ -121,6 +121,12 @@ func (p peer) expect(want string) {
 	}
 }
 
+// resend answers the request by which a stream checks that its last change was not undone.
+func (p peer) resend(position int) {
+	p.expectRequest(position - 1)
+	p.send(reply(position))
+}
+
 func (p peer) expectRequest(after int) {
 	p.t.Helper()
 	p.expect(fmt.Sprintf(`{"type":"sync_request","payload":{"cursor":null,"lastSyncId":%d,"capabilities":["batchedDeltas"],"protocolVersion":1}}`, after))

@@ -58,18 +58,20 @@ func TestPushIsOnlyASignal(t *testing.T) {
 			p.expect(`{"type":"ack","payload":{"lastSyncId":9}}`)
 			p.expectRequest(9)
 			p.send(reply())
-			for _, push := range []string{`{"type":"delta","payload":` + delta(20) + `}`, `{"type":"delta","payload":{"deltas":[` + delta(20) + `]}}`, delta(20)} {
+			for _, push := range []string{`{"type":"delta","payload":` + delta(15) + `}`, `{"type":"delta","payload":{"deltas":[` + delta(17) + `]}}`, delta(20)} {
 				p.send(push)
 				p.expectRequest(9) // the push did not move the position
 				p.send(reply())
 			}
-			p.send(delta(20))
+			synctest.Wait()
+			p.send(delta(20)) // a position that is pushed twice may mean a restore
 			p.expectRequest(9)
-			p.send(reply(15, 20))
+			p.send(reply(15, 17, 20))
+			p.resend(9)
 			p.drain()
 		}))
 		began := time.Now()
-		wantPositions(t, realtime.Changes(t.Context(), client, ablo.AfterPosition(5)), 7, 9, 15, 20)
+		wantPositions(t, realtime.Changes(t.Context(), client, ablo.AfterPosition(5)), 7, 9, 15, 17, 20)
 		if took := time.Since(began); took != 0 {
 			t.Errorf("pushes were followed after %v", took)
 		}
@@ -88,6 +90,7 @@ func TestHeadIsAdoptedAndInvalidAckReconnects(t *testing.T) {
 		}), socket(t, func(p peer) {
 			p.expectRequest(41)
 			p.send(reply(42))
+			p.resend(41)
 			p.expectRequest(42)
 			p.send(reply(43))
 			p.drain()
@@ -172,7 +175,7 @@ func TestReconnectsWithBackoff(t *testing.T) {
 			answer(503, "echo "+token), answer(429, `{"code":"connection_limit_exceeded"}`), closing(t, 1000, token),
 			socket(t, func(p peer) { p.expectRequest(0); p.send(reply(1)) }),
 			serving(t, 1), // never answers
-			serving(t, 1, reply(1, 2)))
+			socket(t, func(p peer) { p.expectRequest(1); p.send(reply(1, 2)); p.resend(1); p.drain() }))
 		began := time.Now()
 		wantPositions(t, realtime.Changes(t.Context(), client, ablo.FromBeginning()), 1, 2)
 		// 1+2+4, then 1 after a reply, 30 of silence, and 2.
@@ -199,7 +202,7 @@ func TestKeepAliveBehindASlowConsumer(t *testing.T) {
 			if code := p.drain(); code != 4000 {
 				t.Errorf("closed with %v", code)
 			}
-		}), serving(t, 1, reply(2)))
+		}), socket(t, func(p peer) { p.expectRequest(1); p.send(reply(2)); p.resend(1); p.drain() }))
 		var got []int64
 		for change, err := range realtime.Changes(t.Context(), client, ablo.FromBeginning()) {
 			if err != nil {

@@ -1,0 +1,50 @@
+package realtime
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/surewrite/surewrite/ablo"
+)
+
+// checkHistory finds a log that was restored and has grown past the position again, which no reply shows.
+func (s *stream) checkHistory(ctx context.Context) error {
+	through := s.position
+	if s.link.Narrow() {
+		through = s.last.Position // the log has the changes of other groups after it
+	}
+	if err := s.link.CheckHistory(ctx, s.last, through); err != nil {
+		return finalError{err}
+	}
+	return nil
+}
+
+// sentData identifies the data that a socket sent for a position.
+type sentData struct {
+	position int64
+	checksum uint32
+}
+
+func sentDataOf(d delta) sentData { return sentData{d.position, crc32.ChecksumIEEE(d.Data)} }
+
+// checkLastSent asks the socket for the last change again. After a restore, another change to the same row
+// may have taken its position. The log cannot show that, since it need not send the same fields as a socket.
+// Guess: a socket sends the same data for a change each time.
+func (s *stream) checkLastSent(k *socket) error {
+	position := s.lastSent.position
+	if position == 0 || position != s.last.Position {
+		return nil
+	}
+	reply, err := k.ask(position - 1)
+	if err != nil {
+		return err
+	}
+	for _, d := range reply.deltas {
+		if d.position == position && sentDataOf(d) != s.lastSent {
+			return finalError{prefixed(fmt.Errorf("%w: position %d now holds another change; list the rows again and start after that list's stamp",
+				ablo.ErrLogRestored, position))}
+		}
+	}
+	return nil
+}
