@@ -132,31 +132,34 @@ func (m *Mirror[T]) Status() Status {
 }
 
 // WaitFor returns once the mirror reflects a log position, such as a receipt's
-// LastSyncID. For 0, which is no position, it waits for every change made before the call.
-//
-// A restored log uses its positions again. So for one that the mirror had passed
-// before the call, it waits for the next poll to show that the log is the same.
+// LastSyncID, and every change made before the call. A position past the end of
+// the log, as when a restore undid the write, gives [ablo.ErrLogRestored].
 func (m *Mirror[T]) WaitFor(ctx context.Context, position int64) error {
-	m.mu.RLock()
-	notPassedAtCall := m.status.Position < position
-	m.mu.RUnlock()
-	var reached, written bool
-	for {
-		since := time.Now()
-		err := m.await(ctx, func() bool {
-			reached = m.status.Position >= position
-			return reached && notPassedAtCall || m.asOf.After(since)
-		})
-		if err != nil || reached || written {
-			return err
-		}
-		// The mirror never sees a change to another model. Once the log has passed it, being current is enough.
-		page, err := m.model.Raw().List(ctx, ablo.Query{PageSize: 1})
-		if err != nil {
-			return fmt.Errorf("mirror: read the log's position: %w", err)
-		}
-		written = page.Stamp >= position
+	// Reaching the position is not enough, because a restored log uses its positions again.
+	if err := m.awaitCurrent(ctx); err != nil {
+		return err
 	}
+	m.mu.RLock()
+	reached := m.status.Position >= position
+	m.mu.RUnlock()
+	if reached {
+		return nil
+	}
+	// The mirror never sees a change to another model. Once the log has passed it, being current is enough.
+	page, err := m.model.Raw().List(ctx, ablo.Query{PageSize: 1})
+	if err != nil {
+		return fmt.Errorf("mirror: read the log's position: %w", err)
+	}
+	if page.Stamp < position {
+		return fmt.Errorf("mirror: %w: position %d is past its end, at %d", ablo.ErrLogRestored, position, page.Stamp)
+	}
+	return m.awaitCurrent(ctx)
+}
+
+// awaitCurrent waits until the mirror reflects every change made before the call.
+func (m *Mirror[T]) awaitCurrent(ctx context.Context) error {
+	since := time.Now()
+	return m.await(ctx, func() bool { return m.asOf.After(since) })
 }
 
 // await waits until done, which is called under the read lock, or until the mirror stops.

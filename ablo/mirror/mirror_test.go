@@ -140,10 +140,20 @@ func TestWaitForAnyPosition(t *testing.T) {
 		other := must(ablo.NewModel[item](w.near.Client(), "others").Create(w.ctx, item{ID: "o"}))
 		must(0, m.WaitFor(w.ctx, other.LastSyncID))
 		w.wantEqual(m)
-		soon, cancel := context.WithTimeout(w.ctx, 5*time.Second)
+	})
+}
+
+func TestWaitForReportsAPositionThatARestoreUndid(t *testing.T) {
+	inWorld(t, func(w world) {
+		m := w.start()
+		kept := m.Status().Position
+		undone := must(w.near.Update(w.ctx, "a", ablo.Fields{"count": 2}))
+		must(0, m.WaitFor(w.ctx, undone.LastSyncID))
+		w.sim.Restore(kept)
+		soon, cancel := context.WithTimeout(w.ctx, time.Minute)
 		defer cancel()
-		if err := m.WaitFor(soon, other.LastSyncID+100); !errors.Is(err, context.DeadlineExceeded) {
-			w.t.Errorf("a position that the log has not reached gave %v", err)
+		if err := m.WaitFor(soon, undone.LastSyncID); !errors.Is(err, ablo.ErrLogRestored) {
+			w.t.Errorf("got %v", err)
 		}
 	})
 }
@@ -173,19 +183,23 @@ func TestMendsItselfAndSaysHowItIs(t *testing.T) {
 	})
 }
 
+// The restore comes before the mirror has asked for the undone write, while the reply is on its way, or after it.
 func TestWaitForIsNotFooledByAPositionThatARestoreUsedAgain(t *testing.T) {
-	inWorld(t, func(w world) {
-		m := w.start()
-		kept := must(w.near.Update(w.ctx, "a", ablo.Fields{"count": 2}))
-		undone := must(w.near.Update(w.ctx, "a", ablo.Fields{"count": 3}))
-		time.Sleep(time.Minute)
-		w.sim.Restore(kept.LastSyncID)
-		written := must(w.near.Update(w.ctx, "a", ablo.Fields{"count": 4}))
-		err := m.WaitFor(w.ctx, written.LastSyncID)
-		if row, _ := m.Get("a"); err != nil || row.Data.Count != 4 || written.LastSyncID > undone.LastSyncID {
-			w.t.Errorf("read %+v at position %d, %v", row, written.LastSyncID, err)
-		}
-	})
+	for wait := time.Duration(0); wait < 2*time.Second; wait += 100 * time.Millisecond {
+		inWorld(t, func(w world) {
+			m := w.start()
+			w.sim.Inject(ablotest.Fault{Route: "GET", Delay: 500 * time.Millisecond, AfterEffect: true})
+			kept := m.Status().Position
+			undone := must(w.near.Update(w.ctx, "a", ablo.Fields{"count": 3}))
+			time.Sleep(wait)
+			w.sim.Restore(kept)
+			written := must(w.near.Update(w.ctx, "a", ablo.Fields{"count": 4}))
+			err := m.WaitFor(w.ctx, written.LastSyncID)
+			if row, _ := m.Get("a"); err != nil || row.Data.Count != 4 || written.LastSyncID > undone.LastSyncID {
+				w.t.Errorf("restored after %v: read %+v at position %d, %v", wait, row, written.LastSyncID, err)
+			}
+		})
+	}
 }
 
 func TestSlowReaderGetsTheNetChanges(t *testing.T) {
