@@ -150,3 +150,18 @@ func TestEchoedKeyIsHiddenWhenItsPunctuationIsEscaped(t *testing.T) {
 		}
 	}
 }
+
+func TestKeyInARowThatDoesNotFitIsHidden(t *testing.T) {
+	type dated struct {
+		At time.Time `json:"at"`
+	}
+	reply := httpmock.NewStringResponder(200, `{"data":{"id":"a","at":"`+leakKey+`"},"stamp":1}`)
+	_, err := ablo.NewModel[dated](leakClient(t, "https://ablo.test", answering(reply)), "rows").Get(t.Context(), "a")
+	misfit, ok := errors.AsType[*ablo.RowError](err)
+	if !ok {
+		t.Fatalf("got %v", err)
+	}
+	if shown := fmt.Sprintf("%+v %+v", err, misfit.Err); misfit.Field != "at" || strings.Contains(shown, leakKey) {
+		t.Error(shown)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
@@ -193,9 +194,21 @@ func (e *RowError) Unwrap() error { return e.Err }
 // misfit names the row in an error of rowjson.Decode.
 func misfit(model, id string, err error) *RowError {
 	if inField, ok := errors.AsType[*rowjson.FieldError](err); ok {
-		return &RowError{Model: model, ID: id, Field: inField.Field, Err: inField.Err}
+		return &RowError{Model: model, ID: id, Field: inField.Field, Err: withoutKeys(inField.Err)}
 	}
-	return &RowError{Model: model, ID: id, Err: err}
+	return &RowError{Model: model, ID: id, Err: withoutKeys(err)}
+}
+
+// keyText matches each kind of Ablo key, also with escaped punctuation.
+var keyText = regexp.MustCompile(`\b[srepm]k_[^\s"]{9,}`)
+
+// withoutKeys hides any API key in a decoder's error, which may quote the value. Such an
+// error is replaced, not wrapped, so that Unwrap cannot reveal the key.
+func withoutKeys(err error) error {
+	if text := err.Error(); keyText.MatchString(text) {
+		return errors.New(keyText.ReplaceAllLiteralString(text, "[redacted]"))
+	}
+	return err
 }
 
 // decodeError reads whatever came in place of a success.
