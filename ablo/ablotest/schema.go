@@ -34,7 +34,7 @@ type Field struct {
 	// NumberEnum lists the members of an enum that are numbers.
 	NumberEnum []float64 `json:"-"`
 	// Merge is "text" for a field that takes $text edits, or "counter" for one
-	// that takes $increment. [V055] ignores it.
+	// that takes $increment. Such a field is required even if Optional. [V055] takes no edits.
 	Merge string `json:"merge,omitempty"`
 }
 
@@ -110,7 +110,7 @@ func (s *Server) describe(t *table) Model {
 		if !declared && (t.closed || name == "id") {
 			continue
 		}
-		f.Type, f.Optional = cmp.Or(f.declaredType(), c.seenType, "json"), f.Optional || !declared
+		f.Type, f.Optional = cmp.Or(f.declaredType(), c.seenType, "json"), f.Optional && f.Merge == "" || !declared
 		if s.legacy() {
 			f.Merge = ""
 		}

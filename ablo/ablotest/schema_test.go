@@ -31,6 +31,13 @@ func TestDeclaredSchema(t *testing.T) {
 	start(t, taskSchema, ablotest.WithGeneration(ablotest.V055)).get("/schema").has(200, "models.0.fields.count.merge=<nil>")
 }
 
+func TestFieldThatMergesIsRequired(t *testing.T) {
+	schema := ablotest.WithSchema(ablotest.Model{Key: "tasks", Fields: map[string]ablotest.Field{"count": {Merge: "counter", Optional: true}}})
+	w := wire{t, ablotest.New(schema), ablotest.APIKey}
+	w.get("/schema").has(200, "models.0.fields.count.isOptional=false")
+	w.commit("", `{"operations":[{"action":"create","model":"tasks","id":"t1","data":{}}]}`).has(400, "code=model_required_field_missing")
+}
+
 func TestSeenSchema(t *testing.T) {
 	w := wire{t, ablotest.New(), ablotest.APIKey}
 	w.get(task).has(200)
