@@ -15,15 +15,19 @@ type draft[T any] struct {
 	rows     map[string]drafted[T]
 	position int64
 	asOf     time.Time
-	// overtaken is set when a later change touches a row that was read, which may already have shown it.
+	// readThrough is the highest log position that a read of its rows reflects.
+	readThrough int64
+	// overtaken is set when a row that was read has a change above position and up to readThrough.
 	overtaken bool
 }
 
 // drafted is what is known of a row. Its zero value is a row that is not in the mirror.
 type drafted[T any] struct {
 	stored[T]
-	present, needsRead, wasRead bool
-	misfit                      error
+	present, needsRead bool
+	misfit             error
+	// readAt is a log position through which the read of this row has every change, or 0 if it was not read.
+	readAt int64
 }
 
 func newDraft[T any]() *draft[T] { return &draft[T]{rows: map[string]drafted[T]{}} }
@@ -32,7 +36,7 @@ func newDraft[T any]() *draft[T] { return &draft[T]{rows: map[string]drafted[T]{
 func (d *draft[T]) absorb(later *draft[T]) *draft[T] {
 	maps.Copy(d.rows, later.rows)
 	for id, row := range d.rows {
-		row.wasRead = false // the feed has now passed the moment of the read
+		row.readAt = 0 // the feed has now passed the moment of the read
 		d.rows[id] = row
 	}
 	return &draft[T]{rows: d.rows}
@@ -67,7 +71,7 @@ func (f *follower[T]) latest(id string) drafted[T] {
 	}
 	if f.held != nil {
 		if row, ok := f.held.rows[id]; ok {
-			row.wasRead = false
+			row.readAt = 0
 			return row
 		}
 	}
@@ -83,12 +87,21 @@ func (f *follower[T]) apply(ctx context.Context, change ablo.Change) error {
 	if err != nil {
 		return err
 	}
+	if f.held != nil && change.Position > f.held.readThrough {
+		if err := f.settleHeld(); err != nil {
+			return err
+		}
+	}
 	f.position = change.Position
 	if !ours {
 		return nil
 	}
-	if f.held != nil && f.held.rows[change.RowID].wasRead {
-		f.held.overtaken = true
+	if f.held != nil {
+		readAt := f.held.rows[change.RowID].readAt
+		f.held.overtaken = f.held.overtaken || readAt > 0
+		if change.Position <= readAt {
+			return nil // the row that was read has this change
+		}
 	}
 	before := f.latest(change.RowID)
 	after := f.changed(ctx, before, event)

@@ -1,10 +1,12 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,15 +19,21 @@ const (
 	pageSize = 1000
 	// idsInQuery keeps the URL of a look-up short.
 	idsInQuery = 50
+	// patientReads is how many reads in a row may be of no use before Status says so.
+	patientReads = 10
 )
 
-var errScopeChanged = errors.New("mirror: the key's sync groups changed")
+var (
+	errScopeChanged = errors.New("mirror: the key's sync groups changed")
+	errOutpaced     = errors.New("mirror: rows that must be read change faster than the reads are answered: " +
+		"use a Where with fewer rows entering, or one that can be judged locally")
+)
 
 // follower turns the log into states that the mirror may show. It alone writes to the mirror.
 //
-// Only the end of the log is known to lie between two commits, so changes gather
-// in a draft until the feed has caught up. A row that is read may be newer than
-// the draft, which is therefore held until the next catch-up shows that it was not.
+// Only the end of the log and a read's stamp are known to lie between two commits, so
+// changes gather in a draft until the feed has caught up. A row that is read may be
+// newer than the draft, which is therefore held until the feed has passed the read.
 type follower[T any] struct {
 	mirror *Mirror[T]
 	config config
@@ -34,6 +42,7 @@ type follower[T any] struct {
 	open, held *draft[T] // held may be nil
 	position   int64
 	lastRead   time.Time // when the latest read of rows ended
+	vainReads  int       // how many reads in a row led to no state that could be shown
 }
 
 func (f *follower[T]) run(ctx context.Context) {
@@ -134,11 +143,8 @@ func (f *follower[T]) caughtUp(ctx context.Context, asOf time.Time) error {
 	if !asOf.After(f.lastRead) {
 		return nil // a row that was read may be ahead of the feed
 	}
-	if held := f.held; held != nil && held.overtaken {
-		f.open, f.held = held.absorb(f.open), nil
-	} else if held != nil {
-		f.held = nil
-		if err := f.publish(held); err != nil {
+	if f.held != nil {
+		if err := f.settleHeld(); err != nil {
 			return err
 		}
 	}
@@ -155,26 +161,54 @@ func (f *follower[T]) caughtUp(ctx context.Context, asOf time.Time) error {
 	return nil
 }
 
+// settleHeld shows the held draft, once the feed has given every change that its reads reflect, and none after.
+// If the reads were ahead of the draft, it shows the state at the feed's position instead, provided that is known.
+func (f *follower[T]) settleHeld() error {
+	held := f.held
+	f.held = nil
+	if !held.overtaken {
+		return f.publish(held)
+	}
+	f.open = held.absorb(f.open)
+	if len(f.open.unread()) > 0 {
+		f.vainReads++
+		if f.vainReads >= patientReads {
+			f.report(errOutpaced)
+		}
+		return nil
+	}
+	closed := f.open
+	closed.position, closed.asOf, f.open = f.position, held.asOf, newDraft[T]()
+	return f.publish(closed)
+}
+
 // read asks the server which of some rows match, and what they hold. On an error the draft is as it was.
 func (f *follower[T]) read(ctx context.Context, ids []string) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	found := map[string]drafted[T]{}
+	found, readThrough := map[string]drafted[T]{}, f.position
 	for some := range slices.Chunk(ids, idsInQuery) {
 		query := ablo.Query{Where: append(slices.Clip(f.config.query.Where), ablo.In("id", some...))}
-		for row, err := range f.raw.All(ctx, query) {
+		var readAt int64 // the first page's stamp, which the later pages reflect too
+		for page, err := range f.raw.Pages(ctx, query) {
 			if err != nil {
 				return err
 			}
-			found[row.ID] = f.decode(ctx, row)
+			readAt = cmp.Or(readAt, max(page.Stamp, f.position))
+			readThrough = max(readThrough, page.Stamp)
+			for _, row := range page.Rows {
+				found[row.ID] = f.decode(ctx, row)
+			}
+		}
+		for _, id := range some {
+			row := found[id]
+			row.readAt = readAt
+			found[id] = row
 		}
 	}
-	for _, id := range ids {
-		row := found[id]
-		row.wasRead = true
-		f.open.rows[id] = row
-	}
+	maps.Copy(f.open.rows, found)
+	f.open.readThrough = readThrough
 	f.lastRead = time.Now()
 	return nil
 }
@@ -184,6 +218,7 @@ func (f *follower[T]) publish(d *draft[T]) error {
 	if err := f.checkSize(d.sizeOver(m.rows)); err != nil {
 		return err
 	}
+	f.vainReads = 0
 	m.update(func() {
 		for id, row := range d.rows {
 			m.put(id, row)

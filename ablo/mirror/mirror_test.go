@@ -133,6 +133,53 @@ func TestShowsOnlyStatesThatTheServerHad(t *testing.T) {
 	}
 }
 
+// A row that has to be read changes again before each read is answered.
+func TestKeepsUpWithARowThatChangesFasterThanItCanBeRead(t *testing.T) {
+	for name, c := range map[string]struct {
+		where ablo.Clause
+		write func(n int) ablo.Fields
+	}{
+		"it has just entered":  {ablo.Eq("shelf", "low"), func(n int) ablo.Fields { return ablo.Fields{"shelf": "low", "count": n} }},
+		"the server judges it": {ablo.Like("shelf", "l%"), func(n int) ablo.Fields { return ablo.Fields{"shelf": fmt.Sprint("l", n), "count": n} }},
+	} {
+		inWorld(t, func(w world) {
+			w.sim.Seed("items", item{ID: "twin", Shelf: new("low")})
+			m := w.start(mirror.Where(c.where))
+			w.sim.Inject(ablotest.Fault{Route: "GET", Delay: 40 * time.Millisecond})
+			for n := range 500 {
+				ops := []ablo.Op{w.near.UpdateOp("a", c.write(n)), w.near.UpdateOp("twin", ablo.Fields{"count": n})}
+				must(w.near.Client().Commit(w.ctx, ops))
+				time.Sleep(10 * time.Millisecond)
+				hot, _ := m.Get("a")
+				twin, _ := m.Get("twin")
+				if hot.Data.Count != twin.Data.Count || hot.Data.Count < n-100 {
+					w.t.Errorf("%s: after commit %d the mirror shows %d and %d", name, n, hot.Data.Count, twin.Data.Count)
+					return
+				}
+			}
+		})
+	}
+}
+
+func TestSaysWhenNoStateCanBeRead(t *testing.T) {
+	inWorld(t, func(w world) {
+		m := w.start(mirror.Where(ablo.Like("shelf", "l%")))
+		w.sim.Inject(ablotest.Fault{Route: "GET", Delay: 40 * time.Millisecond})
+		for n := range 500 {
+			shelf := fmt.Sprint("l", n)
+			must(w.near.Client().Commit(w.ctx, []ablo.Op{w.near.UpdateOp("a", ablo.Fields{"shelf": shelf}), w.near.CreateOp(item{ID: shelf, Shelf: &shelf})}))
+			time.Sleep(10 * time.Millisecond)
+		}
+		if err := m.Status().LastError; !strings.Contains(fmt.Sprint(err), "faster") {
+			w.t.Errorf("during the writes: %v", err)
+		}
+		must(0, m.WaitFor(w.ctx, 0))
+		if err := m.Status().LastError; err != nil || m.Len() != 501 {
+			w.t.Errorf("after them: %d rows, %v", m.Len(), err)
+		}
+	})
+}
+
 func TestWaitForAnyPosition(t *testing.T) {
 	inWorld(t, func(w world) {
 		m := w.start()
