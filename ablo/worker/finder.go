@@ -27,6 +27,8 @@ type finder struct {
 	// decided has the rows that the log spoke of while a page was on its way. It is nil between pages.
 	decided map[string]bool
 	heard   bool // a page has come
+	// unlogged has the time at which each row was finished, until the log shows that change.
+	unlogged map[string]time.Time
 }
 
 // startFinding drops any search under way, and begins with the first page.
@@ -35,7 +37,7 @@ func (p *pool) startFinding(taking context.Context) {
 		p.finder.stop()
 	}
 	ctx, stop := context.WithCancel(taking) //nolint:gosec // the next search or the end of taking stops it
-	p.finder = finder{ctx: ctx, stop: stop, taking: taking, listing: true, heard: p.finder.heard}
+	p.finder = finder{ctx: ctx, stop: stop, taking: taking, listing: true, heard: p.finder.heard, unlogged: map[string]time.Time{}}
 }
 
 func (p *pool) scanIfHungry() {
@@ -103,7 +105,10 @@ func (p *pool) searchFailed(err error) {
 }
 
 func (p *pool) watch(ctx context.Context, after int64) {
-	for event, err := range p.rows.Watch(ctx, ablo.AfterPosition(after)) {
+	traced := ablo.WithFeedTrace(ctx, ablo.FeedTrace{CaughtUp: func(asOf time.Time) {
+		p.post(ctx, func() { p.reviveUnlogged(asOf) })
+	}})
+	for event, err := range p.rows.Watch(traced, ablo.AfterPosition(after)) {
 		if err != nil {
 			p.post(ctx, func() { p.searchFailed(err) })
 			return
@@ -111,6 +116,20 @@ func (p *pool) watch(ctx context.Context, after int64) {
 		verdict, r := p.judge(event)
 		if verdict != ablo.Unaffected || r.hasAttempts || r.hasNextTry || r.rank != nil {
 			p.post(ctx, func() { p.takeChange(event.RowID, verdict, r) })
+		}
+	}
+}
+
+// reviveUnlogged looks again at the rows that were finished before asOf, though the log
+// has no such change. A restore undid it before the watch saw it, so the watch cannot tell.
+func (p *pool) reviveUnlogged(asOf time.Time) {
+	for id, finished := range p.finder.unlogged {
+		if !finished.Before(asOf) {
+			continue
+		}
+		delete(p.finder.unlogged, id)
+		if p.queue.byID[id] == nil {
+			p.add(id, record{})
 		}
 	}
 }
@@ -133,12 +152,16 @@ func (p *pool) takeChange(id string, verdict ablo.Verdict, r record) {
 	if p.finder.decided != nil && verdict != ablo.Unaffected {
 		p.finder.decided[id] = true
 	}
+	if verdict != ablo.Unaffected {
+		delete(p.finder.unlogged, id)
+	}
 	switch c := p.queue.byID[id]; {
 	case c == nil && (verdict == ablo.Match || verdict == ablo.AskServer):
 		p.add(id, r)
 	case c == nil:
 	case c.state == running:
 		c.again = verdict != ablo.NoMatch && (c.again || verdict != ablo.Unaffected)
+		c.ended = c.ended || verdict == ablo.NoMatch
 	case verdict == ablo.NoMatch:
 		p.queue.detach(c)
 	default:

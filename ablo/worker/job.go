@@ -33,6 +33,8 @@ type result struct {
 	notBefore time.Time
 	// raced says that another process had the row, or had finished it.
 	raced, held bool
+	// finished says that the handler ran, and its row no longer matches.
+	finished bool
 	// rival is the description on that process's claim, if known.
 	rival string
 	fatal error
@@ -181,7 +183,7 @@ func (p *pool) conclude(j job, claim heldRow, attempt int, failure error) result
 	var record record
 	switch pause, isSnooze := errors.AsType[snoozed](failure); {
 	case !matches:
-		outcome = result{job: j}
+		outcome = result{job: j, finished: true}
 		if failure != nil {
 			p.config.Logger.Warn("worker: the handler failed after it had finished its row", "row", j.id, "error", failure)
 		}

@@ -141,8 +141,11 @@ func (p *pool) finish(r result) {
 		p.queue.schedule(c)
 	default:
 		p.queue.detach(c)
+		if r.finished && !c.ended {
+			p.finder.unlogged[c.id] = time.Now()
+		}
 	}
-	c.again = false
+	c.again, c.ended = false, false
 }
 
 // divide works out which candidates are this process's, after the fleet has changed.

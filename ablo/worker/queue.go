@@ -33,6 +33,7 @@ type candidate struct {
 	failures  int
 	mine      bool // by the fleet's division of the rows
 	again     bool // it began to match anew while it ran
+	ended     bool // the log showed that it ceased to match while it ran
 	wake      *time.Timer
 }
 

@@ -312,6 +312,27 @@ func TestWhatCannotWorkIsRefused(t *testing.T) {
 	}
 }
 
+func TestRestoreRevivesARowBeforeTheLogShowedItFinished(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		sim := seeded(1)
+		var tries atomic.Int64
+		start(t, &fault.Link{Server: sim}, worker.Config{Query: open}, func(ctx context.Context, c *claim) error {
+			time.Sleep(5 * time.Second)
+			sim.Inject(ablotest.Fault{Route: "GET /api/v1/logs", Delay: 5 * time.Second, Times: 1})
+			time.Sleep(time.Second)
+			err := finish(ctx, c)
+			if tries.Add(1) == 1 {
+				time.AfterFunc(time.Second, func() { sim.Restore(2) })
+			}
+			return err
+		})
+		time.Sleep(time.Minute)
+		if status := field(sim, "t0", "status"); status != "done" || tries.Load() != 2 {
+			t.Errorf("%v after %d tries", status, tries.Load())
+		}
+	})
+}
+
 func TestRestoreRevivesARowThatWasGivenUp(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		sim := seeded(1)
