@@ -31,15 +31,17 @@ type landmark struct {
 	rowID    string
 	at       time.Time
 	checksum uint32 // of the data; zero if there was none
+	// fromSocket is set if the entry came over a socket, which may round its time differently from the log.
+	fromSocket bool
 }
 
 func landmarkOf(c Change) landmark {
-	return landmark{c.Position, c.Op, c.RowID, c.At, crc32.ChecksumIEEE(c.Data)}
+	return landmark{position: c.Position, op: c.Op, rowID: c.RowID, at: c.At, checksum: crc32.ChecksumIEEE(c.Data)}
 }
 
-// matches compares the fields that both entries have. The log and the socket may round a time differently.
+// matches compares the fields that both entries have.
 func (m landmark) matches(other landmark) bool {
-	sameTime := m.at.IsZero() || other.at.IsZero() || m.at.Sub(other.at).Abs() < time.Second
+	sameTime := m.at.IsZero() || other.at.IsZero() || m.at.Equal(other.at) || m.fromSocket && m.at.Sub(other.at).Abs() < time.Second
 	sameData := m.checksum == 0 || other.checksum == 0 || m.checksum == other.checksum
 	return m.op == other.op && m.rowID == other.rowID && sameTime && sameData
 }

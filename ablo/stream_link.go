@@ -90,6 +90,7 @@ func (l *streamLink) CheckHistory(ctx context.Context, last Change, through int6
 	last.Data = nil // the socket and the log need not send the same fields
 	r := l.reader(AfterPosition(through))
 	r.last, r.heard, r.pageSize = landmarkOf(last), true, 2 // room for the landmark and for one behind it
+	r.last.fromSocket = true
 	if l.logged.position == last.Position {
 		r.last = l.logged // it has the log's own data to compare
 	}

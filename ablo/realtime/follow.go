@@ -61,13 +61,14 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 		}
 		for _, d := range reply.deltas {
 			if d.position > s.position {
-				s.lastSent = sentDataOf(d)
+				s.lastSent = fingerprintOf(d)
 			}
 			if err := s.deliver(ctx, s.change(d), yield); err != nil {
 				return err
 			}
 		}
-		if !reply.behind && (len(reply.deltas) == 0 || reply.head != anyPosition && reply.head <= s.position) {
+		// After a reply that says "behind", the log has been read to its end.
+		if reply.behind || len(reply.deltas) == 0 || reply.head != anyPosition && reply.head <= s.position {
 			ablo.FeedTraceFrom(ctx).CaughtUp(askedAt)
 		}
 		if s.position > before { // the reply may have been one page of several

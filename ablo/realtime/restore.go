@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
+	"time"
 
 	"github.com/surewrite/surewrite/ablo"
 )
@@ -20,17 +21,21 @@ func (s *stream) checkHistory(ctx context.Context) error {
 	return nil
 }
 
-// sentData identifies the data that a socket sent for a position.
-type sentData struct {
+// fingerprint identifies the change that a socket sent for a position.
+type fingerprint struct {
 	position int64
-	checksum uint32
+	model    string
+	at       time.Time // in UTC, so that == compares instants
+	checksum uint32    // of the data
 }
 
-func sentDataOf(d delta) sentData { return sentData{d.position, crc32.ChecksumIEEE(d.Data)} }
+func fingerprintOf(d delta) fingerprint {
+	return fingerprint{d.position, d.Model, d.At.UTC(), crc32.ChecksumIEEE(d.Data)}
+}
 
 // checkLastSent asks the socket for the last change again. After a restore, another change to the same row
 // may have taken its position. The log cannot show that, since it need not send the same fields as a socket.
-// Guess: a socket sends the same data for a change each time.
+// Guess: a change reads the same on a socket each time.
 func (s *stream) checkLastSent(k *socket) error {
 	position := s.lastSent.position
 	if position == 0 || position != s.last.Position {
@@ -41,7 +46,7 @@ func (s *stream) checkLastSent(k *socket) error {
 		return err
 	}
 	for _, d := range reply.deltas {
-		if d.position == position && sentDataOf(d) != s.lastSent {
+		if d.position == position && fingerprintOf(d) != s.lastSent {
 			return finalError{prefixed(fmt.Errorf("%w: position %d now holds another change; list the rows again and start after that list's stamp",
 				ablo.ErrLogRestored, position))}
 		}

@@ -122,6 +122,23 @@ func TestARestoreWhoseNextChangeResemblesTheOneAtTheStart(t *testing.T) {
 	}
 }
 
+func TestARestoreWhoseLastChangeIsRepeatedAMomentLater(t *testing.T) {
+	for _, reader := range watchers {
+		bubble(t, reader, func(t *testing.T) {
+			sim := ablotest.New()
+			time.AfterFunc(10*time.Second, func() {
+				sim.Seed("tasks", ablo.Fields{"id": "undone"}, ablo.Fields{"id": "same"})
+				time.Sleep(900 * time.Millisecond)
+				sim.Restore(0)
+				sim.Seed("tasks", ablo.Fields{"id": "other"}, ablo.Fields{"id": "same"})
+			})
+			if n, err := readFor(t, reader, stream.New(sim).Client(), ablo.FromBeginning()); n != 2 || !errors.Is(err, ablo.ErrLogRestored) {
+				t.Errorf("got %d changes, %v", n, err)
+			}
+		})
+	}
+}
+
 func TestARestoreBeforeAWatchHasYieldedAnything(t *testing.T) {
 	for _, reader := range watchers {
 		bubble(t, reader, func(t *testing.T) {

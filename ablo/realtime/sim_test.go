@@ -156,3 +156,22 @@ func TestLeavingClosesTheSocketAndKeepsClaimsAndPlace(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestCatchesUpWhenOnlyHiddenChangesPutItTooFarBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := ablotest.New()
+		live := stream.New(sim, stream.WithMaxBehind(5))
+		minted, err := live.Client().Credentials.Mint(t.Context(), ablo.NewCapability{Operations: []string{"tasks.read"}, TTL: time.Hour})
+		if err != nil {
+			t.Fatal(err)
+		}
+		sim.Seed("notes", make([]struct{}, 10))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		ctx = ablo.WithFeedTrace(ctx, ablo.FeedTrace{CaughtUp: func(time.Time) { cancel() }})
+		n, err := drain(realtime.Changes(ctx, live.Client(ablo.WithAPIKey(minted.Token.Reveal())), ablo.FromBeginning()))
+		if n > 0 || !errors.Is(err, context.Canceled) {
+			t.Errorf("got %d changes, %v", n, err)
+		}
+	})
+}

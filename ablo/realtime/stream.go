@@ -22,8 +22,8 @@ type stream struct {
 	position int64 // nothing at or below it is yielded
 	// last is the latest change seen, or only the start's position. position is ahead of it after an empty reply.
 	last        ablo.Change
-	lastSent    sentData // of the latest change that came over a socket
-	acksRefused bool     // the server has closed a socket over an ack, so no more are sent
+	lastSent    fingerprint // of the latest change that came over a socket
+	acksRefused bool        // the server has closed a socket over an ack, so no more are sent
 
 	expired  string // the last token that the server said had expired
 	expiry   error  // the error that said so
