@@ -50,6 +50,7 @@ func (s *stream) checkLastSent(k *socket) error {
 			return finalError{prefixed(fmt.Errorf("%w: position %d now holds another change; list the rows again and start after that list's stamp",
 				ablo.ErrLogRestored, position))}
 		}
+		k.notify(d.position) // asking forgot the pushes so far, and this reply is not delivered
 	}
 	return nil
 }

@@ -80,62 +80,39 @@ func TestARestoreDuringAWatch(t *testing.T) {
 	}
 }
 
-// The position, the row, the kind of change and the time are all the same. Only the data tells the two apart.
+// In each case the same row changes again at the same position.
 func TestARestoreWhoseNextChangeResemblesTheUndoneOne(t *testing.T) {
-	for _, reader := range watchers {
-		for _, again := range []ablo.Fields{{"title": "other"}, {"note": "new"}} {
-			bubble(t, fmt.Sprint(reader, again), func(t *testing.T) {
+	moment := func() { time.Sleep(900 * time.Millisecond) }
+	undone, other, same := ablo.Fields{"id": "a", "title": "undone"}, ablo.Fields{"id": "a", "title": "other"}, ablo.Fields{"id": "b"}
+	for name, c := range map[string]struct {
+		undone, again []any
+		start         int64
+		pause         func() // with synctest.Wait no time passes, so only the data tells the two apart
+	}{
+		"another value":              {[]any{undone}, []any{other}, 0, moment},
+		"another field":              {[]any{undone}, []any{ablo.Fields{"id": "a", "note": "new"}}, 0, moment},
+		"another value at once":      {[]any{undone}, []any{other}, 0, synctest.Wait},
+		"the start's change":         {[]any{undone}, []any{other}, 1, moment},
+		"the start's change at once": {[]any{undone}, []any{other}, 1, synctest.Wait},
+		"only the time differs":      {[]any{undone, same}, []any{other, same}, 0, moment},
+	} {
+		for _, reader := range watchers {
+			bubble(t, name+", "+reader, func(t *testing.T) {
 				sim := ablotest.New()
-				sim.Seed("tasks", ablo.Fields{"id": "a"})
-				update := func(set ablo.Fields) {
-					if _, err := ablo.NewModel[ablo.Fields](sim.Client(), "tasks").Update(t.Context(), "a", set); err != nil {
-						t.Error(err)
-					}
-				}
-				time.AfterFunc(10*time.Second, func() {
-					update(ablo.Fields{"title": "undone"})
-					time.Sleep(900 * time.Millisecond)
-					sim.Restore(1)
-					update(again)
-				})
-				if n, err := readFor(t, reader, stream.New(sim).Client(), ablo.FromBeginning()); n != 2 || !errors.Is(err, ablo.ErrLogRestored) {
+				sim.Seed("tasks", ablo.Fields{"id": "a"}, same)
+				const backup = 2
+				sim.Seed("tasks", c.undone...)
+				go func() {
+					c.pause()
+					sim.Restore(backup)
+					sim.Seed("tasks", c.again...)
+				}()
+				n, err := readFor(t, reader, stream.New(sim).Client(), ablo.AfterPosition(backup+c.start))
+				if n != len(c.undone)-int(c.start) || !errors.Is(err, ablo.ErrLogRestored) {
 					t.Errorf("got %d changes, %v", n, err)
 				}
 			})
 		}
-	}
-}
-
-func TestARestoreWhoseNextChangeResemblesTheOneAtTheStart(t *testing.T) {
-	for _, reader := range watchers {
-		bubble(t, reader, func(t *testing.T) {
-			sim := ablotest.New()
-			sim.Seed("tasks", ablo.Fields{"id": "a", "title": "undone"})
-			time.AfterFunc(900*time.Millisecond, func() {
-				sim.Restore(0)
-				sim.Seed("tasks", ablo.Fields{"id": "a", "title": "other"})
-			})
-			if n, err := readFor(t, reader, stream.New(sim).Client(), ablo.AfterPosition(1)); n > 0 || !errors.Is(err, ablo.ErrLogRestored) {
-				t.Errorf("got %d changes, %v", n, err)
-			}
-		})
-	}
-}
-
-func TestARestoreWhoseLastChangeIsRepeatedAMomentLater(t *testing.T) {
-	for _, reader := range watchers {
-		bubble(t, reader, func(t *testing.T) {
-			sim := ablotest.New()
-			time.AfterFunc(10*time.Second, func() {
-				sim.Seed("tasks", ablo.Fields{"id": "undone"}, ablo.Fields{"id": "same"})
-				time.Sleep(900 * time.Millisecond)
-				sim.Restore(0)
-				sim.Seed("tasks", ablo.Fields{"id": "other"}, ablo.Fields{"id": "same"})
-			})
-			if n, err := readFor(t, reader, stream.New(sim).Client(), ablo.FromBeginning()); n != 2 || !errors.Is(err, ablo.ErrLogRestored) {
-				t.Errorf("got %d changes, %v", n, err)
-			}
-		})
 	}
 }
 

@@ -99,6 +99,25 @@ func TestHeadIsAdoptedAndInvalidAckReconnects(t *testing.T) {
 	})
 }
 
+func TestChangeMadeDuringTheCheckForARestoreComesAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, _ := scripted(t, nil, socket(t, func(p peer) { p.expectRequest(0); p.send(reply(1)) }), socket(t, func(p peer) {
+			p.expectRequest(1)
+			p.send(reply())
+			p.expectRequest(0)
+			p.send(reply(1, 2))
+			checked := time.Now()
+			p.expectRequest(1)
+			if late := time.Since(checked); late != 0 {
+				t.Errorf("asked %v late", late)
+			}
+			p.send(reply(2))
+			p.drain()
+		}))
+		wantPositions(t, realtime.Changes(t.Context(), client, ablo.FromBeginning()), 1, 2)
+	})
+}
+
 func TestRequestsAreFewAndLostPushesFound(t *testing.T) {
 	for name, c := range map[string]struct {
 		pushEvery, span time.Duration
