@@ -56,6 +56,10 @@ func WithSchema(models ...Model) Option {
 	models = slices.Clone(models)
 	for i, m := range models {
 		models[i].Fields, models[i].Relations = maps.Clone(m.Fields), maps.Clone(m.Relations)
+		for name, f := range m.Fields {
+			f.Optional = f.Optional && f.Merge == "" // Ablo requires every text and counter field
+			models[i].Fields[name] = f
+		}
 	}
 	return func(c *config) { c.models = append(c.models, models...) }
 }
@@ -110,7 +114,7 @@ func (s *Server) describe(t *table) Model {
 		if !declared && (t.closed || name == "id") {
 			continue
 		}
-		f.Type, f.Optional = cmp.Or(f.declaredType(), c.seenType, "json"), f.Optional && f.Merge == "" || !declared
+		f.Type, f.Optional = cmp.Or(f.declaredType(), c.seenType, "json"), f.Optional || !declared
 		if s.legacy() {
 			f.Merge = ""
 		}

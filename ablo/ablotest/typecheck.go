@@ -94,7 +94,7 @@ func (op *operation) checkValues() *refusal {
 func (op *operation) checkField(name string) *refusal {
 	t := op.table
 	raw, written := op.Data[name]
-	required := !t.model.Fields[name].Optional || t.model.Fields[name].Merge != ""
+	required := !t.model.Fields[name].Optional
 	switch {
 	case name == "id", op.Action != actionCreate && op.Action != actionUpdate, op.edit != nil && name == op.editedField:
 		return nil

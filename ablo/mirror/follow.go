@@ -152,8 +152,7 @@ func (f *follower[T]) caughtUp(ctx context.Context, asOf time.Time) error {
 	if err := f.read(ctx, unread); err != nil {
 		return err
 	}
-	closed := f.open
-	closed.position, closed.asOf, f.open = f.position, asOf, newDraft[T]()
+	closed := f.closeDraft(asOf)
 	if len(unread) == 0 {
 		return f.publish(closed)
 	}
@@ -177,9 +176,15 @@ func (f *follower[T]) settleHeld() error {
 		}
 		return nil
 	}
+	return f.publish(f.closeDraft(held.asOf))
+}
+
+// closeDraft ends the open draft at the feed's position, and opens a new one.
+func (f *follower[T]) closeDraft(asOf time.Time) *draft[T] {
 	closed := f.open
-	closed.position, closed.asOf, f.open = f.position, held.asOf, newDraft[T]()
-	return f.publish(closed)
+	closed.position, closed.asOf = f.position, asOf
+	f.open = newDraft[T]()
+	return closed
 }
 
 // read asks the server which of some rows match, and what they hold. On an error the draft is as it was.
