@@ -142,7 +142,7 @@ func (s *Server) createBranch(c *call) (any, *refusal) {
 	if body.ExpiresAt != nil {
 		made.endsAt = now.Add(s.clock.lasts(body.ExpiresAt.Sub(s.clock.reads(now))))
 	}
-	made.data = s.emptyBranch() // Guess: no origin copies rows.
+	made.data = s.emptyBranch(false) // Guess: no origin copies rows.
 	book.add(made)
 	book.byKey[key] = made
 	return s.viewBranch(made), nil

@@ -70,6 +70,7 @@ func (l *changeLog) append(visibleAt time.Time, changes ...change) {
 		c.made, c.at = now, visibleAt
 		l.changes = append(l.changes, c)
 		c.table.queued[c.row.id] = c.row
+		c.table.owners.note(c.row)
 	}
 	l.wake()
 }
@@ -81,6 +82,7 @@ func (l *changeLog) cutAfter(position int64) {
 	for ; l.shown < len(l.changes); l.shown++ { // a backup holds nothing that is still queued
 		kept := l.changes[l.shown]
 		kept.table.publish(kept.row)
+		kept.table.owners.note(kept.row)
 	}
 	l.published = l.head()
 }

@@ -3,7 +3,8 @@ package ablotest
 import (
 	"encoding/json"
 	"net/http"
-	"reflect"
+	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 )
@@ -59,7 +60,8 @@ type commit struct {
 	fired         []*track // those that notifications report
 	missingIDs    []string
 	results       []operationResult
-	lastPosition  int64 // 0 if no row changed
+	lastPosition  int64         // 0 if no row changed
+	lag           time.Duration // how long it is queued
 }
 
 type rowKey struct {
@@ -73,8 +75,30 @@ type operationResult struct {
 	Row           *row   `json:"row"`
 }
 
-// apply runs a commit. Reads see its changes from visibleAt.
-func (s *Server) apply(c *commit, visibleAt time.Time) *refusal {
+// withoutDroppedUpdates leaves out what Ablo discards before a commit runs:
+// updates with no field, and all but the last update of each row.
+func (s *Server) withoutDroppedUpdates(sent []operation) []operation {
+	kept, updatedLater := make([]operation, 0, len(sent)), map[[2]string]bool{}
+	for _, op := range slices.Backward(sent) {
+		if op.Action == actionUpdate {
+			model := strings.ToLower(op.Model)
+			if t := s.tables[model]; t != nil {
+				model = t.model.Key
+			}
+			target := [2]string{model, op.ID}
+			if len(op.Data) == 0 || updatedLater[target] {
+				continue
+			}
+			updatedLater[target] = true
+		}
+		kept = append(kept, op)
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+// apply runs a commit. Reads see its changes once its lag has passed.
+func (s *Server) apply(c *commit, now time.Time) *refusal {
 	for i := range c.operations {
 		if refused := s.resolve(c.caller, &c.operations[i]); refused != nil {
 			return refused
@@ -93,8 +117,9 @@ func (s *Server) apply(c *commit, visibleAt time.Time) *refusal {
 	if refused != nil {
 		return refused
 	}
-	s.log.append(visibleAt, changes...)
 	if len(changes) > 0 {
+		c.lag = s.nextLag(now)
+		s.log.append(now.Add(c.lag), changes...)
 		c.lastPosition = s.log.head()
 	}
 	s.log.publishDue()
@@ -134,6 +159,7 @@ func (s *Server) resolve(caller *participant, op *operation) (refused *refusal) 
 		if op.ID == "" {
 			op.ID = s.newID("")
 		}
+		op.fillDefaults()
 	case actionArchive:
 		op.Data = fields{"archivedAt": quote(s.clock.iso(time.Now()))}
 	case actionUnarchive:
@@ -152,7 +178,7 @@ func (s *Server) resolve(caller *participant, op *operation) (refused *refusal) 
 // stage works out a commit's changes without making them. Each operation sees the earlier ones.
 func (s *Server) stage(c *commit) ([]change, *refusal) {
 	changes, position := make([]change, 0, len(c.operations)), s.log.head()
-	staged := make(map[rowKey]*row, len(c.operations))
+	staged, stagedOwners := make(map[rowKey]*row, len(c.operations)), owners{}
 	for i := range c.operations {
 		op := &c.operations[i]
 		if op.held {
@@ -171,9 +197,11 @@ func (s *Server) stage(c *commit) ([]change, *refusal) {
 		case creates && before.exists() && s.legacy():
 			continue
 		case creates && before.exists():
-			return nil, refuse(http.StatusConflict, "entity_already_exists", "Row %q of %s exists.", op.ID, op.Model)
+			return nil, op.refuseExisting()
 		case len(op.Where) > 0 && !holds(before, op.Where):
 			return nil, refuse(http.StatusConflict, "precondition_failed", "Row %q of %s has other values.", op.ID, op.Model)
+		case !creates && !before.exists() && s.connected:
+			return nil, op.refuseMissing()
 		case !creates && !before.exists() && s.config.missingIs404:
 			return nil, refuse(http.StatusNotFound, "mutate_update_entity_not_found", "%s has no row %q.", op.Model, op.ID).
 				with("missingIds", []string{op.ID})
@@ -183,13 +211,20 @@ func (s *Server) stage(c *commit) ([]change, *refusal) {
 		}
 		position = s.log.next(position)
 		after := op.nextVersion(before, position, &c.caller.actor)
+		if op.Action == actionCreate {
+			after.createdAt = s.clock.reads(time.Now())
+		}
 		if op.edit != nil {
 			if refused := op.applyEdit(after); refused != nil {
 				return nil, refused
 			}
 		}
+		if refused := op.checkUnique(after, stagedOwners); refused != nil {
+			return nil, refused
+		}
+		stagedOwners.note(after)
 		staged[rowKey{op.table, op.ID}] = after
-		changes = append(changes, change{action: op.Action, table: op.table, row: after})
+		changes = append(changes, change{action: op.logged(), table: op.table, row: after})
 		// Guess: only an operation with a transactionId gets a result, so model routes give none.
 		if op.TransactionID != "" {
 			result := operationResult{op.TransactionID, string(op.Action) + "d", after}
@@ -203,28 +238,33 @@ func (s *Server) stage(c *commit) ([]change, *refusal) {
 }
 
 func (op *operation) nextVersion(before *row, position int64, writer *actor) *row {
-	after := &row{id: op.ID, stamp: position, born: position, writer: writer, previous: before}
+	after := &row{table: op.table, id: op.ID, stamp: position, born: position, lifecycleStamp: position, writer: writer, previous: before}
 	switch op.Action {
 	case actionDelete:
 		after.deleted = true
 	case actionCreate:
 		after.cells = op.table.patched(nil, op.Data, position)
 	default:
-		after.born, after.histories = before.born, before.histories
+		after.born, after.createdAt, after.histories = before.born, before.createdAt, before.histories
+		if op.logged() == actionUpdate {
+			after.lifecycleStamp = before.lifecycleStamp
+		}
 		after.cells = op.table.patched(before.cells, op.Data, position)
 	}
 	return after
 }
 
-// holds reports whether a row has the expected values.
+// holds reports whether a row has the expected values. In SQL, null equals nothing.
 func holds(r *row, expected fields) bool {
 	if !r.exists() {
 		return false
 	}
-	current := r.decoded()
 	for name, raw := range expected {
-		var want any
-		if json.Unmarshal(raw, &want) != nil || !reflect.DeepEqual(current[name], want) {
+		current := r.raw(name)
+		if name == "id" {
+			current = string(quote(r.id))
+		}
+		if r.table.connected && current == "null" || r.table.canonical(name, current) != r.table.canonical(name, string(raw)) {
 			return false
 		}
 	}

@@ -53,7 +53,7 @@ type staleness struct {
 func (st *staleness) add(p premise, t *table, moved *row) {
 	if !st.seen[moved] {
 		st.seen[moved], st.readAt = true, *p.ReadAt
-		st.conflicts = append(st.conflicts, object{"model": t.name, "id": moved.id, "observedSyncId": moved.stamp})
+		st.conflicts = append(st.conflicts, object{"model": t.model.Typename, "id": moved.id, "observedSyncId": moved.stamp})
 	}
 }
 
@@ -140,7 +140,7 @@ func (s *Server) movedPast(p premise) (*table, *row) {
 		return last.table, last.row
 	}
 	t, r := s.latestOf(p)
-	if r == nil || r.stamp <= *p.ReadAt || (len(p.Fields) > 0 && r.born <= *p.ReadAt && len(p.collisions(r)) == 0) {
+	if r == nil || r.stamp <= *p.ReadAt || (len(p.Fields) > 0 && r.lifecycleStamp <= *p.ReadAt && len(p.collisions(r)) == 0) {
 		return nil, nil
 	}
 	return t, r

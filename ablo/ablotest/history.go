@@ -96,6 +96,9 @@ func getHistory(kind string) handler {
 			return nil, refused
 		}
 		id, field := c.PathValue("id"), c.PathValue("field")
+		if t.connected {
+			return nil, refuseEdits(field)
+		}
 		if t.model.Fields[field].Merge != kind {
 			return nil, invalid("invalid_input", "field", "The schema does not declare %q of %s as a %s field.", field, t.name, kind)
 		}

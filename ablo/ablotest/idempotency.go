@@ -52,7 +52,7 @@ func (s *Server) ledger() *ledger {
 			applied: map[string]int{}, blocked: map[string]string{},
 		}
 	}
-	for !s.config.permanentKeys && len(l.byAge) > 0 && time.Since(l.byAge[0].createdAt) >= recordRetention {
+	for !s.keepsKeysForGood() && len(l.byAge) > 0 && time.Since(l.byAge[0].createdAt) >= recordRetention {
 		if oldest := l.byAge[0]; l.records[oldest.key] == oldest {
 			delete(l.records, oldest.key)
 		}
@@ -102,6 +102,12 @@ func (s *Server) submit(c *call, bodyKey string, work *commit) (any, *refusal) {
 		return nil, invalid("idempotency_key_too_long", "Idempotency-Key", "The key is over %d characters.", maxKeyLength)
 	}
 	request := c.fingerprint()
+	work.caller = c.caller
+	work.operations = s.withoutDroppedUpdates(work.operations)
+	if len(work.operations)+len(work.track) == 0 {
+		// Guess: claims, guards and the key are still not looked at, as in the last published server.
+		return s.newRecord(key, request, work, time.Now(), nil).receipt(), nil
+	}
 	if refused := s.awaitTurn(key, request); refused != nil {
 		return nil, refused
 	}
@@ -113,7 +119,6 @@ func (s *Server) submit(c *call, bodyKey string, work *commit) (any, *refusal) {
 		earlier.noteReplay()
 		return earlier.receipt(), nil
 	}
-	work.caller = c.caller
 	if s.config.writeTime > 0 {
 		s.occupy(key, request)
 	}
@@ -148,7 +153,7 @@ func (s *Server) recall(key scopedKey, request fingerprint) (*record, *refusal) 
 	earlier, code := l.records[key], l.blocked[key.key]
 	succeeded := earlier != nil && earlier.rejection == nil
 	aged := succeeded && time.Since(earlier.createdAt) >= keyRetention
-	if aged && s.config.permanentKeys {
+	if aged && s.keepsKeysForGood() {
 		code = cmp.Or(code, "idempotency_key_expired")
 	}
 	switch {
@@ -176,7 +181,7 @@ func (s *Server) execute(key scopedKey, request fingerprint, work *commit) (any,
 		return nil, refused
 	}
 	now := time.Now()
-	refused := s.apply(work, now.Add(s.config.lag))
+	refused := s.apply(work, now)
 	if refused != nil && refused.status == http.StatusBadRequest {
 		return nil, refused // Guess: a malformed commit leaves no record.
 	}

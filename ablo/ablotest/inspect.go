@@ -79,8 +79,9 @@ func (s *Server) seedRow(model string, data fields, checkTypes bool) *refusal {
 	}
 	now := time.Now()
 	seeded := create.nextVersion(create.table.latest(create.ID), s.log.next(s.log.head()), &seeder.actor)
+	seeded.createdAt = s.clock.reads(now)
 	s.log.append(now, change{action: actionCreate, table: create.table, row: seeded})
-	s.log.publishUntil(now.Add(max(0, s.config.lag))) // the log is ordered, so queued writes show too
+	s.log.publishUntil(now.Add(max(s.config.lag, 2*s.config.databaseLag))) // the log is ordered, so queued writes show too
 	return nil
 }
 
@@ -114,9 +115,8 @@ func (s *Server) Rows(model string) []map[string]any {
 }
 
 func (r *row) decoded() map[string]any {
-	encoded, _ := r.MarshalJSON() // it never fails, and stored JSON is valid
 	var decoded map[string]any
-	_ = json.Unmarshal(encoded, &decoded)
+	_ = json.Unmarshal(r.stored(), &decoded) // stored JSON is valid
 	return decoded
 }
 

@@ -30,6 +30,9 @@ func (s *Server) getRow(c *call) (any, *refusal) {
 		return nil, refused
 	}
 	id := c.PathValue("id")
+	if refused := t.checkID(id); refused != nil {
+		return nil, refused
+	}
 	r := t.visible[id]
 	if !c.caller.sees(t, r) {
 		r = nil

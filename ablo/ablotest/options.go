@@ -37,6 +37,8 @@ type config struct {
 	writeTime       time.Duration
 	inFlightWait    time.Duration
 	permanentKeys   bool
+	connected       bool
+	databaseLag     time.Duration
 
 	clockRate       float64
 	maxClaimTTL     time.Duration
@@ -76,8 +78,8 @@ func WithModel(name string, fields ...string) Option {
 	return WithSchema(m)
 }
 
-// WithTypenameReplies spells models by their typename in reads, claims, conflicts
-// and the log. By default they are spelled by their key.
+// WithTypenameReplies spells models by their typename in reads, claims and the log.
+// By default they are spelled by their key. Stale conflicts always give the typename.
 func WithTypenameReplies() Option { return func(c *config) { c.typenameReplies = true } }
 
 // WithLogGaps leaves unused positions between changes, as Ablo may.
@@ -119,8 +121,8 @@ func WithSlowWrites(d time.Duration) Option { return func(c *config) { c.writeTi
 // before it gets 409 idempotency_conflict. The default is two seconds.
 func WithInFlightWait(d time.Duration) Option { return func(c *config) { c.inFlightWait = d } }
 
-// WithPermanentKeys plays a connected database: an idempotency key older than
-// 24 hours gets 409 idempotency_key_expired, where by default it runs as new.
+// WithPermanentKeys makes an idempotency key older than 24 hours get 409
+// idempotency_key_expired, where by default it runs as new. [WithConnectedDatabase] includes it.
 func WithPermanentKeys() Option { return func(c *config) { c.permanentKeys = true } }
 
 // WithMaxClaimTTL caps each lease, place in line and heartbeat at d. The default

@@ -17,17 +17,13 @@ type record struct {
 	serverID  string
 	serial    int64 // rises with each record kept
 	createdAt time.Time
-	clock     clock         // the server's, as it then was
-	lag       time.Duration // how long it is queued
+	clock     clock // the server's, as it then was
 	rejection *refusal
 	replays   []time.Time
 }
 
 func (s *Server) newRecord(key scopedKey, request fingerprint, work *commit, now time.Time, rejection *refusal) *record {
 	r := &record{commit: work, key: key, request: request, serverID: s.newID("tx_"), createdAt: now, clock: s.clock, rejection: rejection}
-	if work.lastPosition > 0 {
-		r.lag = s.config.lag
-	}
 	for i := range work.operations {
 		op := &work.operations[i]
 		op.Data, op.Where, op.edit = nil, nil, nil

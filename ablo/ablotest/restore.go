@@ -22,6 +22,7 @@ func (s *Server) Restore(position int64) {
 		clear(t.visible)
 		clear(t.queued)
 		clear(t.indexes)
+		clear(t.owners)
 		t.changed = 0
 	}
 	s.log.cutAfter(position)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/surewrite/surewrite/ablo/ablotest/internal/jsonvalue"
 )
@@ -15,12 +16,16 @@ type fields map[string]json.RawMessage
 // row is one version of a row. It never changes once its commit is applied,
 // so tables, the log and replies all share it.
 type row struct {
+	table   *table
 	id      string
 	cells   []cell // sorted by column name, without the id
 	stamp   int64  // position of the change that made this version
 	born    int64  // position of the create, or of the delete
 	writer  *actor
 	deleted bool
+
+	createdAt      time.Time // on the server's clock
+	lifecycleStamp int64     // position of the last create, delete, archive or unarchive in the log
 
 	histories map[string]*history // by field; shared between versions
 	previous  *row                // the version that this one replaced, or nil
@@ -29,6 +34,7 @@ type row struct {
 type column struct {
 	name, quoted string
 	seenType     string // the schema type of the values written
+	unique       bool
 }
 
 type cell struct {
@@ -71,15 +77,23 @@ func (r *row) changedSince(position int64) []string {
 
 // MarshalJSON gives the row as Ablo serves it.
 func (r *row) MarshalJSON() ([]byte, error) {
-	if r.deleted {
+	switch {
+	case r.deleted:
 		return []byte("null"), nil
+	case r.table.connected:
+		return json.Marshal(r.returnedColumns())
 	}
+	return r.stored(), nil
+}
+
+// stored gives the row as it was written.
+func (r *row) stored() []byte {
 	out := append(append(make([]byte, 0, 256), `{"id":`...), quote(r.id)...)
 	for _, c := range r.cells {
 		out = append(append(out, ','), c.quoted...)
 		out = append(append(out, ':'), c.raw...)
 	}
-	return append(out, '}'), nil
+	return append(out, '}')
 }
 
 // checkReadable refuses a row with an integer that only a wide integer column could hold.

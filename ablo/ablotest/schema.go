@@ -19,10 +19,12 @@ type Model struct {
 	Fields    map[string]Field    `json:"fields,omitzero"` // without "id"; if there are none, any field is accepted
 	Relations map[string]Relation `json:"relations,omitempty"`
 	Subject   *Subject            `json:"subject,omitempty"` // the schema route does not show it
+	// UUID makes the id column a uuid. A read or write of any id but a lower-case, hyphenated UUID is refused.
+	UUID bool `json:"-"`
 }
 
 // Field describes a field of a [Model]. Writes and clauses are checked against its
-// type and its enum. Unless it is Optional, a create must give it, and it is never null.
+// type and its enum. Unless it is Optional, it is never null, and a create must give it if it has no Default.
 type Field struct {
 	// Type is "string", "number", "boolean", "date", "enum" or "json". If it is
 	// empty it follows from Enum, from Merge, or else from the values written.
@@ -36,6 +38,12 @@ type Field struct {
 	// Merge is "text" for a field that takes $text edits, or "counter" for one
 	// that takes $increment. Such a field is required even if Optional. [V055] takes no edits.
 	Merge string `json:"merge,omitempty"`
+	// Unique refuses a value, other than null, that another row has. A create gets 409
+	// entity_already_exists, and an update 409 unique_violation. The schema route does not show it.
+	Unique bool `json:"-"`
+	// Default is the JSON value that the database gives the field when a create leaves it out.
+	// The schema route shows such a field as required, and does not show the default.
+	Default any `json:"-"`
 }
 
 // Relation links a [Model] to another.
@@ -77,6 +85,9 @@ func checkModels(models []Model) error {
 				(f.Merge != "" && mergeKinds[f.Merge].marker == "") {
 				return fmt.Errorf("field %q of %s has an unknown Type %q or Merge %q", name, m.Key, f.Type, f.Merge)
 			}
+			if _, err := json.Marshal(f.Default); err != nil {
+				return fmt.Errorf("field %q of %s has a Default that is not JSON: %w", name, m.Key, err)
+			}
 			if slices.ContainsFunc(f.NumberEnum, func(n float64) bool { return math.IsNaN(n) || math.IsInf(n, 0) }) {
 				return fmt.Errorf("field %q of %s has an enum member that is not finite", name, m.Key)
 			}
@@ -114,7 +125,7 @@ func (s *Server) describe(t *table) Model {
 		if !declared && (t.closed || name == "id") {
 			continue
 		}
-		f.Type, f.Optional = cmp.Or(f.declaredType(), c.seenType, "json"), f.Optional || !declared
+		f.Type, f.Optional = cmp.Or(f.declaredType(), c.seenType, "json"), f.Optional && f.Default == nil || !declared
 		if s.legacy() {
 			f.Merge = ""
 		}

@@ -54,6 +54,7 @@ type Server struct {
 
 	// The data of one branch, guarded by mu. New returns the root's Server,
 	// and a call is answered by the Server of its key's branch.
+	connected   bool              // whether it plays a customer's database
 	tables      map[string]*table // by lower-cased key and typename
 	log         changeLog
 	claims      claimbook.Book[*table]
@@ -79,8 +80,8 @@ type project struct {
 }
 
 // emptyBranch returns a Server that has the declared models and no data.
-func (p *project) emptyBranch() *Server {
-	s := &Server{project: p, tables: map[string]*table{}, claims: claimbook.New[*table](p.config.promotionTime), sockets: map[actor]int{}}
+func (p *project) emptyBranch(connected bool) *Server {
+	s := &Server{project: p, connected: connected, tables: map[string]*table{}, claims: claimbook.New[*table](p.config.promotionTime), sockets: map[actor]int{}}
 	s.log = changeLog{gaps: p.config.logGaps, start: p.config.logStart, published: p.config.logStart}
 	for _, model := range p.config.models {
 		s.addTable(model)
@@ -100,7 +101,7 @@ func New(opts ...Option) *Server {
 			opt(&p.config)
 		}
 	}
-	s := p.emptyBranch()
+	s := p.emptyBranch(p.config.connected)
 	s.clock = clock{origin: time.Now(), rate: s.config.clockRate}
 	var seed [32]byte
 	binary.LittleEndian.PutUint64(seed[:], s.config.seed)

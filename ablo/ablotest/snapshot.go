@@ -47,8 +47,7 @@ func (t Table) From(id string) iter.Seq2[string, json.RawMessage] {
 			return
 		}
 		t.byID.AscendGreaterOrEqual(entry{jsonvalue.FromText(id), &row{}}, func(e entry) bool {
-			encoded, _ := e.row.MarshalJSON() // it never fails
-			return yield(e.row.id, encoded)
+			return yield(e.row.id, e.row.stored())
 		})
 	}
 }

@@ -20,6 +20,9 @@ type table struct {
 	queued  map[string]*row    // newer versions that reads do not see yet
 	indexes map[string]*index  // of the visible rows, by field; built on first use
 	changed int64              // the position of the last change that reads see
+
+	connected bool   // whether it lives in a customer's database
+	owners    owners // of unique values, queued writes included
 }
 
 type index = btree.BTreeG[entry]
@@ -42,6 +45,7 @@ func (s *Server) addTable(m Model) *table {
 	t := &table{
 		name: m.Key, model: m, closed: len(m.Fields) > 0, columns: map[string]*column{},
 		visible: map[string]*row{}, queued: map[string]*row{}, indexes: map[string]*index{},
+		connected: s.connected, owners: owners{},
 	}
 	if s.config.typenameReplies {
 		t.name = m.Typename
@@ -70,7 +74,7 @@ func (s *Server) table(model, code string) (*table, *refusal) {
 
 func (t *table) column(name string) *column {
 	if t.columns[name] == nil {
-		t.columns[name] = &column{name: name, quoted: string(quote(name))}
+		t.columns[name] = &column{name: name, quoted: string(quote(name)), unique: t.model.Fields[name].Unique}
 	}
 	return t.columns[name]
 }

@@ -17,11 +17,13 @@ var dateLayouts = []string{
 	"2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly,
 }
 
-func isDate(text string) bool {
-	return slices.ContainsFunc(dateLayouts, func(layout string) bool {
-		_, err := time.Parse(layout, strings.Replace(text, " ", "T", 1))
-		return err == nil
-	})
+func parseDate(text string) (time.Time, bool) {
+	for _, layout := range dateLayouts {
+		if at, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+			return at, true
+		}
+	}
+	return time.Time{}, false
 }
 
 func (f Field) hasMembers() bool { return len(f.Enum)+len(f.NumberEnum) > 0 }
@@ -44,7 +46,8 @@ func (f Field) hasType(v jsonvalue.Value) bool {
 	case "boolean":
 		return v.Kind == jsonvalue.Bool
 	case "date":
-		return v.Kind == jsonvalue.String && isDate(v.Text)
+		_, isDate := parseDate(v.Text)
+		return v.Kind == jsonvalue.String && isDate
 	case "enum":
 		return !f.hasMembers() || v.Kind == jsonvalue.String && len(f.Enum) > 0 || v.Kind == jsonvalue.Number && len(f.NumberEnum) > 0
 	}
@@ -78,6 +81,9 @@ func (t *table) checkValue(name string, v jsonvalue.Value) *refusal {
 // Guess: which published code goes with a missing field, and which with a null.
 func (op *operation) checkValues() *refusal {
 	t := op.table
+	if refused := cmp.Or(t.checkID(op.ID), op.checkNoNUL(), op.fitToDatabase()); refused != nil {
+		return refused
+	}
 	for _, name := range slices.Sorted(maps.Keys(t.model.Fields)) {
 		if expected, ok := op.Where[name]; ok {
 			if refused := t.checkValue(name, jsonvalue.Parse(string(expected))); refused != nil {
