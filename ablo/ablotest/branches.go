@@ -10,7 +10,10 @@ import (
 	"unicode/utf8"
 )
 
-const maxBranchName = 200
+const (
+	maxBranchName = 200
+	maxHostedLife = 24 * time.Hour
+)
 
 // WithSlowProvisioning keeps each new branch in the state "provisioning" for d.
 func WithSlowProvisioning(d time.Duration) Option { return func(c *config) { c.provisioning = d } }
@@ -21,6 +24,7 @@ type branchRequest struct {
 	ParentID  *string    `json:"parent_branch_id"`
 	Kind      string     `json:"kind"`
 	Origin    string     `json:"origin"`
+	Storage   string     `json:"storage"`
 	ExpiresAt *time.Time `json:"expires_at"`
 }
 
@@ -65,11 +69,35 @@ func (k *branchBook) add(b *branch) {
 	k.inOrder, k.byID[b.id], k.bySlug[b.Slug] = append(k.inOrder, b), b, b
 }
 
-// Guess: the root's secret and management keys manage branches.
+// Guess: the code for other keys is not published.
 func forManagers(handle handler) handler {
 	return func(s *Server, c *call) (any, *refusal) {
-		if c.caller.branch != nil || c.caller.keyPrefix != "sk" && c.caller.keyPrefix != "mk" {
-			return nil, refuse(http.StatusForbidden, "branch_scope_denied", "The key may not manage branches.")
+		if c.caller.keyPrefix != "mk" {
+			return nil, refuse(http.StatusForbidden, "branch_scope_denied", "Only a management key (mk_) has branch:manage.")
+		}
+		return handle(s, c)
+	}
+}
+
+// hasStorage is true of the root, which may be given as nil, and of hosted branches.
+func (b *branch) hasStorage() bool { return b == nil || b.id == rootBranchID || b.Storage == "hosted" }
+
+// onData serves a route that reads or writes a branch's storage.
+// Guess: the log and commit records count as storage, and claims do not.
+func onData(handle handler) handler {
+	return notForManagers(func(s *Server, c *call) (any, *refusal) {
+		if !c.caller.branch.hasStorage() {
+			return nil, refuse(http.StatusNotFound, "no_data_source_registered", "The branch has no data source.")
+		}
+		return handle(s, c)
+	})
+}
+
+// Guess: the code is not published, nor whether a management key may read the schema.
+func notForManagers(handle handler) handler {
+	return func(s *Server, c *call) (any, *refusal) {
+		if c.caller.keyPrefix == "mk" {
+			return nil, refuse(http.StatusForbidden, "capability_scope_denied", "A management key has no access to data.")
 		}
 		return handle(s, c)
 	}
@@ -110,7 +138,7 @@ func (s *Server) createBranch(c *call) (any, *refusal) {
 		}
 		return s.viewBranch(earlier), nil
 	}
-	body := branchRequest{Kind: "dev", Origin: "empty"}
+	body := branchRequest{Kind: "dev", Origin: "empty", Storage: "customer"}
 	if refused := c.decode(&body); refused != nil {
 		return nil, refused
 	}
@@ -133,6 +161,10 @@ func (s *Server) createBranch(c *call) (any, *refusal) {
 		return nil, invalid("invalid_body", "name", "A name has at most %d characters.", maxBranchName)
 	case body.ExpiresAt != nil && !strings.HasSuffix(spelled.ExpiresAt, "Z"):
 		return nil, invalid("invalid_body", "expires_at", "expires_at is a time in UTC that ends in Z.")
+	case body.Storage != "customer" && body.Storage != "hosted":
+		return nil, invalid("invalid_body", "storage", "storage is customer or hosted.")
+	case body.Storage == "hosted" && (body.Kind != "test" || body.ExpiresAt == nil || body.ExpiresAt.Sub(s.clock.reads(now)) > maxHostedLife):
+		return nil, invalid("invalid_body", "storage", "Hosted storage is for a branch of kind test that expires within 24 hours.")
 	case parent == nil || parent.gone():
 		return nil, noBranch(*body.ParentID)
 	case namesake != nil && !namesake.gone(): // Guess: the code is not published.
@@ -143,6 +175,7 @@ func (s *Server) createBranch(c *call) (any, *refusal) {
 		made.endsAt = now.Add(s.clock.lasts(body.ExpiresAt.Sub(s.clock.reads(now))))
 	}
 	made.data = s.emptyBranch(false) // Guess: no origin copies rows.
+	made.data.inheritSchema(cmp.Or(parent.data, s))
 	book.add(made)
 	book.byKey[key] = made
 	return s.viewBranch(made), nil
@@ -192,9 +225,17 @@ func (s *Server) branchStatus(_ *call, b *branch) (any, *refusal) {
 	if state := b.state(); state != "ready" {
 		blockers = append(blockers, object{"code": "branch_not_ready", "problem": "The branch is " + state + ".", "fix": "Wait for it, or create another."})
 	}
+	storage := object{"kind": "internal", "implementation": "log"}
+	if b.id == rootBranchID && s.connected {
+		storage = object{"kind": "customer", "transport": "direct", "status": "active"}
+	}
+	if !b.hasStorage() {
+		storage = object{"kind": "unbound"}
+		blockers = append(blockers, object{"code": "data_source_not_ready", "problem": "The branch has no storage.", "fix": "Connect a database, or create a hosted branch."})
+	}
 	return object{
 		"object": "branch_status", "branch": s.viewBranch(b), "ready": len(blockers) == 0, "blockers": blockers,
-		"storage": object{"kind": "internal", "implementation": "log"}, "data_source": nil,
+		"storage": storage, "data_source": nil,
 		"schema": object{"active": true, "version": 1, "hash": nil, "parent_compatibility": "same", "changes": 0, "warnings": 0, "blockers": 0},
 	}, nil
 }

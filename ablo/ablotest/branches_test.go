@@ -23,12 +23,12 @@ func TestBranchesKeepTheirDataApart(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		root := sim.Client()
+		root, manager := sim.Client(), sim.Client(ablo.WithAPIKey(ablotest.ManagementKey))
 		clients := map[string]*ablo.Client{"root": root}
 		for _, slug := range []string{"one", "two"} {
-			branch, err := root.Branches.Create(ctx, ablo.NewBranch{Slug: slug})
+			branch, err := manager.Branches.Create(ctx, ablo.NewBranch{Slug: slug, Kind: "test", Storage: "hosted", ExpiresAt: time.Now().Add(time.Hour)})
 			check(err)
-			credential, err := root.Branches.MintCredential(ctx, branch.ID, time.Hour)
+			credential, err := manager.Branches.MintCredential(ctx, branch.ID, time.Hour)
 			check(err)
 			clients[slug] = sim.Client(ablo.WithAPIKey(credential.APIKey.Reveal()))
 			if _, err := ablo.NewModel[ablo.Fields](clients[slug], "tasks").Get(ctx, "seeded"); !errors.Is(err, ablo.ErrNotFound) {

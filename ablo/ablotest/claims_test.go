@@ -166,7 +166,7 @@ func TestWritesUnderClaims(t *testing.T) {
 		a.patch("k", `{"data":{"count":1},"claim":"A","fenceToken":1,"readAt":1}`).has(200)
 		a.get("/commits/k").has(200, "claims.0.id=A", "claims.0.fenceToken=1")
 		a.patch("", `{"data":{"count":2},"claim":"A","fenceToken":1,"readAt":1}`).has(409, "code=stale_context")
-		a.send("PATCH", tasks+"/t2", "", `{"data":{},"fenceToken":1}`).has(409, "code=fence_token_stale")
+		a.send("PATCH", tasks+"/t2", "", `{"data":{"count":1},"fenceToken":1}`).has(409, "code=fence_token_stale")
 		a.ExpireClaim("tasks", "t1")
 		a.patch("", `{"data":{"count":9},"claim":"A","fenceToken":1}`).has(409, "code=claim_lost")
 		b.patch("", `{"data":{"count":3},"claim":"B","fenceToken":2}`).has(200)

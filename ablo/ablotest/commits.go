@@ -7,6 +7,7 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"time"
 )
 
 const maxOperations = 500
@@ -76,7 +77,10 @@ func (s *Server) listCommits(c *call) (any, *refusal) {
 	}
 	shown := []commitRecord{}
 	for _, r := range slices.Backward(older) {
-		if l.records[r.key] != r || (actorID != "" && actorID != r.key.actor.ID) || (status != "" && status != r.progress().Status) {
+		if status == "queued" && time.Since(r.createdAt) > s.longestLag() {
+			break // No older commit is queued, and records may go back a long way.
+		}
+		if l.records[r.key] != r || (actorID != "" && actorID != r.key.actor.ID) || (status != "" && status != r.status()) {
 			continue
 		}
 		if len(shown) == limit {

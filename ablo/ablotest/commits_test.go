@@ -34,12 +34,12 @@ func TestCommitOfEveryAction(t *testing.T) {
 		{"action":"archive","model":"notes","id":"n","transactionId":"2"},
 		{"action":"unarchive","model":"notes","id":"n","transactionId":"3"},
 		{"action":"delete","model":"tasks","id":"t1","transactionId":"4"},
-		{"action":"update","model":"tasks","id":"t1","transactionId":"5"}],"reads":null}` + "\r\n"
+		{"action":"update","model":"tasks","id":"t1","data":{"c":1},"transactionId":"5"}],"reads":null}` + "\r\n"
 	first := w.commit("k", body).has(200, "ops=6", "lastSyncId=6", "missingIds=[t1]", "operationResults.1.row.c=2")
 	equal(t, first.column("operationResults", "outcome"), "[created updated archived unarchived deleted]")
 	w.commit("k", body).has(200, "lastSyncId=6", "operationResults=<nil>")
 	equal(t, w.Applied("k"), 1)
-	w.commit("", `{"operations":[`+createAny+`,{"action":"update","model":"notes","id":"n","where":{"c":3}}]}`).has(409, "code=precondition_failed")
+	w.commit("", `{"operations":[`+createAny+`,{"action":"update","model":"notes","id":"n","data":{"c":4},"where":{"c":3}}]}`).has(409, "code=precondition_failed")
 	equal(t, len(w.Rows("notes")), 1)
 }
 

@@ -42,6 +42,9 @@ func (s *Server) nextLag(now time.Time) time.Duration {
 	return lag
 }
 
+// longestLag bounds how long any commit stays queued.
+func (s *Server) longestLag() time.Duration { return max(s.config.lag, 2*s.config.databaseLag) }
+
 func (s *Server) keepsKeysForGood() bool { return s.connected || s.config.permanentKeys }
 
 // logged returns the action that the log shows. Replication knows only inserts, updates and deletes.

@@ -81,7 +81,7 @@ func (s *Server) seedRow(model string, data fields, checkTypes bool) *refusal {
 	seeded := create.nextVersion(create.table.latest(create.ID), s.log.next(s.log.head()), &seeder.actor)
 	seeded.createdAt = s.clock.reads(now)
 	s.log.append(now, change{action: actionCreate, table: create.table, row: seeded})
-	s.log.publishUntil(now.Add(max(s.config.lag, 2*s.config.databaseLag))) // the log is ordered, so queued writes show too
+	s.log.publishUntil(now.Add(s.longestLag())) // the log is ordered, so queued writes show too
 	return nil
 }
 

@@ -62,10 +62,10 @@ func WithGeneration(g Generation) Option { return func(c *config) { c.generation
 // WithSeed seeds the server's ids and the faults that strike by chance. The default is 1.
 func WithSeed(seed uint64) Option { return func(c *config) { c.seed = seed } }
 
-// WithKeys makes the server refuse API keys other than these, [APIKey] and
-// those it mints. With or without it, each key that it did not mint is a participant of its own.
+// WithKeys makes the server refuse API keys other than these, [APIKey], [ManagementKey]
+// and those it mints. With or without it, each key that it did not mint is a participant of its own.
 func WithKeys(keys ...string) Option {
-	return func(c *config) { c.keys = append(append(c.keys, APIKey), keys...) }
+	return func(c *config) { c.keys = append(append(c.keys, APIKey, ManagementKey), keys...) }
 }
 
 // WithModel declares a model; once one is declared, other models are refused.

@@ -13,6 +13,9 @@ import (
 // APIKey is a made-up secret key that every [Server] accepts.
 const APIKey = "sk_ablotest"
 
+// ManagementKey is a made-up management key that every [Server] accepts. It manages branches and has no access to data.
+const ManagementKey = "mk_ablotest"
+
 const (
 	organizationID = "org_ablotest"
 	projectID      = "proj_ablotest"

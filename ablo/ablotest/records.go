@@ -47,16 +47,25 @@ type progress struct {
 	Authority     authority `json:"authority"`
 }
 
-func (r *record) progress() progress {
-	created := r.clock.iso(r.createdAt)
-	p := progress{Status: "confirmed", StatusAt: created, CreatedAt: created, Authority: r.caller.authority()}
+func (r *record) status() string {
 	switch {
 	case r.rejection != nil:
-		p.Status = "rejected"
+		return "rejected"
+	case time.Since(r.createdAt) < r.lag:
+		return "queued"
+	}
+	return "confirmed"
+}
+
+func (r *record) progress() progress {
+	created := r.clock.iso(r.createdAt)
+	p := progress{Status: r.status(), StatusAt: created, CreatedAt: created, Authority: r.caller.authority()}
+	switch {
+	case p.Status == "rejected":
 	case r.lag <= 0:
 		p.LastSyncID = r.lastPosition
-	case time.Since(r.createdAt) < r.lag:
-		p.Status, p.CorrelationID = "queued", "corr_"+r.serverID
+	case p.Status == "queued":
+		p.CorrelationID = "corr_" + r.serverID
 	default:
 		p.LastSyncID, p.CorrelationID, p.StatusAt = r.lastPosition, "corr_"+r.serverID, r.clock.iso(r.createdAt.Add(r.lag))
 	}

@@ -21,21 +21,21 @@ type handler func(s *Server, c *call) (any, *refusal)
 // routes is every route that takes a key, by ServeMux pattern. A wrapper such as
 // metered or forSecretKeys adds a rule that several routes share.
 var routes = map[string]handler{
-	"GET /api/v1/models/{model}":                      metered((*Server).listRows),
-	"GET /api/v1/models/{model}/{id}":                 metered((*Server).getRow),
-	"POST /api/v1/models/{model}":                     writeRow(actionCreate),
-	"PATCH /api/v1/models/{model}/{id}":               writeRow(actionUpdate),
-	"DELETE /api/v1/models/{model}/{id}":              writeRow(actionDelete),
-	"GET /api/v1/models/{model}/{id}/text/{field}":    newestOnly(metered(getHistory("text"))),
-	"GET /api/v1/models/{model}/{id}/counter/{field}": newestOnly(metered(getHistory("counter"))),
-	"POST /api/v1/reads":                              newestOnly((*Server).readBatch),
+	"GET /api/v1/models/{model}":                      onData(metered((*Server).listRows)),
+	"GET /api/v1/models/{model}/{id}":                 onData(metered((*Server).getRow)),
+	"POST /api/v1/models/{model}":                     onData(writeRow(actionCreate)),
+	"PATCH /api/v1/models/{model}/{id}":               onData(writeRow(actionUpdate)),
+	"DELETE /api/v1/models/{model}/{id}":              onData(writeRow(actionDelete)),
+	"GET /api/v1/models/{model}/{id}/text/{field}":    onData(newestOnly(metered(getHistory("text")))),
+	"GET /api/v1/models/{model}/{id}/counter/{field}": onData(newestOnly(metered(getHistory("counter")))),
+	"POST /api/v1/reads":                              onData(newestOnly((*Server).readBatch)),
 
-	"POST /api/v1/commits":      (*Server).postCommit,
-	"GET /api/v1/commits":       (*Server).listCommits,
-	"GET /api/v1/commits/{id}":  (*Server).getCommit,
-	"GET /api/v1/logs":          (*Server).listLog,
-	"GET /api/v1/logs/delivery": (*Server).logDelivery,
-	"GET /api/v1/schema":        (*Server).getSchema,
+	"POST /api/v1/commits":      onData((*Server).postCommit),
+	"GET /api/v1/commits":       onData((*Server).listCommits),
+	"GET /api/v1/commits/{id}":  onData((*Server).getCommit),
+	"GET /api/v1/logs":          onData((*Server).listLog),
+	"GET /api/v1/logs/delivery": onData((*Server).logDelivery),
+	"GET /api/v1/schema":        notForManagers((*Server).getSchema),
 	"GET " + tap.Path:           (*Server).admitSocket,
 
 	"GET /api/v1/claims":                               (*Server).listClaims,
@@ -89,14 +89,14 @@ func (s *Server) router() http.Handler {
 	return mux
 }
 
-// healthRoute takes no key. Guess: its body is not published.
+// healthRoute takes no key.
 const healthRoute = "GET /api/health"
 
 func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	s.label(w.Header(), r.Header.Get("X-Request-Id"))
 	s.mu.Unlock()
-	writeJSON(w, http.StatusOK, object{"status": "ok"})
+	writeJSON(w, http.StatusOK, object{"status": "healthy"})
 }
 
 func noRoute(_ *Server, c *call) (any, *refusal) {

@@ -134,6 +134,26 @@ func (s *Server) describe(t *table) Model {
 	return m
 }
 
+// inheritSchema gives a new branch the models that its parent has learned from rows. Every branch has the declared ones.
+func (s *Server) inheritSchema(parent *Server) {
+	if len(s.config.models) > 0 {
+		return
+	}
+	for _, theirs := range parent.tables {
+		if !theirs.inUse() {
+			continue
+		}
+		ours := s.addTable(theirs.model)
+		ours.inherited = true
+		for name, c := range theirs.columns {
+			ours.column(name).seenType = c.seenType
+		}
+	}
+}
+
+// inUse reports whether a model that was not declared belongs in the schema.
+func (t *table) inUse() bool { return t.inherited || len(t.visible)+len(t.queued) > 0 }
+
 type shownModel struct {
 	Model
 	Hash     string          `json:"hash"`
@@ -149,7 +169,7 @@ func contentHash[T Model | []shownModel](content T) string {
 func (s *Server) getSchema(*call) (any, *refusal) {
 	models := []shownModel{}
 	for name, t := range s.tables {
-		unused := len(s.config.models) == 0 && len(t.visible)+len(t.queued) == 0
+		unused := len(s.config.models) == 0 && !t.inUse()
 		if unused || name != strings.ToLower(t.model.Key) {
 			continue
 		}

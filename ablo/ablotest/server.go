@@ -14,8 +14,11 @@
 // is also an httpmock responder. It answers under /api on any host, and
 // there is nothing to close. Package ablotest/stream adds the realtime stream.
 //
-// Each branch starts empty, whatever its origin, and has its own rows, log,
-// claims and idempotency keys. Methods that inspect or change those, such as
+// By default it plays Ablo's test storage. [WithConnectedDatabase] plays production.
+//
+// [ManagementKey] makes branches. One with hosted storage starts with its parent's
+// schema and no rows, and has its own log, claims and idempotency keys. Any
+// other has no storage. Methods that inspect or change those, such as
 // [Server.Seed], [Server.Rows] and [Server.Applied], act on the root branch.
 //
 // The simulator follows Ablo's published contract and has not been compared

@@ -141,7 +141,7 @@ func TestRefusals(t *testing.T) {
 	equal(t, r.header.Get("X-Auth-Failure"), "apikey_invalid")
 	equal[any](t, r.header.Get("X-Request-Id"), r.at("request_id"))
 	w.as("pk_1").get(task).has(200)
-	w.as("pk_1").patch("", `{}`).has(403, "requiredCapability.scope=tasks.update")
+	w.as("pk_1").patch("", setDone).has(403, "requiredCapability.scope=tasks.update")
 	w.get("/models/notes/n").has(400, "code=unknown_model")
 	w.get("/nowhere").has(404, "code=entity_not_found")
 	w.get(tasks+"/t2").has(404, "code=entity_not_found")
@@ -149,7 +149,7 @@ func TestRefusals(t *testing.T) {
 	w.patch("", `{"data":{"colour":1}}`).has(400, "param=colour")
 	w.patch("", `{"data":`).has(400, "code=invalid_json")
 	w.patch("", `{"data":[]}`).has(400, "code=invalid_body", "param=data")
-	w.patch("", `{"reads":[{"model":"tasks","id":"t1"}]}`).has(400, "param=reads")
+	w.patch("", `{"data":{"count":1},"reads":[{"model":"tasks","id":"t1"}]}`).has(400, "param=reads")
 	w.patch(strings.Repeat("k", 256), `{}`).has(400, "code=idempotency_key_too_long")
 	w.patch("", `{"data":{"count":9007199254740991}}`).has(200)
 	w.get(task).has(200)
@@ -161,9 +161,9 @@ func TestQuota(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := start(t, ablotest.WithQuota(2))
 		equal(t, w.get(task).header.Get("X-Usage-Remaining"), "1")
-		w.patch("k", `{}`).has(200)
-		equal(t, w.patch("k", `{}`).has(200).header.Get("X-Usage-Used"), "2")
-		w.patch("other", `{}`).has(429, "code=quota_exceeded")
+		w.patch("k", setDone).has(200)
+		equal(t, w.patch("k", setDone).has(200).header.Get("X-Usage-Used"), "2")
+		w.patch("other", setDone).has(429, "code=quota_exceeded")
 		equal(t, w.get(task).has(429).header.Get("X-Usage-Reset"), "2000-02-01T00:00:00.000Z")
 		time.Sleep(31 * 24 * time.Hour)
 		w.get(task).has(200)
@@ -187,14 +187,14 @@ func TestFaults(t *testing.T) {
 	w.Inject(ablotest.Fault{LoseRequest: true, Times: 1}, ablotest.Fault{LoseReply: true, Times: 1},
 		ablotest.Fault{Status: 503, Code: "instance_at_capacity"})
 	for applied := range 2 {
-		if _, err := w.try("PATCH", task, "k", `{}`); err == nil {
+		if _, err := w.try("PATCH", task, "k", setDone); err == nil {
 			t.Fatal("nothing was lost")
 		}
 		equal(t, w.Applied("k"), applied)
 	}
-	w.patch("k", `{}`).has(503, "type=AbloServerError", "code=instance_at_capacity")
+	w.patch("k", setDone).has(503, "type=AbloServerError", "code=instance_at_capacity")
 	w.ClearFaults()
-	w.patch("k", `{}`).has(200)
+	w.patch("k", setDone).has(200)
 	equal(t, []int{w.Applied("k"), w.RequestCount(), w.Requests()[1].HandlerStatus}, []int{1, 4, 200})
 }
 

@@ -22,6 +22,7 @@ type table struct {
 	changed int64              // the position of the last change that reads see
 
 	connected bool   // whether it lives in a customer's database
+	inherited bool   // whether its model came from the parent branch
 	owners    owners // of unique values, queued writes included
 }
 

@@ -13,15 +13,15 @@ const setDone = `{"data":{"status":"done"}}`
 
 func TestGuards(t *testing.T) {
 	for body, status := range map[string]int{
-		`{"data":{"status":"x"},"readAt":1}`:                                    409,
-		`{"data":{"status":"x"},"readAt":1,"onStale":"overwrite"}`:              409,
-		`{"data":{"status":"x"},"readAt":2}`:                                    200,
-		`{"data":{"count":1},"readAt":1}`:                                       200,
-		`{"data":{"count":1},"readAt":0}`:                                       409,
-		`{"reads":[{"model":"tasks","id":"t1","readAt":1}]}`:                    409,
-		`{"reads":[{"model":"tasks","id":"t1","readAt":1,"fields":["count"]}]}`: 200,
-		`{"reads":[{"model":"tasks","id":"t2","readAt":0}]}`:                    200,
-		`{"reads":[{"group":"tasks:t1","readAt":1}]}`:                           409,
+		`{"data":{"status":"x"},"readAt":1}`:                                                       409,
+		`{"data":{"status":"x"},"readAt":1,"onStale":"overwrite"}`:                                 409,
+		`{"data":{"status":"x"},"readAt":2}`:                                                       200,
+		`{"data":{"count":1},"readAt":1}`:                                                          200,
+		`{"data":{"count":1},"readAt":0}`:                                                          409,
+		`{"data":{"count":1},"reads":[{"model":"tasks","id":"t1","readAt":1}]}`:                    409,
+		`{"data":{"count":1},"reads":[{"model":"tasks","id":"t1","readAt":1,"fields":["count"]}]}`: 200,
+		`{"data":{"count":1},"reads":[{"model":"tasks","id":"t2","readAt":0}]}`:                    200,
+		`{"data":{"count":1},"reads":[{"group":"tasks:t1","readAt":1}]}`:                           409,
 	} {
 		t.Run(body, func(t *testing.T) {
 			w := start(t)
@@ -55,7 +55,7 @@ func TestIdempotency(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := start(t)
 		equal(t, w.get("/commits/k").has(200).body, nil)
-		w.patch("k", `{"readAt":0}`).has(409, "code=stale_context")
+		w.patch("k", `{"data":{"count":1},"readAt":0}`).has(409, "code=stale_context")
 		w.get("/commits/k").has(200, "status=rejected", "receipt.error.code=stale_context")
 		first := w.patch("k", setDone).has(200)
 		time.Sleep(24*time.Hour - time.Second)
