@@ -87,17 +87,38 @@ func (op *operation) fitToDatabase() *refusal {
 	}
 	for _, values := range []fields{op.Data, op.Where} {
 		for name, raw := range values {
-			f := t.model.Fields[name]
-			if at, ok := f.instant(string(raw)); ok && at.Year() < 1 {
+			if at, ok := t.model.Fields[name].instant(string(raw)); ok && at.Year() < 1 {
 				return invalid("invalid_input", name, "Field %q of %s is out of range: there is no year 0.", name, t.name)
 			}
-			var number json.Number
-			if f.declaredType() == "number" && raw[0] == '"' && json.Unmarshal(raw, &number) == nil {
-				values[name] = json.RawMessage(number)
-			}
 		}
+		t.unquoteNumbers(values)
 	}
 	return nil
+}
+
+// unquoteNumbers turns text such as "19.99" in a number field into the number.
+func (t *table) unquoteNumbers(values fields) {
+	for name, raw := range values {
+		var number json.Number
+		if t.model.Fields[name].declaredType() == "number" && raw[0] == '"' && json.Unmarshal(raw, &number) == nil {
+			values[name] = json.RawMessage(number)
+		}
+	}
+}
+
+// undoReturnedForm makes a row that was read from a connected database fit its model again.
+func (t *table) undoReturnedForm(data fields) {
+	for name := range undeclaredColumns(time.Time{}) {
+		if !t.allows(name) {
+			delete(data, name)
+		}
+	}
+	t.unquoteNumbers(data)
+}
+
+// undeclaredColumns are those that every table has, whatever its model says. A nil value is null.
+func undeclaredColumns(createdAt time.Time) fields {
+	return fields{"organizationId": quote(organizationID), "createdAt": quote(isoTime(createdAt)), "createdBy": nil}
 }
 
 // instant reads the value of a date field to the microsecond, as Postgres does.
@@ -125,7 +146,7 @@ func (f Field) returned(raw string) string {
 
 // returnedColumns is a row as a connected database returns it: with every column of its table, declared or not.
 func (r *row) returnedColumns() fields {
-	columns := fields{"organizationId": quote(organizationID), "createdAt": quote(isoTime(r.createdAt)), "createdBy": nil}
+	columns := undeclaredColumns(r.createdAt)
 	for name := range r.table.model.Fields {
 		columns[name] = nil
 	}

@@ -52,6 +52,7 @@ func decodeSeed(rows any) ([]fields, error) {
 
 // SeedJSON stores one JSON object as [Server.Seed] does, for rows that come from
 // a file. It also checks types and enums, and returns an error where Seed panics.
+// It takes a row as a connected database returns it, with numbers as text and the usual undeclared columns.
 func (s *Server) SeedJSON(model string, row []byte) error {
 	var data fields
 	if err := json.Unmarshal(row, &data); err != nil || data == nil {
@@ -63,14 +64,17 @@ func (s *Server) SeedJSON(model string, row []byte) error {
 	return nil
 }
 
-func (s *Server) seedRow(model string, data fields, checkTypes bool) *refusal {
+func (s *Server) seedRow(model string, data fields, fromFile bool) *refusal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if t := s.tables[strings.ToLower(model)]; t != nil && fromFile {
+		t.undoReturnedForm(data)
+	}
 	create := operation{Action: actionCreate, Model: model, Data: data}
 	if refused := s.resolve(seeder, &create); refused != nil {
 		return refused
 	}
-	if checkTypes {
+	if fromFile {
 		for name, raw := range data {
 			if refused := create.table.checkValue(name, jsonvalue.Parse(string(raw))); refused != nil {
 				return refused

@@ -10,7 +10,7 @@ import (
 	"github.com/surewrite/surewrite/ablo/ablotest/internal/jsonvalue"
 )
 
-// Table is the rows of one model as reads saw them at one moment.
+// Table is the rows of one model as they were stored at one moment.
 type Table struct {
 	Model    string
 	Len      int
@@ -20,24 +20,39 @@ type Table struct {
 }
 
 // Tables returns every model at one moment, by name. It copies no rows, and
-// later writes do not show in it.
+// queued and later writes do not show in it.
 func (s *Server) Tables() []Table {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.tablesNow()
+	return s.tablesNow(false)
 }
 
-func (s *Server) tablesNow() []Table {
+func (s *Server) tablesNow(withQueued bool) []Table {
 	s.log.publishDue()
 	var tables []Table
 	for name, t := range s.tables {
 		if name == strings.ToLower(t.model.Key) {
-			byID := t.index("id").Clone()
-			tables = append(tables, Table{Model: t.model.Key, Len: byID.Len(), Position: t.changed, byID: byID})
+			tables = append(tables, t.freeze(withQueued))
 		}
 	}
 	slices.SortFunc(tables, func(a, b Table) int { return strings.Compare(a.Model, b.Model) })
 	return tables
+}
+
+func (t *table) freeze(withQueued bool) Table {
+	frozen := Table{Model: t.model.Key, Position: t.changed, byID: t.index("id").Clone()}
+	if withQueued {
+		for _, r := range t.queued {
+			frozen.Position = max(frozen.Position, r.stamp)
+			if place := (entry{r.value("id"), r}); r.exists() {
+				frozen.byID.ReplaceOrInsert(place)
+			} else {
+				frozen.byID.Delete(place)
+			}
+		}
+	}
+	frozen.Len = frozen.byID.Len()
+	return frozen
 }
 
 // From yields the id and JSON of each row in id order, starting at id. An empty id gives all.

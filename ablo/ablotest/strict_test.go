@@ -95,7 +95,7 @@ func TestPublishedPatternsAndBounds(t *testing.T) {
 		w.send("POST", "/ephemeral_keys", "", `{"user":{"id":"u"},"controlPlaneOnly":true,"syncGroups":["`+group+`"]}`).has(status[1])
 	}
 	for zone, status := range map[string]int{"Z": 201, "+00:00": 400, "-05:00": 400} {
-		w.send("POST", "/branches", "", `{"slug":"b","expires_at":"2099-01-01T00:00:00`+zone+`"}`).has(status)
+		w.as(ablotest.ManagementKey).send("POST", "/branches", "", `{"slug":"b","expires_at":"2099-01-01T00:00:00`+zone+`"}`).has(status)
 	}
 	for length, status := range map[int]int{255: 200, 256: 400} {
 		w.commit("", `{"operations":[{"action":"archive","model":"tasks","id":"t1","transactionId":"`+strings.Repeat("é", length)+`"}]}`).has(status)

@@ -60,7 +60,7 @@ func TestIdempotency(t *testing.T) {
 		first := w.patch("k", setDone).has(200)
 		time.Sleep(24*time.Hour - time.Second)
 		equal(t, w.patch("k", setDone).body, first.body)
-		w.patch("", `{"idempotencyKey":"k"}`).has(409, "code=idempotency_conflict")
+		w.patch("", `{"data":{"count":1},"idempotencyKey":"k"}`).has(409, "code=idempotency_conflict")
 		w.send("PATCH", tasks+"/t2", "k", setDone).has(409, "code=idempotency_conflict")
 		w.get("/commits/k").has(200, "status=confirmed", "attempts.1.kind=replay", "reads=[]", "operations.0.data.retention=redacted")
 		equal(t, w.Applied("k"), 1)

@@ -234,8 +234,9 @@ func TestGroupsAndGrantsNarrowWhatIsSent(t *testing.T) {
 func TestABranchStreamsItsOwnLog(t *testing.T) {
 	inBubble(t, func(r rig) {
 		r.seed("a", "b")
-		id := r.call(ablotest.APIKey, "POST", "/api/v1/branches", `{"slug":"dev"}`)["id"].(string)
-		key := r.call(ablotest.APIKey, "POST", "/api/v1/branches/"+id+"/credentials", "")["api_key"].(string)
+		const hosted = `{"slug":"dev","kind":"test","storage":"hosted","expires_at":"2000-01-01T01:00:00Z"}`
+		id := r.call(ablotest.ManagementKey, "POST", "/api/v1/branches", hosted)["id"].(string)
+		key := r.call(ablotest.ManagementKey, "POST", "/api/v1/branches/"+id+"/credentials", "")["api_key"].(string)
 		token := r.call(key, "POST", "/api/v1/capabilities", `{"participantKind":"agent","participantId":"w","wideScope":true,"ttlSeconds":9}`)["token"].(string)
 		who := r.call(token, "GET", "/api/auth/identity", "")
 		equal(r.T, []any{who["participantKind"], who["participantId"], who["syncGroups"], who["branchId"]}, "[agent w [org:org_ablotest agent:w] "+id+"]")

@@ -10,9 +10,12 @@ import (
 const help = `Serve simulated Ablo and Postwind, with Ablo's stream, on one port of this
 machine until Ctrl-C. Programs in any language can share it.
 
-Standard output gets four NAME=value lines once the server is ready:
-ABLO_API_URL, ABLO_API_KEY, POSTWIND_URL and POSTWIND_KEY. Open the URL in a
-browser to see rows, claims, the log and recent requests.
+Standard output gets five NAME=value lines once the server is ready:
+ABLO_API_URL, ABLO_API_KEY, ABLO_MANAGEMENT_KEY, POSTWIND_URL and POSTWIND_KEY.
+Open the URL in a browser to see rows, claims, the log and recent requests.
+
+With --database, Ablo behaves as it does in production, in front of your own
+Postgres: writes are queued, and reads lag behind them.
 
 Seed and data files are named <model>.jsonl and hold one JSON row with its id on
 each line, as "surewrite export --format jsonl" writes them. A model that has a
@@ -20,7 +23,7 @@ file in the data folder ignores its seed. Only the rows of Ablo's root branch
 outlive a restart; a watcher from before it gets an error.`
 
 const examples = `  surewrite dev > dev.env &
-  surewrite dev --schema schema.json --seed tasks.jsonl --data .surewrite
+  surewrite dev --database 200ms --schema schema.json --seed tasks.jsonl --data .surewrite
   surewrite dev --generation 0.55 --latency 80ms --rate-limit 600/12s --lose-replies 0.1`
 
 // settings holds the flags.
@@ -31,6 +34,8 @@ type settings struct {
 	schema      string
 	seeds       []string
 	data        string
+	connected   bool // whether --database was given
+	databaseLag time.Duration
 	generation  string
 	latency     time.Duration
 	rateLimit   string
@@ -47,6 +52,7 @@ func Command() *cobra.Command {
 		Example: examples,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			s.connected = cmd.Flags().Changed("database")
 			return serve(cmd.Context(), s, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
@@ -57,6 +63,7 @@ func Command() *cobra.Command {
 	flags.StringVar(&s.schema, "schema", "", "hold writes to the schema in this `file`, as ablogen -save writes it")
 	flags.StringArrayVar(&s.seeds, "seed", nil, "start with the rows at this `path`: a <model>.jsonl file or a folder of them; may be repeated")
 	flags.StringVar(&s.data, "data", "", "keep rows in this `folder` across restarts")
+	flags.DurationVar(&s.databaseLag, "database", 0, "play a connected Postgres whose writes stay queued for about this `lag`, such as 200ms or 0")
 	flags.StringVar(&s.generation, "generation", "newest", "play this `version` of Ablo: newest or 0.55")
 	flags.DurationVar(&s.latency, "latency", 0, "delay each request by this long, such as 80ms")
 	flags.StringVar(&s.rateLimit, "rate-limit", "", "allow each participant this many `requests/window`, such as 600/12s")

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// commitFile has a line for each applied commit, so that its idempotency key outlives a restart.
+	// commitFile has a line for each commit, so that its idempotency key and its record outlive a restart.
 	commitFile = ".commits"
 	// commitLife is how long Ablo keeps the record of a commit.
 	commitLife = 90 * 24 * time.Hour

@@ -51,7 +51,7 @@ func start(t *testing.T, args ...string) running {
 		}
 	})}
 	t.Cleanup(r.stop)
-	for lines := bufio.NewScanner(printed); len(r.env) < 4; {
+	for lines := bufio.NewScanner(printed); len(r.env) < 5; {
 		if !lines.Scan() {
 			t.Fatalf("dev printed only %v", r.env)
 		}

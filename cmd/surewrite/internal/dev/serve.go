@@ -46,7 +46,8 @@ func serve(ctx context.Context, s settings, stdout, stderr io.Writer) error {
 	}
 
 	url := baseURL(listener.Addr())
-	_, err = fmt.Fprintf(stdout, "ABLO_API_URL=%s\nABLO_API_KEY=%s\nPOSTWIND_URL=%s\nPOSTWIND_KEY=%s\n", url, ablotest.APIKey, url, postwindtest.APIKey)
+	_, err = fmt.Fprintf(stdout, "ABLO_API_URL=%s\nABLO_API_KEY=%s\nABLO_MANAGEMENT_KEY=%s\nPOSTWIND_URL=%s\nPOSTWIND_KEY=%s\n",
+		url, ablotest.APIKey, ablotest.ManagementKey, url, postwindtest.APIKey)
 	if err != nil {
 		return err
 	}

@@ -57,6 +57,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		"newest or 0.55":         {"--generation", "1"},
 		"600/12s":                {"--rate-limit", "600"},
 		"from 0 to 1":            {"--lose-replies", "10"},
+		"--database -1s":         {"--database", "-1s"},
 		"negative":               {"--latency", "-1s"},
 		"surewrite import":       {"--seed", writeFile(t, "tasks.csv", "id\n")},
 		"has no <model>.jsonl":   {"--seed", t.TempDir()},

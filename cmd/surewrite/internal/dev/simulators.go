@@ -39,6 +39,12 @@ func newSimulators(s settings) (simulators, error) {
 		ablotest.WithSeed(seed), ablotest.WithGeneration(generation),
 		ablotest.WithRateLimit(requests, window), ablotest.WithoutRequestBodies(),
 	}
+	if s.databaseLag < 0 {
+		return simulators{}, fmt.Errorf("--database %v: the lag must not be negative", s.databaseLag)
+	}
+	if s.connected {
+		options = append(options, ablotest.WithConnectedDatabase(s.databaseLag))
+	}
 	if s.schema != "" {
 		models, err := ablotest.ReadSchema(s.schema)
 		if err != nil {
