@@ -29,8 +29,6 @@ type crowd struct {
 	edits sync.Map // from each *op that edits a row to the row's id
 }
 
-func (e *episode) isCrowd() bool { return e.seed%3 == 0 }
-
 func (e *episode) runCrowd() {
 	c := &crowd{episode: e, rows: pick(e.dice, 1, 1, 3)}
 	for row := range c.rows {

@@ -38,6 +38,9 @@ type bulkOp struct {
 func (w *worker) writeInBulk() {
 	o := w.begin(pathBulk)
 	lines := make([][]*bulkOp, pick(o.luck, 1, 4))
+	if o.luck.percent(30) {
+		o.nextFault.Store(new(pick(o.luck, proxyPageBefore, proxyPageAfter, proxyPageLate)))
+	}
 	var writer *ablo.BulkWriter
 	closed := o.attempt(nil, func(ctx context.Context) error {
 		writer = w.process.client.BulkWriter(ctx)
@@ -54,14 +57,30 @@ func (w *worker) writeInBulk() {
 	for _, b := range ops {
 		b.first = b.outcome
 	}
-	for range pick(o.luck, 0, maxCalls, maxCalls) {
-		if !errors.Is(closed, ablo.ErrOutcomeUnknown) {
-			break
+	settle := func() {
+		for range maxCalls {
+			if !errors.Is(closed, ablo.ErrOutcomeUnknown) {
+				return
+			}
+			time.Sleep(w.ticks(o.luck.below(pick(o.luck, 1, 2*maxLateness))))
+			_ = o.attempt(nil, writer.Settle) // Close tells the result
+			closed = writer.Close()
+			o.noteResults(ops, closed)
 		}
-		time.Sleep(w.ticks(o.luck.below(pick(o.luck, 1, 2*maxLateness))))
-		_ = o.attempt(nil, writer.Settle) // Close tells the result
-		closed = writer.Close()
-		o.noteResults(ops, closed)
+	}
+	if o.luck.percent(67) {
+		settle()
+	}
+	if o.luck.percent(67) && !w.RealTime { // sockets have faults of their own
+		o.calm.Store(true)
+		settle()
+		if errors.Is(closed, ablo.ErrOutcomeUnknown) { // the crowd may have used up the rate limit
+			time.Sleep(w.ticks(turnsInCrowd * callTimeout))
+			settle()
+		}
+		if errors.Is(closed, ablo.ErrOutcomeUnknown) {
+			o.failf("never settled (%v)", closed)
+		}
 	}
 	o.audit = func() { o.auditBulk(ops) }
 }

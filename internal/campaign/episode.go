@@ -25,45 +25,23 @@ const (
 	settleTime     = 500 // above attemptTimeout and maxLateness together
 	claimTTL       = 600
 	callTimeout    = 2000
+
+	maxConfirmationLag = 10
 )
-
-// setup is the kind of Ablo server that an episode plays.
-type setup struct{ old, lag, notFound bool }
-
-func setupOf(seed uint64) setup { return setup{seed&1 != 0, seed&2 != 0, seed&4 != 0} }
-
-func (s setup) String() string {
-	name := "Ablo 0.67"
-	if s.old {
-		name = "Ablo 0.55"
-	}
-	if s.lag {
-		name += ", confirmation lag"
-	}
-	if s.notFound {
-		name += ", 404s"
-	}
-	return name
-}
-
-func allSetups() (names []string) {
-	for seed := range uint64(8) {
-		names = append(names, setupOf(seed).String())
-	}
-	return names
-}
 
 // episode is one short life of two simulators and their clients.
 type episode struct {
 	Config
 	seed  uint64
 	setup setup
+	kind  kind
 	tally Tally
 
 	dice      *dice
 	faultRate int // percent of requests
 	retry     ablo.RetryPolicy
 	ablo      *ablotest.Server
+	front     http.Handler // if set, it stands between the clients and ablo
 	postwind  *postwindtest.Server
 	client    *http.Client
 	baseURL   string
@@ -80,7 +58,8 @@ type episode struct {
 	findings       []string
 	copiedAcquires []string // bodies of acquires that were answered and then arrived again
 	log            []logEntry
-	audited        bool // every outcome agreed with the record
+	jobLog         map[string][]string // the marks that each job's row has had, once read
+	audited        bool                // every outcome agreed with the record
 }
 
 func (e *episode) ticks(n int) time.Duration {
@@ -97,7 +76,7 @@ func (e *episode) failf(format string, args ...any) {
 }
 
 func (e *episode) run() {
-	e.setup, e.dice = setupOf(e.seed), newDice(e.seed, 0)
+	e.setup, e.kind, e.dice = setupOf(e.seed), kindOf(e.seed, e.RealTime), newDice(e.seed, 0)
 	e.holders, e.displaced = map[*hold]bool{}, map[string]bool{}
 	e.tally.add(bySetup, e.setup.String())
 	e.faultRate = pick(e.dice, 5, 15, 30, 45)
@@ -109,12 +88,14 @@ func (e *episode) run() {
 	var stop func()
 	e.client, e.baseURL, stop = e.Network(e, e.seed)
 
-	switch {
-	case e.isBacklog():
+	switch e.kind {
+	case backlogKind:
 		e.runBacklog()
-	case e.isCrowd():
+	case crowdKind:
 		e.runCrowd()
-	default:
+	case drillKind:
+		e.runDrills()
+	case contestKind:
 		e.runWorkers()
 	}
 	if !e.RealTime {
@@ -125,6 +106,7 @@ func (e *episode) run() {
 	for e.pending.Load() > 0 {
 		time.Sleep(e.ticks(1))
 	}
+	e.awaitQueue()
 
 	e.readLog()
 	for _, o := range e.ops {
@@ -143,7 +125,7 @@ func (e *episode) runWorkers() {
 			shared = e.newProcess(pick(e.dice, "", fmt.Sprint("agent-", i)))
 		}
 		w := &worker{episode: e, dice: e.dice.split(), name: fmt.Sprint("w", i), process: shared}
-		crew.Go(w.work)
+		crew.Go(func() { w.work(moves, turnsPerWorker) })
 	}
 	if !e.RealTime && e.dice.percent(25) { // in real time, a busy machine would lose claims
 		crew.Go((&worker{episode: e, dice: e.dice.split(), name: "fleet"}).holdFleet)
@@ -160,13 +142,19 @@ func (e *episode) startAblo() {
 	if e.setup.old {
 		opts = append(opts, ablotest.WithGeneration(ablotest.V055))
 	}
+	if e.setup.connected() {
+		opts = append(opts, ablotest.WithConnectedDatabase(e.ticks(e.setup.databaseLag)))
+	}
+	if e.kind == drillKind {
+		opts = append(opts, drillSchema(e.setup))
+	}
 	if e.setup.lag {
-		opts = append(opts, ablotest.WithConfirmationLag(e.ticks(pick(e.dice, 2, 10))))
+		opts = append(opts, ablotest.WithConfirmationLag(e.ticks(pick(e.dice, 2, maxConfirmationLag))))
 	}
 	if e.setup.notFound {
 		opts = append(opts, ablotest.WithMissingAs404())
 	}
-	if !e.RealTime && (e.dice.percent(25) || e.isCrowd() && e.dice.percent(50)) { // a window is stated in whole seconds
+	if !e.RealTime && e.kind != drillKind && (e.dice.percent(25) || e.kind == crowdKind && e.dice.percent(50)) { // a window is stated in whole seconds
 		opts = append(opts, ablotest.WithRateLimit(pick(e.dice, 20, 50), time.Second))
 	}
 	e.ablo = ablotest.New(opts...)
@@ -193,12 +181,23 @@ func (e *episode) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	e.pending.Add(1)
 	defer e.pending.Add(-1)
 	if !forPostwind(r) {
-		e.ablo.ServeHTTP(w, r)
+		e.serveAblo(w, r)
 		return
 	}
 	e.postwind.ServeHTTP(w, r)
 	e.after(maxLateness*2, func() {}) // a storage timeout may take effect after its answer
 }
+
+func (e *episode) serveAblo(w http.ResponseWriter, r *http.Request) {
+	if e.front != nil {
+		e.front.ServeHTTP(w, r)
+	} else {
+		e.ablo.ServeHTTP(w, r)
+	}
+}
+
+// awaitQueue returns once reads show every write that the server has accepted so far.
+func (e *episode) awaitQueue() { time.Sleep(e.ticks(2*e.setup.databaseLag + maxConfirmationLag)) }
 
 // after runs f later, and keeps the audit waiting until then.
 func (e *episode) after(ticks int, f func()) {

@@ -102,6 +102,7 @@ func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err := req.Context().Err(); err != nil {
 		return nil, err
 	}
+	x.checkNoEmptyUpdate()
 	if p.dead.Load() || p.partitions.Load() > 0 {
 		x.noteUpset(upset{process: p})
 		return nil, errReset
@@ -144,6 +145,14 @@ func (x *exchange) noteHarmToClaims() {
 func (x *exchange) mints() bool { return strings.Contains(x.req.URL.Path, "/capabilities") }
 
 func (x *exchange) choose() string {
+	if x.spared.Load() || x.call != nil && x.call.op.calm.Load() {
+		return ""
+	}
+	if x.call != nil && x.req.Header.Get("Idempotency-Key") != "" {
+		if fault := x.call.op.nextFault.Swap(nil); fault != nil {
+			return *fault
+		}
+	}
 	if x.call != nil && x.call.op.tookEffect.Load() && x.dice.percent(5) {
 		x.call.throttled.Store(true)
 	}
@@ -151,7 +160,7 @@ func (x *exchange) choose() string {
 		return limited
 	}
 	// A shared read that is long on its way gives later reads the chance to be served from it.
-	if x.isCrowd() && strings.HasSuffix(x.req.URL.Path, "/reads") && x.dice.percent(50) {
+	if x.kind == crowdKind && strings.HasSuffix(x.req.URL.Path, "/reads") && x.dice.percent(50) {
 		return delayedReply
 	}
 	if !x.dice.percent(x.faultRate) {

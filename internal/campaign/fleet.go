@@ -50,6 +50,9 @@ func (w *worker) holdFleet() {
 	if w.setup.old {
 		simOpts = append(simOpts, ablotest.WithGeneration(ablotest.V055))
 	}
+	if w.setup.connected() {
+		simOpts = append(simOpts, ablotest.WithConnectedDatabase(w.ticks(w.setup.databaseLag)))
+	}
 	f := &fleet{sim: ablotest.New(simOpts...)}
 	opts := []ablo.Option{ablo.WithHTTPClient(&http.Client{Transport: f})}
 	if o.luck.percent(50) {

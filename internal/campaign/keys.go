@@ -1,7 +1,10 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"slices"
 
 	"github.com/surewrite/surewrite/ablo"
 )
@@ -55,6 +58,22 @@ func (w *worker) markOf(id string) string {
 	return mark
 }
 
+// marksOf returns the mark in each log entry of a job's row. It is for audits.
+func (e *episode) marksOf(id string) []string {
+	if e.jobLog == nil {
+		e.jobLog = map[string][]string{}
+		for change, err := range e.ablo.Client().Log.All(context.Background(), ablo.FromBeginning(), ablo.LogFilter{Model: jobModel}) {
+			var written record
+			if err = cmp.Or(err, json.Unmarshal(change.Data, &written)); err != nil {
+				e.failf("reading the log: %v", err)
+				break
+			}
+			e.jobLog[change.RowID] = append(e.jobLog[change.RowID], written.Mark)
+		}
+	}
+	return e.jobLog[id]
+}
+
 // reuseKey gives two jobs, on two rows, one key by mistake. A job that is said to be done must be.
 func (w *worker) reuseKey(path string) {
 	o := w.begin(path)
@@ -86,6 +105,9 @@ func (w *worker) changeNothing(path string) {
 	o.audit = func() {
 		if first && w.markOf(o.name) != "rival" {
 			o.failf("doubled write (a job that was done undid a later write)")
+		}
+		if marks := w.marksOf(o.name); len(slices.Compact(slices.Clone(marks))) < len(marks) {
+			o.failf("needless log entry (a job that changed nothing left one of %q)", marks)
 		}
 	}
 }

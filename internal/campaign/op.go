@@ -66,6 +66,10 @@ type op struct {
 	outcome    string
 	err        error
 	tookEffect atomic.Bool
+	// calm spares the operation's requests and calls from faults.
+	calm atomic.Bool
+	// nextFault, if set, is the fault that the operation's next write meets.
+	nextFault atomic.Pointer[string]
 
 	// audit compares the outcome with the server's record, once everything has landed.
 	audit func()
@@ -129,7 +133,7 @@ func (o *op) attempt(victim *process, f func(context.Context) error) error {
 		}
 		cancel()
 	}}
-	if o.luck.percent(10) || victim != nil && o.luck.percent(30) {
+	if !o.calm.Load() && (o.luck.percent(10) || victim != nil && o.luck.percent(30)) {
 		wait := o.ticks(pick(o.luck, 1, 10, 100)) * time.Duration(o.luck.below(100)) / 100
 		defer time.AfterFunc(wait, func() {
 			o.tally.add(byFault, cancelTimed)

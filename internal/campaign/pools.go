@@ -46,9 +46,6 @@ type backlog struct {
 	history func() []taskTable
 }
 
-// isBacklog takes every eleventh seed, since that meets every setup. Waiting out leases needs virtual time.
-func (e *episode) isBacklog() bool { return e.seed%11 == 5 && !e.RealTime }
-
 func (e *episode) runBacklog() {
 	b := &backlog{episode: e}
 	b.history = sync.OnceValue(b.replayLog)
@@ -80,6 +77,7 @@ func (e *episode) runBacklog() {
 	stopPools()
 	pools.Wait()
 	time.Sleep(e.ticks(settleTime))
+	e.awaitQueue()
 	close(quiet)
 	mirrors.Wait()
 }

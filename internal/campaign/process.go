@@ -16,12 +16,14 @@ type process struct {
 	*episode
 	participant string
 	dead        atomic.Bool
+	spared      atomic.Bool  // its requests meet no faults
 	partitions  atomic.Int32 // above zero, it is cut off for a while
 	// failingReleases, above zero, loses every release.
 	failingReleases atomic.Int32
 	client          *ablo.Client
 	rows            *ablo.Model[record]
 	crowded         *ablo.Model[crowdRow]
+	tickets         *ablo.Model[ticket]
 	mail            *postwind.Client
 }
 
@@ -39,6 +41,7 @@ func (e *episode) newProcess(participant string) *process {
 	p.client = must(ablo.NewClient(opts...))
 	p.rows = ablo.NewModel[record](p.client, rowModel)
 	p.crowded = ablo.NewModel[crowdRow](p.client, crowdModel)
+	p.tickets = ablo.NewModel[ticket](p.client, ticketModel)
 	p.mail = must(postwind.NewClient(postwind.WithBaseURL(e.baseURL), postwind.WithHTTPClient(&httpClient),
 		postwind.WithRetry(e.retry), postwind.WithAPIKey(postwindtest.APIKey)))
 	return p

@@ -11,6 +11,8 @@ import (
 const (
 	pathGet      = "Get"
 	pathCreateOp = "Commit that creates"
+
+	pathAfterModify = "Update with the stamp that Modify gave"
 )
 
 // write is a call that changes rows, and what the model makes of it.
@@ -52,7 +54,8 @@ func (o *op) auditWrite(wr write) {
 	switch {
 	case n > 0:
 		o.step = wr.effect
-	case o.setup.lag: // refusals see queued writes, which reads do not
+	case o.setup.queues(): // refusals see queued writes, which reads do not
+	case o.front != nil && errors.Is(o.err, ablo.ErrStale): // a server that breaks a guess may refuse without need
 	case o.outcome == notApplied && wr.refusal != nil && errors.Is(o.err, wr.refusal):
 		o.step = wr.refused
 	}
@@ -138,10 +141,13 @@ func (w *worker) delete(path string) {
 
 func (w *worker) guardedUpdate(path string) {
 	row := w.dice.below(rowCount)
-	read, ok := w.get(row)
-	if !ok {
-		return
+	if read, ok := w.get(row); ok {
+		w.updateAt(path, row, read)
 	}
+}
+
+// updateAt writes a row that must still be as it was read.
+func (w *worker) updateAt(path string, row int, read ablo.Row[record]) {
 	o, before := w.begin(path), read.Data.cell()
 	w.perform(o, write{
 		send: func(ctx context.Context, p *process, opts ...ablo.WriteOption) error {
@@ -165,7 +171,10 @@ func (o *op) editor(row int, read *[]cell) func(*record) error {
 
 func (w *worker) modify(path string) {
 	row, o := w.dice.below(rowCount), w.begin(path)
-	var read []cell
+	var (
+		read []cell
+		left ablo.Row[record]
+	)
 	edit := func(r *record) error {
 		signed := o.sign(r.Trail)
 		err := o.editor(row, &read)(r)
@@ -174,12 +183,16 @@ func (w *worker) modify(path string) {
 	}
 	w.perform(o, write{
 		mayShare: true,
-		send: func(ctx context.Context, p *process, opts ...ablo.WriteOption) error {
-			return errorOf(p.rows.Modify(ctx, rowID(row), edit, opts...))
+		send: func(ctx context.Context, p *process, opts ...ablo.WriteOption) (err error) {
+			left, err = p.rows.Modify(ctx, rowID(row), edit, opts...)
+			return err
 		},
 		effect:  o.swap(row, &read),
 		refusal: ablo.ErrNotFound, refused: saw(row, cell{}),
 	})
+	if o.err == nil && o.luck.percent(30) {
+		w.updateAt(pathAfterModify, row, left)
+	}
 }
 
 func errorOf[T any](_ T, err error) error { return err }

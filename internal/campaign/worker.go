@@ -59,22 +59,22 @@ var moves = []move{
 }
 
 func allPaths() []string {
-	paths := append([]string{pathRevoke, pathFleet, pathSetTransact, pathCrowdGet, pathUnseenField}, claimWrites...)
+	paths := append([]string{pathRevoke, pathFleet, pathAfterModify, pathSetTransact, pathCrowdGet, pathUnseenField}, claimWrites...)
 	paths = slices.Concat(paths, crowdEdits, bulkPaths, backlogPaths)
-	for _, m := range moves {
+	for _, m := range slices.Concat(moves, drills) {
 		paths = append(paths, m.path)
 	}
 	return paths
 }
 
-func (w *worker) work() {
+func (w *worker) work(moves []move, turns int) {
 	var deck []move
 	for _, m := range moves {
 		for range m.weight {
 			deck = append(deck, m)
 		}
 	}
-	for range turnsPerWorker {
+	for range turns {
 		m := pick(w.dice, deck...)
 		m.play(w, m.path)
 		time.Sleep(w.ticks(w.dice.below(10)))
