@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -33,6 +34,9 @@ type bulkOp struct {
 	// first is its outcome before any settling.
 	first string
 }
+
+// ownField is one that only this update sets. It shows an update that was merged with a later one of its row.
+func (b *bulkOp) ownField() string { return "by" + strings.ReplaceAll(b.name, "-", "x") }
 
 // writeInBulk has several goroutines add to one writer. Each has rows of its own, so that order on a row is defined.
 func (w *worker) writeInBulk() {
@@ -95,7 +99,7 @@ func (w *worker) addInBulk(writer *ablo.BulkWriter) (added []*bulkOp) {
 		path, id := pick(w.dice, bulkUpdate, pick(w.dice, bulkPaths...)), pick(w.dice, ids...)
 		b := &bulkOp{op: w.begin(path)}
 		b.audit = func() {} // the writer's audit reads the log once for all
-		set := ablo.Fields{"mark": b.name}
+		set := ablo.Fields{"mark": b.name, b.ownField(): true}
 		switch path {
 		case bulkUpdate:
 			b.pending = writer.Add(rows.UpdateOp(id, set))
@@ -158,7 +162,11 @@ func (o *op) auditBulk(ops []*bulkOp) {
 		effects[i]++
 		latest[change.RowID] = i
 	}
+	rows := o.ablo.Rows(bulkModel)
 	for i, b := range ops {
+		if slices.ContainsFunc(rows, func(row map[string]any) bool { return row[b.ownField()] != nil }) {
+			effects[i] = max(effects[i], 1)
+		}
 		b.story = slices.Clone(o.story)
 		b.logf("its result was %s, and in the end %v", b.first, b.err)
 		mustFail := b.path != bulkUpdate && b.path != bulkCreate

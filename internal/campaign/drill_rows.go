@@ -3,7 +3,6 @@ package campaign
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 
 	"github.com/surewrite/surewrite/ablo"
@@ -173,4 +172,3 @@ func (p *process) createTicket(ctx context.Context, way string, made ticket) err
 }
 
 var errDuplicate = errors.New("ErrDuplicate")
-var _ = slices.Clone[[]int]
