@@ -16,6 +16,8 @@ type guess struct {
 	name string
 	// restsOn is set if safety rests on the guess. It is the finding that breaking the guess must give.
 	restsOn string
+	// shownBy is the kind of episode that gives that finding. The default is a contest.
+	shownBy kind
 	differ  func(*passage)
 }
 
@@ -26,7 +28,7 @@ var guardGuesses = []guess{
 		p.overlook(func(conflict object) bool { return integer(conflict["observedSyncId"]) > p.head() },
 			func() []object { return append(p.operations(), objects(p.body["reads"])...) })
 	}},
-	{name: "a read of a missing row guards its absence", restsOn: "write on a false premise", differ: func(p *passage) {
+	{name: "a read of a missing row guards its absence", restsOn: "write on a false premise", shownBy: drillKind, differ: func(p *passage) {
 		p.overlook(func(conflict object) bool {
 			return slices.ContainsFunc(p.ablo.LastChanges(100), func(c ablotest.Change) bool {
 				return c.Op == "create" && c.Position == integer(conflict["observedSyncId"])
@@ -159,7 +161,7 @@ var replyGuesses = []guess{
 }
 
 var claimGuesses = []guess{
-	{name: "an update that changes no value still has its claim checked", restsOn: "write under an ended claim", differ: func(p *passage) {
+	{name: "an update that changes no value still has its claim checked", restsOn: "write under an ended claim", shownBy: drillKind, differ: func(p *passage) {
 		for _, op := range objects(p.body["operations"]) {
 			stored, _ := p.ablo.Row(fmt.Sprint(op["model"]), fmt.Sprint(op["id"]))
 			data, same := op["data"].(object)
@@ -203,12 +205,14 @@ var claimGuesses = []guess{
 }
 
 var logGuesses = []guess{
-	{name: "no change appears below a position already served", restsOn: "mirror showed a false or older state", differ: func(p *passage) {
-		if events := p.events(); len(events) > 1 && !p.seenBefore(fmt.Sprint(events[0]["id"])) {
-			p.reply["data"] = events[1:]
+	{name: "no change appears below a position already served", restsOn: "mirror showed a false or older state", shownBy: backlogKind, differ: func(p *passage) {
+		if events := p.events(); len(events) > 1 {
+			p.reply["data"] = slices.DeleteFunc(events, func(event object) bool {
+				return integer(event["id"])%5 == 0 && !p.seenBefore(fmt.Sprint(event["id"]))
+			})
 		}
 	}},
-	{name: "no entry after a saved cursor is dropped", restsOn: "mirror showed a false or older state", differ: func(p *passage) {
+	{name: "no entry after a saved cursor is dropped", restsOn: "mirror showed a false or older state", shownBy: backlogKind, differ: func(p *passage) {
 		if events := p.events(); events != nil {
 			p.reply["data"] = slices.DeleteFunc(events, func(event object) bool { return integer(event["id"])%5 == 0 })
 		}
