@@ -38,6 +38,14 @@ const (
 	BranchLongLived = api.BranchKindLongLived
 )
 
+// Where a branch keeps its rows.
+const (
+	// StorageHosted is Ablo's own storage. It is for a branch of kind [BranchTest] that expires within 24 hours.
+	StorageHosted = api.BranchHostingHosted
+	// StorageCustomer is the default. The branch holds no data until you connect a database to it.
+	StorageCustomer = api.BranchHostingCustomer
+)
+
 // The states of a branch.
 const (
 	BranchProvisioning = api.BranchStateProvisioning
@@ -55,11 +63,13 @@ const (
 
 var slugPattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?$`)
 
-// Branches manages the branches of the key's project.
+// Branches manages the branches of the key's project. It needs a management key
+// (mk_), which cannot read or write rows.
 type Branches struct{ client *Client }
 
 // Create makes a branch, once for each idempotency key. It may still be
-// provisioning: see [Branches.WaitReady].
+// provisioning: see [Branches.WaitReady]. Without [StorageHosted], it holds no
+// data until a database is connected to it.
 func (s Branches) Create(ctx context.Context, branch NewBranch, opts ...WriteOption) (Branch, error) {
 	o := collect(opts)
 	branch.ExpiresAt = branch.ExpiresAt.UTC() // Ablo refuses any other offset

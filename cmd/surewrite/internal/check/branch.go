@@ -4,23 +4,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
 )
 
-// scratchBranch is a branch made for one run. It expires by itself, in case the process is killed.
+const managementKeyVariable = "ABLO_MANAGEMENT_KEY"
+
+// scratchBranch is a branch on Ablo's own storage, made for one run. It expires by itself, in case the process is killed.
 type scratchBranch struct {
-	owner *ablo.Client
+	owner *ablo.Client // has the management key
 	id    string
 }
 
 // open makes the branch and returns a client for it. Call remove even if it fails.
-func (b *scratchBranch) open(ctx context.Context) (*ablo.Client, error) {
+func (b *scratchBranch) open(ctx context.Context, network ablo.Option) (_ *ablo.Client, err error) {
+	b.owner, err = ablo.NewClient(network, ablo.WithAPIKey(os.Getenv(managementKeyVariable)))
+	if err != nil {
+		return nil, err
+	}
 	// A create that was cut short would leave a branch whose id nobody knows.
 	creating, cancel := uninterrupted(ctx)
 	defer cancel()
-	branch, err := b.owner.Branches.Create(creating, ablo.NewBranch{Slug: newName(), Kind: ablo.BranchTest, ExpiresAt: time.Now().Add(time.Hour)})
+	branch, err := b.owner.Branches.Create(creating, ablo.NewBranch{
+		Slug: newName(), Kind: ablo.BranchTest, Storage: ablo.StorageHosted, ExpiresAt: time.Now().Add(time.Hour),
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -29,26 +29,26 @@ func (s *session) mint(ctx context.Context, participant string, groups ...string
 // lease is a claim taken by plain requests. The SDK's claims also exclude each
 // other within the process, which would hide a server that does not.
 type lease struct {
-	row             testRow
-	holder          *ablo.Client
-	participant, id string
-	token           int64
+	row                  testRow
+	holder               *ablo.Client
+	participant, id, ttl string
+	token                int64
 }
 
 // newLease prepares a lease on row for a new participant.
 func (s *session) newLease(ctx context.Context, row testRow) (*lease, error) {
-	l := &lease{row: row, participant: newName(), id: newName()}
+	l := &lease{row: row, participant: newName(), id: newName(), ttl: "300s"}
 	holder, err := s.mint(ctx, l.participant)
 	if err != nil {
 		return nil, err
 	}
 	l.holder = holder
-	s.afterwards("a claim that lasts a minute", func(ctx context.Context) error { return s.release(ctx, l) })
+	s.afterwards("a claim that lasts 5 minutes", func(ctx context.Context) error { return s.release(ctx, l) })
 	return l, nil
 }
 
 func (s *session) acquire(ctx context.Context, l *lease) error {
-	req, err := api.NewAcquireModelClaimRequest(s.server, s.shape.model.Key, l.row.id, api.ClaimRequest{ClaimID: l.id, TTL: "60s"})
+	req, err := api.NewAcquireModelClaimRequest(s.server, s.shape.model.Key, l.row.id, api.ClaimRequest{ClaimID: l.id, TTL: l.ttl})
 	if err != nil {
 		return err
 	}
@@ -209,6 +209,39 @@ func (s *session) claimWrite(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return "the claim was still held after a write", wantActive(ctx, l.holder, l, "a write ended its claim")
+}
+
+func (s *session) claimLost(ctx context.Context) (string, error) {
+	bystander, row, err := s.createPair(ctx)
+	if err != nil {
+		return "", err
+	}
+	l, err := s.newLease(ctx, row)
+	if err != nil {
+		return "", err
+	}
+	l.ttl = "1s"
+	if err := s.acquire(ctx, l); err != nil {
+		return "", err
+	}
+	err = poll(ctx, func() (bool, error) {
+		state, err := l.holder.Claims.Get(ctx, l.id)
+		if errors.Is(err, ablo.ErrNotFound) || errors.Is(err, ablo.ErrClaimLost) {
+			return true, nil
+		}
+		return state.Status != api.ClaimStatusActive, err
+	})
+	if err != nil {
+		return "", err
+	}
+	// Nobody else has claimed the row, so only the claim's id can stop the commit.
+	fenced := s.update(row, 0, 1)
+	fenced.ClaimID, fenced.FenceToken = l.id, &l.token
+	w := s.newWrite(s.update(bystander, 0, 1), fenced)
+	w.as = l.holder
+	return "an expired claim on one operation stopped the whole commit", s.wantUntouched(ctx, bystander, row, func() error {
+		return wantRefusal("a commit that names an expired claim", w.send(ctx), ablo.ErrClaimLost)
+	})
 }
 
 func (s *session) fencing(ctx context.Context) (string, error) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/api"
 )
 
 // wantListed returns nil if the query, held to the rows in among, gives just the rows in want, in order.
@@ -65,6 +66,12 @@ func (s *session) textOrder(ctx context.Context) (string, error) {
 	return "the text 10 came before 9", s.wantListed(ctx, ablo.Query{OrderBy: field}, ids, ids, "the text 10 did not come before 9")
 }
 
+// encoded returns the JSON of a value that came from the server or from this package, and so always encodes.
+func encoded(value any) string {
+	text, _ := json.Marshal(value)
+	return string(text)
+}
+
 // roundTrip stores a value, and decodes what the server then returns into got.
 func (s *session) roundTrip(ctx context.Context, field string, value, got any) error {
 	ids, err := s.createEach(ctx, field, value)
@@ -75,8 +82,7 @@ func (s *session) roundTrip(ctx context.Context, field string, value, got any) e
 	if err != nil {
 		return err
 	}
-	stored, _ := json.Marshal(row.Data[field]) // it was decoded from JSON
-	if err := json.Unmarshal(stored, got); err != nil {
+	if err := json.Unmarshal([]byte(encoded(row.Data[field])), got); err != nil {
 		return broken("the value came back in another form")
 	}
 	return nil
@@ -84,9 +90,16 @@ func (s *session) roundTrip(ctx context.Context, field string, value, got any) e
 
 func (s *session) date(ctx context.Context) (string, error) {
 	sent := time.Date(2020, time.March, 4, 5, 6, 7, 123e6, time.FixedZone("", 2*60*60))
-	var got time.Time
-	if err := s.roundTrip(ctx, s.shape.ofType("date"), sent, &got); err != nil {
+	var text string
+	if err := s.roundTrip(ctx, s.shape.ofType("date"), sent, &text); err != nil {
 		return "", err
+	}
+	got, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		got, err = time.Parse(time.DateTime, text) // a column with no zone, which the SDK reads as UTC
+	}
+	if err != nil {
+		return "", broken("the time came back in another form")
 	}
 	if !got.Equal(sent) {
 		return "", broken("the time came back off by %v", got.Sub(sent))
@@ -94,16 +107,44 @@ func (s *session) date(ctx context.Context) (string, error) {
 	return "a time with a zone came back as the same instant", nil
 }
 
+func (s *session) jsonList(ctx context.Context) (string, error) {
+	field := s.shape.ofType("json")
+	if field == "" {
+		return "", errNoSuchField
+	}
+	row, err := s.create(ctx, nil)
+	if err != nil {
+		return "", err
+	}
+	// The last is a string that a driver could take for encoded JSON.
+	for _, sent := range []string{`[]`, `["a"]`, `"a"`, `"[1]"`} {
+		op := s.operation(api.CommitActionUpdate, row.id, ablo.Fields{field: json.RawMessage(sent)})
+		if _, err := s.commit(ctx, s.client, newName(), op); isRefusal(err) {
+			return "", broken("the value %s was refused with %s", sent, describe(err))
+		} else if err != nil {
+			return "", err
+		}
+		read, err := s.rows.Get(ctx, row.id)
+		if err != nil {
+			return "", err
+		}
+		if encoded(read.Data[field]) != sent {
+			return "", broken("the value %s came back as another", sent)
+		}
+	}
+	return "lists and strings came back as they were sent", nil
+}
+
 func (s *session) largeFloat(ctx context.Context) (string, error) {
 	if s.mode != modeBranch {
 		return "", untestable("needs a scratch branch, since an unreadable number could break others' lists")
 	}
 	const sent = 1.2345678901234567e30
-	var got float64
-	if err := s.roundTrip(ctx, s.shape.ofType("number"), sent, &got); err != nil {
+	var text json.Number // a numeric column comes back in quotes
+	if err := s.roundTrip(ctx, s.shape.ofType("number"), sent, &text); err != nil {
 		return "", err
 	}
-	if got != sent {
+	if got, _ := text.Float64(); got != sent {
 		return "", broken("%g came back as %g", sent, got)
 	}
 	return "a float above 2^53 came back exactly", nil

@@ -1,9 +1,10 @@
 package check
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
-	"slices"
 
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/api"
@@ -80,76 +81,93 @@ func (s *session) guardCreate(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	again := guarded(s.operation(api.CommitActionCreate, row.id, s.shape.row(row.id, nil)), 0)
+	if _, err := s.commit(ctx, s.client, newName(), again); !errors.Is(err, ablo.ErrExists) {
+		if err := wantRefusal("a create of a taken id, guarded at 0,", err, ablo.ErrStale); err != nil {
+			return "", err
+		}
+	}
 	if _, err := s.rows.Delete(ctx, row.id); err != nil {
 		return "", err
 	}
-	again := s.operation(api.CommitActionCreate, row.id, s.shape.row(row.id, nil))
-	_, err = s.commit(ctx, s.client, newName(), guarded(again, 0))
-	return "a create of a deleted row's id was stale", wantRefusal("a create of a used id, guarded at 0,", err, ablo.ErrStale)
+	_, err = s.commit(ctx, s.client, newName(), again)
+	return "a create of a used id was refused, also after a delete", wantRefusal("a create of a used id, guarded at 0,", err, ablo.ErrStale)
 }
 
-func (s *session) replay(ctx context.Context) (string, error) {
-	row, position, err := s.createChanged(ctx, 1)
+func (s *session) guardMissing(ctx context.Context) (string, error) {
+	other, err := s.createEditable(ctx, 1)
 	if err != nil {
 		return "", err
 	}
-	key, op := newName(), guarded(s.update(row, 0, 2), position)
-	first, err := s.commit(ctx, s.client, key, op)
-	if err != nil {
+	id := newRowID()
+	read, err := s.rows.Get(ctx, id)
+	if !errors.Is(err, ablo.ErrNotFound) {
+		return "", cmp.Or(err, broken("a row that was never made was found"))
+	}
+	absence := s.premise(testRow{id, read.Stamp})
+	if _, err := s.commit(ctx, s.client, newName(), s.update(other, 0, 1), absence); isRefusal(err) {
+		return "", broken("a premise on a row that was still missing was refused with %s", describe(err))
+	} else if err != nil {
 		return "", err
 	}
-	second, err := s.commit(ctx, s.client, key, op)
-	switch {
-	case errors.Is(err, ablo.ErrStale):
-		return "", broken("the repeat of an applied write was refused as stale")
-	case err == nil && second != first:
-		return "", broken("the repeat got another log position")
+	// A create that was cut short could land after the delete that cleans up.
+	creating, cancel := uninterrupted(ctx)
+	defer cancel()
+	s.deleteAfterwards(id)
+	create := s.newWrite(s.operation(api.CommitActionCreate, id, s.shape.row(id, nil)))
+	if err := create.send(creating); err != nil {
+		return "", err
 	}
-	return "the repeat got the first receipt", err
+	// The first try meets the create while it is queued, if writes are. The second meets it in the log.
+	_, early := s.commit(ctx, s.client, newName(), s.update(other, 0, 2), absence)
+	if _, err := create.position(creating); err != nil {
+		return "", err
+	}
+	_, late := s.commit(ctx, s.client, newName(), s.update(other, 0, 3), absence)
+	return "a create made a read of the missing row stale", cmp.Or(
+		wantRefusal("a premise that a row is missing, after its create,", late, ablo.ErrStale),
+		wantRefusal("a premise that a row is missing, while its create was queued,", early, ablo.ErrStale))
 }
 
-func (s *session) keyReuse(ctx context.Context) (string, error) {
-	row, err := s.createEditable(ctx, 1)
+func (s *session) commitAtomic(ctx context.Context) (string, error) {
+	bystander, target, err := s.createPair(ctx)
 	if err != nil {
 		return "", err
 	}
-	key := newName()
-	_, err = s.commit(ctx, s.client, key, s.operation(api.CommitActionUpdate, row.id, ablo.Fields{}))
-	if err != nil {
-		return "", err
+	// Ablo judges a guard itself, and leaves a where to the database.
+	unmet := s.update(target, 0, 1)
+	unmet.Where = json.RawMessage(encoded(ablo.Fields{"id": newRowID()}))
+	for _, doomed := range []api.CommitOperation{guarded(s.update(target, 0, 1), target.stamp-1), unmet} {
+		err := s.wantUntouched(ctx, bystander, target, func() error {
+			err := s.newWrite(s.update(bystander, 0, 1), doomed).send(ctx)
+			if isRefusal(err) {
+				return nil
+			}
+			return cmp.Or(err, broken("a commit with a stale guard or an unmet where was accepted"))
+		})
+		if err != nil {
+			return "", err
+		}
 	}
-	_, err = s.rows.Update(ctx, row.id, s.patch(row, 0, 1), ablo.IdempotencyKey(key))
-	return "the key of an empty update could not be used again", wantRefusal("another write under a spent key", err, ablo.ErrKeyReused)
+	return "a stale guard and an unmet where each stopped the whole commit", nil
 }
 
-func (s *session) commitRecord(ctx context.Context) (string, error) {
-	row, position, err := s.createChanged(ctx, 1)
+// wantUntouched runs refused, which sends a commit that must fail, and checks that bystander did not change.
+// It first waits for a later write to spare, since a part of that commit could still be queued.
+func (s *session) wantUntouched(ctx context.Context, bystander, spare testRow, refused func() error) error {
+	before, err := s.get(ctx, bystander)
 	if err != nil {
-		return "", err
+		return err
 	}
-	row.stamp = position
-	key, op := newName(), guarded(s.update(row, 0, 2), position)
-	op.TransactionID = newName()
-	if _, err := s.commit(ctx, s.client, key, op, s.premise(row)); err != nil {
-		return "", err
+	if err := refused(); err != nil {
+		return err
 	}
-	record, err := s.client.Commits.Get(ctx, key)
-	if err != nil {
-		return "", err
+	if _, err := s.commit(ctx, s.client, newName(), s.update(spare, 0, 2)); err != nil {
+		return err
 	}
-	keptRead := slices.ContainsFunc(record.Reads, func(r api.ReadGuard) bool { return r.ReadAt == position }) ||
-		slices.ContainsFunc(record.ReadSet, func(r api.RecordedRead) bool { return r.Watermark == position })
-	switch {
-	case record.Status != api.CommitStatusConfirmed:
-		return "", broken("the record of a confirmed write is not confirmed")
-	case len(record.Operations) != 1:
-		return "", broken("the record lists %d operations of 1", len(record.Operations))
-	case record.Operations[0].ReadAt == nil || *record.Operations[0].ReadAt != position:
-		return "", broken("the record lacks the operation's readAt")
-	case record.Operations[0].TransactionID != op.TransactionID:
-		return "", broken("the record lacks the operation's transactionId")
-	case !keptRead:
-		return "", broken("the record lacks the commit's reads")
+	after, err := s.get(ctx, bystander)
+	if err == nil && after.value != before.value {
+		return broken("a part of a refused commit was applied")
 	}
-	return "the record has the reads, readAt and transactionId", nil
+	return err
 }

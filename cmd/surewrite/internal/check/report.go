@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 
 	"github.com/surewrite/surewrite/ablo"
 )
@@ -28,9 +29,41 @@ const (
 	modeRead   mode = "read"
 )
 
+// storage says what held the rows that a run wrote.
+type storage string
+
+const (
+	storageHosted   storage = "hosted"
+	storageCustomer storage = "customer"
+	storageUnknown  storage = "unknown"
+	storageNone     storage = "none"
+)
+
+var storageNotes = map[storage]string{
+	storageHosted:   "Tested a scratch branch on Ablo's storage. That does not test your database: use --write.",
+	storageCustomer: "Tested your own database, as its queued receipts show.",
+	storageUnknown:  "Tested the key's own branch. No write was queued, so nothing shows that your database is behind it.",
+	storageNone:     "Only read, so no storage was tested. Use --write to test your database.",
+}
+
+// storageOf tells the storage from the mode, and from whether any receipt said queued.
+func storageOf(m mode, queued bool) storage {
+	switch {
+	case m == modeBranch:
+		return storageHosted
+	case m == modeRead:
+		return storageNone
+	case queued:
+		return storageCustomer
+	}
+	return storageUnknown
+}
+
 // report is meant to be shared, so it names no model, field, row or key.
 type report struct {
 	Mode       mode     `json:"mode"`
+	Storage    storage  `json:"storage"`
+	Note       string   `json:"note"`
 	Complete   bool     `json:"complete"`
 	Operations int      `json:"operations"`
 	Checks     []result `json:"checks"`
@@ -39,14 +72,30 @@ type report struct {
 type result struct {
 	Name    string  `json:"name"`
 	Verdict verdict `json:"verdict"`
+	Safety  bool    `json:"safety"`
 	Guess   string  `json:"guess"`
 	Seen    string  `json:"seen"`
 	Affects string  `json:"affects"`
 }
 
 func (r result) print(out io.Writer) error {
-	_, err := fmt.Fprintf(out, "%-7s  %-16s %s [%s]\n", r.Verdict, r.Name, r.Seen, r.Affects)
+	mark := " "
+	if r.Safety {
+		mark = "*"
+	}
+	_, err := fmt.Fprintf(out, "%-7s %s %-16s %s [%s]\n", r.Verdict, mark, r.Name, r.Seen, r.Affects)
 	return err
+}
+
+// printSummary ends the text report.
+func (r report) printSummary(out io.Writer) error {
+	safety := report{Checks: slices.DeleteFunc(slices.Clone(r.Checks), func(line result) bool { return !line.Safety })}
+	_, err := fmt.Fprintf(out, "\n%s, in %d operations.\n* Safety rests on these: %s.\n%s\n", r.tally(), r.Operations, safety.tally(), r.Note)
+	return err
+}
+
+func (r report) tally() string {
+	return fmt.Sprintf("%d hold, %d fail, %d skipped", r.count(holds), r.count(fails), r.count(skipped))
 }
 
 func (r report) count(v verdict) (n int) {
@@ -101,6 +150,12 @@ func isDenied(err error) bool {
 	return refused && refusal.Status == http.StatusForbidden
 }
 
+// isRefusal reports whether the server turned a request down for what it asked, and not for who asked.
+func isRefusal(err error) bool {
+	refusal, refused := errors.AsType[*ablo.Error](err)
+	return refused && refusal.Status < http.StatusInternalServerError && !isDenied(err) && !errors.Is(err, ablo.ErrOutcomeUnknown)
+}
+
 // wantRefusal returns nil if err is a refusal of the given kind.
 func wantRefusal(what string, err, kind error) error {
 	switch {
@@ -121,7 +176,7 @@ func describe(err error) string {
 	case refused:
 		return fmt.Sprintf("HTTP %d %s", refusal.Status, errorCode.FindString(refusal.Code))
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Sprintf("no result in %v", patience)
+		return "no result in time"
 	case errors.Is(err, ablo.ErrOutcomeUnknown):
 		return "an unknown outcome"
 	case errors.Is(err, ablo.ErrNotFound):

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
@@ -14,53 +15,47 @@ import (
 )
 
 // patience is how long one check, or one step of setting up or cleaning up, may take.
-const patience = 30 * time.Second
+// A check may wait for several queued writes in turn.
+const patience = 2 * time.Minute
 
-// run sets up a place to work in, runs every probe there, and reports.
-func run(ctx context.Context, flags settings, network http.RoundTripper, out, messages io.Writer) (err error) {
+// run sets up a place to work in, runs the chosen probes there, and reports.
+func run(ctx context.Context, flags settings, network http.RoundTripper, chosen []probe, out, messages io.Writer) (err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	meter := &meter{next: network, stop: stop}
-	client, err := ablo.NewClient(ablo.WithHTTPClient(&http.Client{Transport: meter}))
-	if err != nil {
-		return err
-	}
+	metered := ablo.WithHTTPClient(&http.Client{Transport: meter})
 	say := func(format string, args ...any) { _, _ = fmt.Fprintf(messages, format+"\n", args...) }
 	say("This spends at most %d operations.", maxOperations)
 
-	schema, err := client.Schema(ctx)
+	s := &session{mode: modeOf(flags)}
+	if s.mode == modeBranch {
+		scratch := &scratchBranch{}
+		defer func() { err = errors.Join(err, scratch.remove(ctx)) }()
+		if s.client, err = scratch.open(ctx, metered); err != nil {
+			return fmt.Errorf("making a scratch branch with %s, which must be an mk_ key (--write and --no-branch need none): %w", managementKeyVariable, err)
+		}
+	} else if s.client, err = dataClient(metered); err != nil {
+		return err
+	}
+	schema, err := s.client.Schema(ctx)
 	if err != nil {
 		return fmt.Errorf("reading the schema: %w", err)
 	}
-	shape, err := chooseShape(schema, flags.model)
-	if err != nil {
+	if s.shape, err = chooseShape(schema, flags.model); err != nil {
 		return err
 	}
-	s := &session{client: client, shape: shape, server: strings.TrimSuffix(meter.firstURL(), "v1/schema")}
-	if !flags.noBranch {
-		scratch := &scratchBranch{owner: client}
-		defer func() { err = errors.Join(err, scratch.remove(ctx)) }()
-		inBranch, refusal := scratch.open(ctx)
-		if refusal != nil {
-			say("No scratch branch: %v", refusal)
-		} else {
-			s.client, s.mode = inBranch, modeBranch
-		}
-	}
-	s.rows = ablo.NewModel[ablo.Fields](s.client, shape.model.Key)
-	switch {
-	case s.mode == modeBranch:
-		say("Working on %s in a scratch branch.", shape.model.Key)
-	case flags.write:
-		s.mode = modeWrite
-		say("Writing rows of %s whose ids start with %s, and deleting them afterwards.", shape.model.Key, namePrefix)
-	default:
-		s.mode = modeRead
-		say("Only reading. With --write it also tests writes, on rows of its own.")
+	s.server, s.rows = meter.serverURL(), ablo.NewModel[ablo.Fields](s.client, s.shape.model.Key)
+	switch s.mode {
+	case modeBranch:
+		say("Working on %s in a scratch branch.", s.shape.model.Key)
+	case modeWrite:
+		say("Writing rows of %s whose ids start with %s, and deleting them afterwards.", s.shape.model.Key, idPrefix)
+	case modeRead:
+		say("Only reading. To test writes, give --write, or set %s for a scratch branch.", managementKeyVariable)
 	}
 
 	report := report{Mode: s.mode, Checks: []result{}}
-	for _, p := range probes {
+	for _, p := range chosen {
 		line := s.try(ctx, p)
 		if ctx.Err() != nil {
 			break
@@ -71,21 +66,42 @@ func run(ctx context.Context, flags settings, network http.RoundTripper, out, me
 		}
 	}
 	report.Complete, report.Operations = ctx.Err() == nil, meter.operations()
+	report.Storage = storageOf(s.mode, s.sawQueued.Load())
+	report.Note = storageNotes[report.Storage]
 	if flags.json {
 		encoder := json.NewEncoder(out)
 		encoder.SetIndent("", "  ")
 		err = encoder.Encode(report)
+	} else {
+		err = errors.Join(err, report.printSummary(out))
 	}
-	say("%d hold, %d fail, %d skipped, in %d operations.", report.count(holds), report.count(fails), report.count(skipped), report.Operations)
 	if !report.Complete {
 		err = errors.Join(err, fmt.Errorf("stopped early: %w", context.Cause(ctx)))
 	}
 	return errors.Join(err, report.failure(), s.leftBehind)
 }
 
+func modeOf(flags settings) mode {
+	switch {
+	case flags.write:
+		return modeWrite
+	case !flags.noBranch && os.Getenv(managementKeyVariable) != "":
+		return modeBranch
+	}
+	return modeRead
+}
+
+// dataClient returns a client for the branch of ABLO_API_KEY.
+func dataClient(network ablo.Option) (*ablo.Client, error) {
+	if strings.HasPrefix(os.Getenv("ABLO_API_KEY"), "mk_") {
+		return nil, fmt.Errorf("ABLO_API_KEY holds a management key, which cannot touch data: put it in %s", managementKeyVariable)
+	}
+	return ablo.NewClient(network)
+}
+
 // try runs one probe and removes what it made.
 func (s *session) try(ctx context.Context, p probe) result {
-	line := result{Name: p.name, Guess: p.guess, Affects: p.affects}
+	line := result{Name: p.name, Safety: p.safety, Guess: p.guess, Affects: p.affects}
 	if p.writes && s.mode == modeRead {
 		line.Verdict, line.Seen = skipped, "needs a scratch branch or --write"
 		return line

@@ -6,18 +6,24 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
+
+	"github.com/google/uuid"
 
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/api"
 )
 
-const namePrefix = "surewrite-check-"
+// newName returns a key, slug or participant id that nobody else uses.
+func newName() string { return "surewrite-check-" + strings.ToLower(rand.Text()[:20]) }
 
-// newName returns an id, key or slug that nobody else uses.
-func newName() string { return namePrefix + strings.ToLower(rand.Text()[:20]) }
+// idPrefix starts the id of each row that the command makes, so that people can tell them from their own.
+const idPrefix = "c4ec4c4e-"
+
+// newRowID returns a UUID, which fits both a text column and a uuid column.
+func newRowID() string { return idPrefix + uuid.NewString()[len(idPrefix):] }
 
 // session is what probes work with.
 type session struct {
@@ -27,6 +33,7 @@ type session struct {
 	shape  shape
 	mode   mode
 
+	sawQueued  atomic.Bool
 	undo       []undoStep
 	leftBehind error
 }
@@ -70,14 +77,19 @@ func (s *session) create(ctx context.Context, set ablo.Fields) (testRow, error) 
 	// A create that was cut short could land after the delete that cleans up.
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
-	id := newName()
+	id := newRowID()
 	receipt, err := s.rows.Create(ctx, s.shape.row(id, set))
-	if refusal, refused := errors.AsType[*ablo.Error](err); refused && refusal.Status < 500 && !errors.Is(err, ablo.ErrOutcomeUnknown) {
+	if isRefusal(err) || isDenied(err) {
 		if set == nil && !errors.Is(err, ablo.ErrStale) {
 			return testRow{}, untestable("the model refused a made-up row (%s): try --model", describe(err))
 		}
 		return testRow{}, err
 	}
+	s.deleteAfterwards(id)
+	return testRow{id, receipt.LastSyncID}, err
+}
+
+func (s *session) deleteAfterwards(id string) {
 	s.afterwards("the row "+id, func(ctx context.Context) error {
 		_, err := s.rows.Delete(ctx, id)
 		if isDenied(err) {
@@ -85,13 +97,14 @@ func (s *session) create(ctx context.Context, set ablo.Fields) (testRow, error) 
 		}
 		return err
 	})
-	return testRow{id, receipt.LastSyncID}, err
 }
+
+var errNoSuchField = untestable("the model has no field of the kind needed: try --model")
 
 // createEach makes one row for each value of a field, and returns their ids.
 func (s *session) createEach(ctx context.Context, field string, values ...any) ([]string, error) {
 	if field == "" {
-		return nil, untestable("the model has no field of the kind needed: try --model")
+		return nil, errNoSuchField
 	}
 	// A plain row goes first, so that a refusal below is about the value.
 	first, err := s.create(ctx, nil)
@@ -120,6 +133,15 @@ func (s *session) createEditable(ctx context.Context, fields int) (testRow, erro
 	return s.create(ctx, nil)
 }
 
+// createPair makes two rows that a probe can change.
+func (s *session) createPair(ctx context.Context) (first, second testRow, err error) {
+	if first, err = s.createEditable(ctx, 1); err != nil {
+		return first, second, err
+	}
+	second, err = s.create(ctx, nil)
+	return first, second, err
+}
+
 // patch sets one of the row's free fields to its nth value.
 func (s *session) patch(row testRow, field, n int) ablo.Fields {
 	name := s.shape.free[field]
@@ -132,39 +154,5 @@ func (s *session) update(row testRow, field, n int) api.CommitOperation {
 }
 
 func (s *session) operation(action api.CommitAction, id string, data ablo.Fields) api.CommitOperation {
-	encoded, _ := json.Marshal(data) // the values are this package's own, and all encode
-	return api.CommitOperation{Action: action, Model: s.shape.model.Key, ID: id, Data: encoded}
-}
-
-// commit sends one operation as it is. The SDK's own writes add guards and
-// recover from refusals, which would hide what the server does.
-func (s *session) commit(ctx context.Context, as *ablo.Client, key string, op api.CommitOperation, reads ...api.ReadGuard) (position int64, err error) {
-	req, err := api.NewCommitRequest(s.server, nil, api.CommitRequest{Operations: []api.CommitOperation{op}, Reads: reads})
-	if err != nil {
-		return 0, err
-	}
-	var receipt api.CommitReceipt
-	if err := send(ctx, as.Doer(ablo.IdempotencyKey(key)), req, &receipt); err != nil {
-		return 0, err
-	}
-	if receipt.Status == api.CommitStatusConfirmed {
-		return receipt.LastSyncID, nil
-	}
-	record, err := as.Commits.Settle(ctx, key)
-	return record.LastSyncID, err
-}
-
-// send decodes the reply to req into reply, or returns the refusal as an *ablo.Error.
-func send(ctx context.Context, doer ablo.Doer, req *http.Request, reply any) error {
-	resp, err := doer.Do(req.WithContext(ctx))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	if resp.StatusCode < http.StatusMultipleChoices {
-		return json.NewDecoder(resp.Body).Decode(reply)
-	}
-	var envelope api.ErrorEnvelope
-	_ = json.NewDecoder(resp.Body).Decode(&envelope) // the status alone still tells something
-	return &ablo.Error{Status: resp.StatusCode, Code: envelope.Code}
+	return api.CommitOperation{Action: action, Model: s.shape.model.Key, ID: id, Data: json.RawMessage(encoded(data))}
 }

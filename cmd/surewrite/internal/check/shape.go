@@ -2,10 +2,13 @@ package check
 
 import (
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/surewrite/surewrite/ablo"
 )
@@ -20,6 +23,7 @@ type shape struct {
 // openFields stand in where the schema declares none, as on a simulator that accepts any field.
 var openFields = map[string]ablo.SchemaField{
 	"title": {Type: "string", IsOptional: true}, "amount": {Type: "number", IsOptional: true}, "dueAt": {Type: "date", IsOptional: true},
+	"meta": {Type: "json", IsOptional: true},
 }
 
 // serverFields may be filled in by the server, so no probe depends on their values.
@@ -56,7 +60,12 @@ func shapeOf(model ablo.SchemaModel) shape {
 	return s
 }
 
+// isReference reports whether a field may point to another row. The schema does not declare every
+// foreign key, and calls a uuid column a string, so the name counts too.
 func (s shape) isReference(field string) bool {
+	if strings.HasSuffix(field, "Id") || strings.HasSuffix(field, "ID") || strings.HasSuffix(field, "_id") {
+		return true
+	}
 	for _, relation := range s.model.Relations {
 		if relation.Type == "belongsTo" && relation.ForeignKey == field {
 			return true
@@ -67,7 +76,7 @@ func (s shape) isReference(field string) bool {
 
 func (s shape) score() int {
 	score := 3 * min(2, len(s.free))
-	for _, name := range []string{s.ofType("string"), s.ofType("number"), s.ofType("date"), s.nullable()} {
+	for _, name := range []string{s.ofType("string"), s.ofType("number"), s.ofType("date"), s.ofType("json"), s.nullable()} {
 		if name != "" {
 			score++
 		}
@@ -100,6 +109,7 @@ func (s shape) find(fits func(ablo.SchemaField) bool) string {
 }
 
 // value returns the nth value for a field. Those of a free field differ from their neighbours.
+// Text is a UUID and a number is small, so as to fit most columns. Both vary by row, since a column may be unique.
 func (s shape) value(name, rowID string, n int) any {
 	field := s.model.Fields[name]
 	switch {
@@ -108,7 +118,7 @@ func (s shape) value(name, rowID string, n int) any {
 	case len(field.EnumNumbers) > 0:
 		return field.EnumNumbers[0]
 	case field.Type == "number":
-		return n
+		return int(crc32.ChecksumIEEE([]byte(rowID))%30000) + n
 	case field.Type == "boolean":
 		return n%2 == 1
 	case field.Type == "date":
@@ -116,7 +126,7 @@ func (s shape) value(name, rowID string, n int) any {
 	case field.Type == "json":
 		return ablo.Fields{"n": n}
 	}
-	return fmt.Sprintf("%s-%d", rowID, n)
+	return uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%s-%d", rowID, n)).String()
 }
 
 // row returns a row that has every required field, and set.
