@@ -97,7 +97,7 @@ func renaming(route, member string) breakage {
 
 var breakages = map[string]breakage{
 	"stamp":           inReplies("/commits", `"lastSyncId":(\d+)`, `"lastSyncId":${1}0`),
-	"guard-row":       inRequests("/commits", `,"reads":\[.*\]`, ``),
+	"guard-row":       droppingReads,
 	"guard-fields":    inRequests("/commits", `"fields":\[[^\]]*\],`, ``),
 	"guard-create":    inRequests("/commits", `,"readAt":0`, ``),
 	"replay":          ignoringKeys,
@@ -125,6 +125,9 @@ var breakages = map[string]breakage{
 
 func TestEachCheckCanFail(t *testing.T) {
 	for _, p := range probes {
+		if len(databaseBreakages[p.name]) > 0 {
+			continue
+		}
 		simulate(t, p.name, func(t *testing.T) {
 			var network http.RoundTripper
 			if p.name == "claim-write" {
