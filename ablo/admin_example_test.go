@@ -11,10 +11,11 @@ import (
 )
 
 func ExampleBranches() {
-	ctx, client := context.Background(), ablotest.New().Client()
+	ctx, client := context.Background(), ablotest.New().Client(ablo.WithAPIKey(ablotest.ManagementKey))
 
-	branch, err := client.Branches.Create(ctx, ablo.NewBranch{Slug: "pr-42", Kind: ablo.BranchPreview},
-		ablo.IdempotencyKey(ablo.Key("pr", "42", "branch")))
+	branch, err := client.Branches.Create(ctx, ablo.NewBranch{
+		Slug: "pr-42", Kind: ablo.BranchTest, Storage: ablo.StorageHosted, ExpiresAt: time.Now().Add(2 * time.Hour),
+	})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -33,9 +33,11 @@ func keyGets(t *testing.T, sim *ablotest.Server, key ablo.Secret, want string) {
 
 func TestBranchLife(t *testing.T) {
 	onBothGenerations(t, func(t *testing.T, sim *ablotest.Server) {
-		ctx, branches := t.Context(), sim.Client().Branches
+		ctx, branches := t.Context(), sim.Client(ablo.WithAPIKey(ablotest.ManagementKey)).Branches
 		sim.Inject(ablotest.Fault{LoseReply: true, Times: 1})
-		branch := granted(branches.Create(ctx, ablo.NewBranch{Slug: "pr-1"}))
+		branch := granted(branches.Create(ctx, ablo.NewBranch{
+			Slug: "pr-1", Kind: ablo.BranchTest, Storage: ablo.StorageHosted, ExpiresAt: time.Now().Add(2 * time.Hour),
+		}))
 		if status := granted(branches.Status(ctx, branch.ID)); status.Ready || len(status.Blockers) != 1 {
 			t.Errorf("a new branch has status %+v", status)
 		}

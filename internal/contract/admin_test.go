@@ -14,8 +14,10 @@ var adminScenarios = []scenario{
 		server: []ablotest.Option{ablotest.WithSlowProvisioning(time.Second)},
 		shows:  []string{"createBranch 201", "getBranchStatus 200", "getBranch 200", "listBranches 200", "mintBranchCredential 201", "deleteBranch 200", "getBranch 404"},
 		run: func(t *testing.T, w *world) {
-			branches := w.client.Branches
-			branch, err := branches.Create(w.ctx, ablo.NewBranch{Slug: "pr-7", Name: "Seven", Kind: ablo.BranchPreview, ExpiresAt: time.Now().Add(time.Hour).In(zones[1])})
+			manager, err := w.client.With(ablo.WithAPIKey(ablotest.ManagementKey))
+			must(t, err)
+			branches := manager.Branches
+			branch, err := branches.Create(w.ctx, ablo.NewBranch{Slug: "pr-7", Name: "Seven", Kind: ablo.BranchTest, Storage: ablo.StorageHosted, ExpiresAt: time.Now().Add(time.Hour).In(zones[1])})
 			must(t, err)
 			must(t, errOf(branches.Status(w.ctx, branch.ID)))
 			must(t, errOf(branches.WaitReady(w.ctx, branch.ID)))

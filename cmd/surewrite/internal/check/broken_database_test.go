@@ -13,15 +13,6 @@ import (
 	"github.com/surewrite/surewrite/ablo/api"
 )
 
-func bodyOf(r *http.Request) string {
-	if r.GetBody == nil {
-		return ""
-	}
-	body, _ := r.GetBody()
-	text, _ := io.ReadAll(body)
-	return string(text)
-}
-
 // inLagOnly applies a breakage only from a queued receipt until the next look at a commit record.
 func inLagOnly(broken breakage) breakage {
 	return func(next http.RoundTripper) transport {
@@ -43,7 +34,8 @@ func keepingFirstOperation(marker string) breakage {
 	return func(next http.RoundTripper) transport {
 		return func(r *http.Request) (*http.Response, error) {
 			var commit api.CommitRequest
-			if body := bodyOf(r); json.Unmarshal([]byte(body), &commit) == nil && len(commit.Operations) > 1 && strings.Contains(body, marker) {
+			r, body, _ := withBodyRead(r)
+			if json.Unmarshal(body, &commit) == nil && len(commit.Operations) > 1 && strings.Contains(string(body), marker) {
 				commit.Operations = commit.Operations[:1]
 				part, _ := http.NewRequestWithContext(r.Context(), r.Method, r.URL.String(), strings.NewReader(encoded(commit)))
 				part.Header = r.Header.Clone()

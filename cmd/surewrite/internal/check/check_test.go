@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -148,14 +149,16 @@ func TestEmptySimulatorPasses(t *testing.T) {
 
 func TestWritesFitUUIDColumns(t *testing.T) {
 	simulate(t, "and no update is empty", func(t *testing.T) {
-		sim := ablotest.New(connected, ablotest.WithSchema(ablotest.Model{Key: "orders", Fields: map[string]ablotest.Field{
+		sim := ablotest.New(connected, ablotest.WithSchema(ablotest.Model{Key: "orders", UUID: true, Fields: map[string]ablotest.Field{
 			"accountId": {Type: "string"}, "number": {Type: "number", Unique: true}, "title": {Type: "string", Unique: true},
 		}}))
+		var values atomic.Int64
 		column := regexp.MustCompile(`"(?:id|accountId)":"([^"]*)"`)
 		got, err := check(t.Context(), t, transport(func(r *http.Request) (*http.Response, error) {
-			if r.GetBody != nil && (strings.Contains(r.URL.Path, "/commits") || strings.Contains(r.URL.Path, "/models")) {
-				body := bodyOf(r)
+			r, sent, _ := withBodyRead(r)
+			if body := string(sent); strings.Contains(r.URL.Path, "/commits") || strings.Contains(r.URL.Path, "/models") {
 				for _, match := range column.FindAllStringSubmatch(body, -1) {
+					values.Add(1)
 					if err := uuid.Validate(match[1]); err != nil {
 						t.Errorf("it sent %s", match[0])
 					}
@@ -171,8 +174,8 @@ func TestWritesFitUUIDColumns(t *testing.T) {
 				t.Error(line.Name, line.Verdict, line.Seen)
 			}
 		}
-		if rows := sim.Rows("orders"); err != nil || len(rows) > 0 {
-			t.Errorf("error %v, with the rows %v", err, rows)
+		if rows := sim.Rows("orders"); err != nil || len(rows) > 0 || values.Load() == 0 {
+			t.Errorf("error %v after %d ids, with the rows %v", err, values.Load(), rows)
 		}
 	})
 }
@@ -230,6 +233,22 @@ func TestKeyOfTheWrongKindIsNamed(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		})
+	}
+}
+
+func TestMeterCountsEachOperationOnce(t *testing.T) {
+	m := &meter{next: ablotest.New(), keys: map[string]bool{}}
+	for range 2 {
+		req := httptest.NewRequestWithContext(t.Context(), http.MethodPost, ablotest.BaseURL+"/v1/commits", strings.NewReader(`{"operations":[{},{},{}]}`))
+		req.Header.Set("Idempotency-Key", "k")
+		resp, err := m.RoundTrip(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = resp.Body.Close()
+	}
+	if got := m.operations(); got != 3 {
+		t.Errorf("it counted %d", got)
 	}
 }
 

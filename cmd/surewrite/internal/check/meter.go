@@ -1,8 +1,10 @@
 package check
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -16,21 +18,29 @@ const (
 
 var errBudgetSpent = errors.New("the budget of operations is spent")
 
-// meter counts a commit as its operations and any other request as one, which is no
-// less than Ablo charges. It stops the run when only the reserve is left.
+// meter counts a commit as its operations and any other request as one. A repeat under
+// an idempotency key runs nothing, and is not counted. It stops the run when only the reserve is left.
 type meter struct {
 	next http.RoundTripper
 	stop func(cause error)
 
 	mu     sync.Mutex
+	keys   map[string]bool
 	spent  int
 	server string
 }
 
 func (m *meter) RoundTrip(req *http.Request) (*http.Response, error) {
-	cost := costOf(req)
+	req, body, err := withBodyRead(req)
+	if err != nil {
+		return nil, err
+	}
+	key := req.Header.Get("Idempotency-Key")
 	m.mu.Lock()
-	m.spent += cost
+	if key == "" || !m.keys[key] {
+		m.spent += costOf(req, body)
+		m.keys[key] = true
+	}
 	if server, found := strings.CutSuffix(req.URL.String(), "v1/schema"); found {
 		m.server = server
 	}
@@ -54,20 +64,25 @@ func (m *meter) serverURL() string {
 	return m.server
 }
 
-func costOf(req *http.Request) int {
+// costOf returns what a request costs the first time that it is sent.
+func costOf(req *http.Request, body []byte) int {
 	// Ablo does not bill for commit records or the log, and how often they are polled depends on the lag.
 	if req.Method == http.MethodGet && (strings.Contains(req.URL.Path, "/v1/commits/") || strings.HasSuffix(req.URL.Path, "/v1/logs")) {
 		return 0
 	}
-	if req.GetBody == nil {
-		return 1
-	}
-	body, err := req.GetBody()
-	if err != nil {
-		return 1
-	}
-	defer func() { _ = body.Close() }()
 	var commit struct{ Operations []json.RawMessage }
-	_ = json.NewDecoder(body).Decode(&commit) // any other body costs one
+	_ = json.Unmarshal(body, &commit) // any other body costs one
 	return max(1, len(commit.Operations))
+}
+
+// withBodyRead returns a request's body, and a copy of the request that can still be sent.
+func withBodyRead(req *http.Request) (*http.Request, []byte, error) {
+	if req.ContentLength == 0 {
+		return req, nil, nil
+	}
+	body, err := io.ReadAll(req.Body)
+	_ = req.Body.Close()
+	req = req.Clone(req.Context())
+	req.Body = io.NopCloser(bytes.NewReader(body))
+	return req, body, err
 }

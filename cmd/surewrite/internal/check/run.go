@@ -22,7 +22,7 @@ const patience = 2 * time.Minute
 func run(ctx context.Context, flags settings, network http.RoundTripper, chosen []probe, out, messages io.Writer) (err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	meter := &meter{next: network, stop: stop}
+	meter := &meter{next: network, stop: stop, keys: map[string]bool{}}
 	metered := ablo.WithHTTPClient(&http.Client{Transport: meter})
 	say := func(format string, args ...any) { _, _ = fmt.Fprintf(messages, format+"\n", args...) }
 	say("This spends at most %d operations.", maxOperations)
