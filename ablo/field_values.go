@@ -62,7 +62,7 @@ func (f *field) checked(value any) any {
 }
 
 func (f *field) reencoded(value any) any {
-	encoded, err := rowjson.Encode(value)
+	encoded, err := rowjson.EncodePart(value)
 	isNull := string(encoded) == "null"
 	switch {
 	case err != nil:

@@ -39,7 +39,7 @@ type variedRow struct {
 }
 
 func drawVariedRow(r *rand.Rand) variedRow {
-	texts := []string{"", `<a href="x">&</a>`, "café \u2028\u2029 😀", "tab\t\n\b\f\x00\x7f\\/", "\ufffd", strings.Repeat("long ", 1500)}
+	texts := []string{"", `<a href="x">&</a>`, "café \u2028\u2029 😀", "tab\t\n\b\f\x01\x7f\\/", "\ufffd", strings.Repeat("long ", 1500)}
 	floats := []float64{0, 0.1, -2.5, 1e-7, 1e15, 1<<53 - 1, 1.0 / 3, 5e-324}
 	row := variedRow{Text: texts[r.IntN(len(texts))], Float: floats[r.IntN(len(floats))], Quoted: r.Int64()}
 	if r.IntN(2) == 0 {
@@ -96,9 +96,9 @@ func wantImportFormat[T any](t *testing.T, as func(variedRow) T, want []string) 
 
 func TestImportFormatOfStructs(t *testing.T) {
 	wantImportFormat(t, func(row variedRow) variedRow { return row }, []string{
-		"import:rows:load:0 import:1:247:false:4c543574ba00d5f4635467d0bf7b9aed",
-		"import:rows:load:1 import:248:524:false:237845974078f667e2b7c750319fc94d",
-		"import:rows:load:2 import:525:1024:false:7897564e7bf91bc8fe2d24cc9e7edea4",
+		"import:rows:load:0 import:1:247:false:3ccad04057136023a0f69ef8965df8d8",
+		"import:rows:load:1 import:248:524:false:69c55e0983fe3082a5f8ebb1b6bf282e",
+		"import:rows:load:2 import:525:1024:false:66359fd1d13f758d2ae52af5bfa42d73",
 		"import:rows:load:3 import:1025:1200:true:1e5f23b45878cb13b793bb5c7220ba3f",
 	})
 }
@@ -111,11 +111,11 @@ func TestImportFormatOfMaps(t *testing.T) {
 		}
 		return fields
 	}, []string{
-		"import:rows:load:0 import:1:148:false:056a8a171300a0c8e3fa781f0508e90f",
-		"import:rows:load:1 import:149:315:false:6b665677c8e8fc2fa976b95a7ae169c1",
-		"import:rows:load:2 import:316:476:false:b580ce62b2ce7572de761806ec74d9e3",
-		"import:rows:load:3 import:477:605:false:1ad8f2c6936486a2852d8bed8347f67a",
-		"import:rows:load:4 import:606:1105:false:7179a27254697b814caa1ed71c1faf62",
+		"import:rows:load:0 import:1:148:false:d8659c0d43a05fa7b0b8701a55218589",
+		"import:rows:load:1 import:149:315:false:02d66814d9252673b3b1d69c7219bdb8",
+		"import:rows:load:2 import:316:476:false:1bcd3e8698d1a47cdb7bd3efabd39c15",
+		"import:rows:load:3 import:477:605:false:d9cbb2761af289491f41c07e6ce7658c",
+		"import:rows:load:4 import:606:1105:false:31765d46112e800393338861a572f3e7",
 		"import:rows:load:5 import:1106:1200:true:a8045da7f0b23643e8348dbcc5bd96b0",
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"reflect"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
@@ -95,7 +97,8 @@ func verdictOf(holds bool) Verdict {
 	return NoMatch
 }
 
-// compareJSON compares two scalars, as far as every server would agree.
+// compareJSON compares a stored scalar with an operand, as far as every server would agree.
+// Text beside a number is left to the server, which alone knows whether the column is numeric.
 func compareJSON(a, b json.RawMessage) (order int, equalityKnown, orderKnown bool) {
 	var x, y any
 	if json.Unmarshal(a, &x) != nil || json.Unmarshal(b, &y) != nil || reflect.TypeOf(x) != reflect.TypeOf(y) {
@@ -107,10 +110,22 @@ func compareJSON(a, b json.RawMessage) (order int, equalityKnown, orderKnown boo
 	case bool:
 		return cmp.Compare(string(a), string(b)), true, false
 	case string:
-		// Two spellings of one instant are equal in a date field and not in a text field.
-		var first, second time.Time
-		looksLikeDates := x != y && x != "" && x[0] >= '0' && x[0] <= '9' && rowjson.Decode(a, &first) == nil && rowjson.Decode(b, &second) == nil
-		return cmp.Compare(x, y.(string)), !looksLikeDates || !first.Equal(second), false
+		return cmp.Compare(x, y.(string)), comparesAsText(x, y.(string)), false
 	}
 	return 0, false, false
+}
+
+// comparesAsText reports whether a column of any type would find two texts equal just when their bytes are.
+func comparesAsText(stored, operand string) bool {
+	if storedTime, isTime := rowjson.ParseTime(stored); isTime {
+		// A reply may lack a time's microseconds, and a column may drop the operand's zone or time of day.
+		const beyondDoubt = 48 * time.Hour
+		wanted, isTime := rowjson.ParseTime(operand)
+		sameDay := stored == operand && len(stored) == len(time.DateOnly)
+		return sameDay || isTime && storedTime.Sub(wanted).Abs() > beyondDoubt
+	}
+	// A numeric column comes as text, and finds "19.90" equal to "19.9".
+	x, errX := strconv.ParseFloat(stored, 64)
+	y, errY := strconv.ParseFloat(strings.TrimSpace(operand), 64)
+	return stored == operand || errX != nil || errY != nil || x != y
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/surewrite/surewrite/internal/pipeline"
@@ -42,11 +43,14 @@ func checkGroup(name string) error {
 	return checkText("sync group", name)
 }
 
-// checkText refuses bytes that JSON would silently replace.
+// checkText refuses bytes that JSON would silently replace, and NUL, which Postgres cannot store.
 func checkText(what string, texts ...string) error {
 	for _, text := range texts {
 		if !utf8.ValidString(text) {
 			return fmt.Errorf("the %s is not valid UTF-8", what)
+		}
+		if strings.ContainsRune(text, 0) {
+			return fmt.Errorf("the %s holds a NUL character", what)
 		}
 	}
 	return nil

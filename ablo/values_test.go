@@ -300,6 +300,7 @@ func TestValuesReadPostgresDates(t *testing.T) {
 		"2026-07-21 10:30:00.123456+05:30": time.Date(2026, 7, 21, 5, 0, 0, 123456000, time.UTC),
 		"2026-07-21 10:30:00-08":           time.Date(2026, 7, 21, 18, 30, 0, 0, time.UTC),
 		"2027-01-02":                       time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC),
+		"2027-01-02 03:04:05":              time.Date(2027, 1, 2, 3, 4, 5, 0, time.UTC),
 		"2026-07-21T00:00:00.000Z":         time.Date(2026, 7, 21, 0, 0, 0, 0, time.UTC),
 	} {
 		t.Run(text, func(t *testing.T) {

@@ -28,7 +28,7 @@ const toStdout = "-"
 
 type config struct {
 	schema, save, out, pkg string
-	skip                   []string
+	skip, defaulted        []string
 	types                  typeChoices
 	check                  bool
 }
@@ -46,6 +46,10 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	flags.BoolVar(&c.check, "check", false, "write nothing, and exit with 1 if the output file is out of date")
 	flags.Func("skip", "leave out this `model`, or model.field; may be repeated", func(name string) error {
 		c.skip = append(c.skip, name)
+		return nil
+	})
+	flags.Func("has-default", "let a create leave out this `model.field`, which the database fills; may be repeated", func(name string) error {
+		c.defaulted = append(c.defaulted, name)
 		return nil
 	})
 	flags.Func("type", "give a field a Go type, as `model.field=Type`; may be repeated", c.types.add)

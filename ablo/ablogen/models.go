@@ -30,16 +30,24 @@ type model struct {
 
 // A plan gathers what the flags ask for, and the packages that the fields need.
 type plan struct {
-	skipped skipList
+	skipped, defaulted nameList
 	// unusedTypes loses each choice as its field is met.
 	unusedTypes typeChoices
 	imports     imports
 }
 
-// skipList holds the names given to -skip, and whether each has matched.
-type skipList map[string]bool
+// nameList holds the names given to a flag, and whether each has matched.
+type nameList map[string]bool
 
-func (s skipList) take(name string) bool {
+func listOf(names []string) nameList {
+	list := nameList{}
+	for _, name := range names {
+		list[name] = false
+	}
+	return list
+}
+
+func (s nameList) take(name string) bool {
 	_, listed := s[name]
 	if listed {
 		s[name] = true
@@ -49,10 +57,7 @@ func (s skipList) take(name string) bool {
 
 // planModels puts the models in a fixed order and reports every one that Go cannot express.
 func planModels(declared []api.SchemaModel, c config, used imports) ([]*model, error) {
-	p := plan{skipList{}, maps.Clone(c.types), used}
-	for _, name := range c.skip {
-		p.skipped[name] = false
-	}
+	p := plan{listOf(c.skip), listOf(c.defaulted), maps.Clone(c.types), used}
 	declared = slices.SortedFunc(slices.Values(declared), func(a, b api.SchemaModel) int { return cmp.Compare(a.Key, b.Key) })
 	var models []*model
 	var faults []error
@@ -71,6 +76,11 @@ func planModels(declared []api.SchemaModel, c config, used imports) ([]*model, e
 	for _, name := range c.skip {
 		if !p.skipped[name] {
 			faults = append(faults, fmt.Errorf("-skip %q matches no model key and no field of a kept model", name))
+		}
+	}
+	for _, name := range c.defaulted {
+		if !p.defaulted[name] {
+			faults = append(faults, fmt.Errorf("-has-default %q matches no kept field other than an id: write it as model.field", name))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.unusedTypes)) {
@@ -95,7 +105,7 @@ func (p plan) model(d api.SchemaModel) (*model, error) {
 		case d.Fields[key].Type == "":
 			faults = append(faults, fmt.Errorf("%s has no type", describe(key)))
 		default:
-			f, err := planField(key, d.Fields[key], describe(key), p.takeType(path), p.imports)
+			f, err := p.field(path, key, d.Fields[key], describe(key))
 			if err != nil {
 				faults = append(faults, err)
 				continue
@@ -109,6 +119,18 @@ func (p plan) model(d api.SchemaModel) (*model, error) {
 		}
 	}
 	return m, errors.Join(faults...)
+}
+
+// field plans a field as the flags ask. The schema does not report a default, and calls such a field required.
+func (p plan) field(path, key string, d api.SchemaField, what string) (*field, error) {
+	if p.defaulted.take(path) {
+		if d.Merge == api.FieldMergeText || d.Merge == api.FieldMergeCounter {
+			return nil, fmt.Errorf("%s merges edits, so a create must give its first value: leave out -has-default", what)
+		}
+		// A pointer tells a value that is unset from a zero that is meant.
+		d.IsOptional = true
+	}
+	return planField(key, d, what, p.takeType(path), p.imports)
 }
 
 func fitsTag(key string) bool {

@@ -87,6 +87,22 @@ func TestChosenTypes(t *testing.T) {
 	}
 }
 
+func TestFieldsWithADefaultCanBeLeftUnset(t *testing.T) {
+	inScratch(t)
+	write(t, "s.json", `{"models":[{"key":"tasks","fields":{"points":{"type":"number"},"title":{"type":"string"},`+
+		`"done":{"type":"boolean"},"views":{"type":"number","merge":"counter"}}}]}`)
+	expect(t, "-schema s.json -has-default tasks.points -type tasks.points=int -has-default tasks.title", 0, "")
+	code := strings.Join(strings.Fields(read(t, "models.gen.go")), " ")
+	for _, want := range []string{"Points *int `json:\"points,omitzero\"`", "Title *string `json:\"title,omitzero\"`", "Done bool `json:\"done\"`"} {
+		if !strings.Contains(code, want) {
+			t.Errorf("no %q in %s", want, code)
+		}
+	}
+	for name, message := range map[string]string{"points": "model.field", "tasks.id": "matches no kept field", "tasks.views": "merges edits"} {
+		expect(t, "-schema s.json -has-default "+name, exitTrouble, message)
+	}
+}
+
 func TestOutputFollowsLinkAndUmask(t *testing.T) {
 	schema, code := inScratch(t)
 	write(t, "s.json", schema)

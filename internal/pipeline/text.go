@@ -16,6 +16,8 @@ func CheckSegment(what, value string) error {
 		return fmt.Errorf("the %s %q cannot be part of a URL", what, value)
 	case !utf8.ValidString(value):
 		return fmt.Errorf("the %s %q is not valid UTF-8", what, value)
+	case strings.ContainsRune(value, 0):
+		return fmt.Errorf("the %s %q holds a NUL character", what, value)
 	}
 	return nil
 }

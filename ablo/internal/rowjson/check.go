@@ -18,6 +18,7 @@ const maxSafeInteger = 1<<53 - 1
 
 var (
 	errInvalidText = errors.New("the text is not valid UTF-8")
+	errNUL         = errors.New("the text holds a NUL character, which the database cannot store: remove it, or store the text in base64")
 	errOddZone     = errors.New("the time's zone has an offset with seconds, which JSON would drop: store its UTC()")
 	secretMask     = fmt.Sprint(surewrite.Secret{})
 	errSecret      = errors.New(`a Secret would be stored as "` + secretMask + `": pass its Reveal() to store the text`)
@@ -39,7 +40,7 @@ func (c *valueCheck) all(encoded []byte) error {
 	return eachScalar(encoded, c.scalar)
 }
 
-// texts refuses bytes that are not UTF-8. Encoders replace them with U+FFFD, escaped or not.
+// texts refuses NUL, and bytes that are not UTF-8. Encoders replace those with U+FFFD, escaped or not.
 func (c *valueCheck) texts(encoded []byte) error {
 	if !mayHideInvalidText(encoded) {
 		return nil
@@ -47,6 +48,9 @@ func (c *valueCheck) texts(encoded []byte) error {
 	return eachScalar(encoded, func(text []byte) error {
 		if !utf8.Valid(text) || hasLoneSurrogate(text) || hasReplacement(text) && c.findings().invalidText {
 			return errInvalidText
+		}
+		if bytes.Contains(text, []byte(`\u0000`)) && strings.ContainsRune(unquote(text), 0) {
+			return errNUL
 		}
 		return nil
 	})

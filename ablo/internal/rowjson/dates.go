@@ -1,6 +1,8 @@
 package rowjson
 
 import (
+	"bytes"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -9,11 +11,27 @@ import (
 
 var timeType = reflect.TypeFor[time.Time]()
 
-// dateLayouts are RFC 3339 and the ways in which Postgres prints a timestamptz
-// and a date. A time of day with no zone is left out: it names no instant.
-var dateLayouts = []string{"2006-01-02T15:04:05Z07", time.RFC3339, time.DateOnly, "2006-01-02T15:04:05Z07:00:00"}
+var errYearOutOfRange = errors.New("the time is outside the years 1 to 9999, once it is in UTC and rounded to microseconds as the database stores it")
 
-func parseDate(text string) (time.Time, bool) {
+// zoneless is how Postgres prints a timestamp that has no zone, but for the T.
+const zoneless = "2006-01-02T15:04:05"
+
+// dateLayouts are RFC 3339 and the ways in which Postgres prints a timestamptz and a date.
+var dateLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z07", time.DateOnly, "2006-01-02T15:04:05Z07:00:00"}
+
+// ParseTime reads a time in any spelling that a database gives. One with no zone is in UTC.
+func ParseTime(text string) (time.Time, bool) {
+	if len(text) < len(time.DateOnly) || text[len("2006")] != '-' {
+		return time.Time{}, false
+	}
+	if date, err := time.Parse(zoneless, strings.Replace(text, " ", "T", 1)); err == nil {
+		return date, true
+	}
+	return parseUnambiguous(text)
+}
+
+// parseUnambiguous declines a time of day with no zone, which a database would take to be in its own.
+func parseUnambiguous(text string) (time.Time, bool) {
 	text = strings.Replace(text, " ", "T", 1)
 	for _, layout := range dateLayouts {
 		if date, err := time.Parse(layout, text); err == nil {
@@ -21,6 +39,32 @@ func parseDate(text string) (time.Time, bool) {
 		}
 	}
 	return time.Time{}, false
+}
+
+// checkYears refuses a time that Postgres would refuse, or store in a year that cannot be read back.
+// It takes one value, or a row's fields. Deeper values are in a JSON column, which keeps any text.
+func checkYears(encoded []byte) error {
+	switch {
+	case !bytes.Contains(encoded, []byte(`"000`)) && !bytes.Contains(encoded, []byte(`"9999-`)):
+	case encoded[0] == '{':
+		for m := range membersOf(encoded) {
+			if isYearOutOfRange(m.value) {
+				return &FieldError{unquote(m.name), errYearOutOfRange}
+			}
+		}
+	case isYearOutOfRange(encoded):
+		return errYearOutOfRange
+	}
+	return nil
+}
+
+func isYearOutOfRange(value []byte) bool {
+	if value[0] != '"' {
+		return false
+	}
+	date, isTime := ParseTime(unquote(value))
+	stored := date.UTC().Round(time.Microsecond)
+	return isTime && (date.Year() < 1 || stored.Year() < 1 || stored.Year() > 9999)
 }
 
 // hasOddZone finds the local mean times that zones kept until 1972. RFC 3339 has no room for their seconds.
@@ -39,47 +83,17 @@ func mayHaveOddZone(quoted []byte) bool {
 }
 
 func sameInstant(a, b string) bool {
-	dateA, okA := parseDate(a)
-	dateB, okB := parseDate(b)
+	dateA, okA := ParseTime(a)
+	dateB, okB := ParseTime(b)
 	return okA && okB && dateA.Equal(dateB)
 }
 
-// respellDates rewrites in RFC 3339 each date in data that a value of type t reads into a time.Time.
-func respellDates(data []byte, t reflect.Type) (respelled []byte, changed bool) {
-	copied := 0
-	eachDate(parse(data), t, func(n *node) {
-		date, ok := parseDate(unquote(n.raw))
-		if !ok {
-			return
-		}
-		if hasOddZone(date) {
-			date = date.UTC()
-		}
-		respelled = append(respelled, data[copied:n.offset]...)
-		respelled = date.AppendFormat(respelled, `"`+time.RFC3339Nano+`"`)
-		copied = n.offset + len(n.raw)
-	})
-	if copied == 0 {
-		return data, false
+// rfc3339 gives the JSON from which a time.Time reads date.
+func rfc3339(date time.Time) []byte {
+	if hasOddZone(date) {
+		date = date.UTC()
 	}
-	return append(respelled, data[copied:]...), true
-}
-
-// eachDate visits, in order, the strings in n that decode into a time.Time.
-func eachDate(n *node, t reflect.Type, visit func(*node)) {
-	t = pointee(t)
-	// A type of the caller's that reads the value as it is may depend on its spelling.
-	if t != timeType && hasOwnDecoding(t) && decodesAs(n.raw, t) {
-		return
-	}
-	if n.isString() && (t == timeType || wrapsTime(t)) {
-		visit(n)
-	}
-	for _, child := range n.children {
-		if inner, _ := typeIn(t, child); inner != nil {
-			eachDate(child, inner, visit)
-		}
-	}
+	return date.AppendFormat(nil, `"`+time.RFC3339Nano+`"`)
 }
 
 // wrapsTime reports whether t is a struct around a time, such as an optional value, that reads from a string.

@@ -3,69 +3,107 @@ package rowjson
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 
 	"github.com/surewrite/surewrite/internal/codec"
 )
 
-// Decode reads JSON into dst, a pointer to a zero value. A time.Time also takes
-// Postgres's spellings. If one field is at fault, the error is a [*FieldError].
+// Decode reads JSON into dst, a pointer to a zero value. A time.Time also takes Postgres's spellings,
+// and a number type takes text that it holds exactly. If one field is at fault, the error is a [*FieldError].
 func Decode(data []byte, dst any) error {
-	err := decode(data, dst)
+	// The second try is for a type whose own UnmarshalJSON wants its numbers as text.
+	err := decode(data, dst, asStored, storedTime)
 	nilNulls(dst, factsOf(reflect.TypeOf(dst).Elem()).optionalRaw)
 	return err
 }
 
-func decode(data []byte, dst any) error {
+// decodeWritten is Decode for values that the caller is about to send.
+func decodeWritten(data []byte, dst any) error { return decode(data, dst, asWritten) }
+
+// decode tries each spelling in turn if data does not decode as it is. Its error is that of the first.
+func decode(data []byte, dst any, spellings ...spelling) error {
 	err := codec.UnmarshalZero(data, dst)
 	if err == nil || !json.Valid(data) {
 		return err
 	}
-	t := reflect.TypeOf(dst).Elem()
-	if respelled, changed := respellDates(data, t); changed {
-		data = respelled
-		reflect.ValueOf(dst).Elem().SetZero()
-		if err = codec.UnmarshalZero(data, dst); err == nil {
+	target := reflect.ValueOf(dst).Elem()
+	blamed := data
+	for i, spell := range spellings {
+		respelled, changed := respell(data, target.Type(), spell)
+		if !changed {
+			break
+		}
+		target.SetZero()
+		again := codec.UnmarshalZero(respelled, dst)
+		if again == nil {
 			return nil
 		}
+		if i == 0 {
+			blamed, err = respelled, again
+		}
 	}
-	if misfit := findMisfit(parse(data), t); misfit.parent != nil {
-		return &FieldError{misfit.path(), err}
-	}
-	return err
+	return blame(parse(blamed), target.Type(), err)
 }
 
-// findMisfit returns the innermost part of n, which does not decode into t, that is to blame.
-func findMisfit(n *node, t reflect.Type) *node {
+// blame names the innermost part of n that keeps it from decoding into t, with that part's own
+// error. The error of the whole, which is cause, may be about another part.
+func blame(n *node, t reflect.Type, cause error) error {
 	// Each level is decoded anew, so a very deep row is blamed on an outer field.
 	const deepest = 32
 	for range deepest {
-		i := slices.IndexFunc(n.children, func(child *node) bool { return !fitsIn(child, t) })
-		if i < 0 {
+		child, err := firstMisfit(n, t)
+		if child == nil || hasOwnDecoding(pointee(t)) && failsAlikeWithout(child, t) {
 			break
 		}
-		n = n.children[i]
-		t, _ = typeIn(t, n)
+		n, cause = child, err
+		t, _ = typeIn(t, child)
 	}
-	return n
+	if n.parent == nil {
+		return cause
+	}
+	if n.isString() && isNumeric(pointee(t)) && isNumber(unquote(n.raw)) {
+		cause = fmt.Errorf("it is the text %.42s, and a %v takes only a stored number that it holds exactly: %w", n.raw, pointee(t), cause)
+	}
+	return &FieldError{n.path(), cause}
 }
 
-// fitsIn reports whether a child decodes as its part of a value of type parent.
-func fitsIn(child *node, parent reflect.Type) bool {
+// firstMisfit returns the first child of n that does not decode as its part of a value of type t, and why.
+func firstMisfit(n *node, t reflect.Type) (*node, error) {
+	for _, child := range n.children {
+		if err := decodeChild(child, t); err != nil {
+			return child, err
+		}
+	}
+	return nil, nil
+}
+
+func decodeChild(child *node, parent reflect.Type) error {
 	t, quoted := typeIn(parent, child)
 	switch {
 	case t == nil:
-		return true
-	case quoted && !child.isNull():
-		return child.isString() && decodesAs([]byte(unquote(child.raw)), t)
+		return nil
+	case !quoted || child.isNull():
+		return decodeAs(child.raw, t)
+	case !child.isString():
+		return fmt.Errorf(`the tag option "string" wants the %v inside a JSON string`, t)
 	}
-	return decodesAs(child.raw, t)
+	return decodeAs([]byte(unquote(child.raw)), t)
 }
 
-func decodesAs(data []byte, t reflect.Type) bool {
-	return codec.UnmarshalZero(data, reflect.New(t).Interface()) == nil
+// failsAlikeWithout reports whether the UnmarshalJSON of the parent's type objects to something other than child.
+func failsAlikeWithout(child *node, parent reflect.Type) bool {
+	whole, start := child.parent.raw, child.offset-child.parent.offset
+	without := slices.Concat(whole[:start], null, whole[start+len(child.raw):])
+	return fmt.Sprint(decodeAs(without, parent)) == fmt.Sprint(decodeAs(whole, parent))
 }
+
+func decodeAs(data []byte, t reflect.Type) error {
+	return codec.UnmarshalZero(data, reflect.New(t).Interface())
+}
+
+func decodesAs(data []byte, t reflect.Type) bool { return decodeAs(data, t) == nil }
 
 // typeIn returns the type that a child decodes into within a value of type parent, or nil if it has none.
 func typeIn(parent reflect.Type, child *node) (t reflect.Type, quoted bool) {
@@ -76,9 +114,14 @@ func typeIn(parent reflect.Type, child *node) (t reflect.Type, quoted bool) {
 		return parent.Elem(), false
 	case child.parent.isObject() && kind == reflect.Struct:
 		f, _ := fieldNamed(parent, child.name)
-		return f.goType, f.quoted
+		return f.goType, f.quoted && takesQuotes(pointee(f.goType))
 	}
 	return nil, false
+}
+
+// takesQuotes reports whether the tag option "string" applies to t. encoding/json ignores it on other types.
+func takesQuotes(t reflect.Type) bool {
+	return isNumeric(t) || t.Kind() == reflect.String || t.Kind() == reflect.Bool
 }
 
 // Overlay completes fresh, which was decoded from data, with the top-level fields of old

@@ -11,7 +11,13 @@ import (
 	"strings"
 )
 
-var errIDChanged = errors.New("a row's id cannot be changed")
+// tenancyColumn comes with each row of a connected database, as do all other columns that the schema does not declare.
+const tenancyColumn = "organizationId"
+
+var (
+	errIDChanged      = errors.New("a row's id cannot be changed")
+	errTenancyDropped = errors.New("the edit removed it, which would take the row out of its organization: change fields one by one, and do not replace the whole row")
+)
 
 // Edit is a decoded row that the caller is changing.
 type Edit struct {
@@ -65,7 +71,7 @@ func (e *Edit) Patch() (json.RawMessage, error) {
 		return nil, err
 	}
 	patch := joinSorted(changes, len(encoded))
-	return patch, cmp.Or(checkChangedNames(changes, before.stored), checkMergedFields(changes, before.goType), e.checkReadsBack(patch))
+	return patch, cmp.Or(checkYears(patch), checkChangedNames(changes, before.stored), checkMergedFields(changes, before.goType), e.checkReadsBack(patch))
 }
 
 func changedMembers(before, after *node, values *valueCheck) (changes []member, err error) {
@@ -85,6 +91,9 @@ func changedMembers(before, after *node, values *valueCheck) (changes []member, 
 	}
 	for _, was := range before.children {
 		if after.member(was.name) == nil {
+			if was.name == tenancyColumn {
+				return nil, &FieldError{was.name, errTenancyDropped}
+			}
 			changes = append(changes, member{was.quotedName, null})
 		}
 	}

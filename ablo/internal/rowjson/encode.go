@@ -20,8 +20,17 @@ func (e *FieldError) Error() string { return fmt.Sprintf("field %.200q: %v", e.F
 // Unwrap returns Err.
 func (e *FieldError) Unwrap() error { return e.Err }
 
-// Encode gives the JSON of a value of the caller's, if Ablo can store it faithfully.
+// Encode gives the JSON of a scalar or of a row's fields, if Ablo can store it faithfully.
 func Encode(value any) (json.RawMessage, error) {
+	encoded, err := EncodePart(value)
+	if err != nil {
+		return encoded, err
+	}
+	return encoded, checkYears(encoded)
+}
+
+// EncodePart is Encode for the value of one field, whose members are no columns.
+func EncodePart(value any) (json.RawMessage, error) {
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		return nil, unencodable(reflect.ValueOf(value), err)
@@ -33,7 +42,7 @@ func Encode(value any) (json.RawMessage, error) {
 // encodeFields is Encode with a short cut for the usual update.
 func encodeFields(fields map[string]any) (json.RawMessage, error) {
 	if encoded, plain := encodePlain(fields); plain {
-		return encoded, nil
+		return encoded, checkYears(encoded)
 	}
 	return Encode(fields)
 }

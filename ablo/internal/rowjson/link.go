@@ -91,7 +91,7 @@ func agree(before, stored *node) bool {
 		return a == b || sameInstant(a, b)
 	}
 	a, errA := strconv.ParseFloat(string(before.raw), 64)
-	b, errB := strconv.ParseFloat(string(stored.raw), 64)
+	b, errB := strconv.ParseFloat(string(bytes.Trim(stored.raw, `"`)), 64) // a number may be stored as text
 	return errA == nil && errB == nil && a == b
 }
 

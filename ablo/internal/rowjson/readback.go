@@ -9,7 +9,7 @@ import (
 )
 
 // checkReadable refuses a patch after which the row would no longer decode into T.
-func (s *Shape) checkReadable(patch json.RawMessage) error {
+func (s *Shape) checkReadable(patch json.RawMessage, decode func(data []byte, dst any) error) error {
 	plain := []byte{'{'}
 	for m := range membersOf(patch) {
 		if !IsOperation(m.value) {
@@ -17,7 +17,7 @@ func (s *Shape) checkReadable(patch json.RawMessage) error {
 		}
 	}
 	// A type that decodes itself may refuse any part of a row, so only a fault in one field counts.
-	err := Decode(append(plain, '}'), s.New())
+	err := decode(append(plain, '}'), s.New())
 	if misfit, ok := errors.AsType[*FieldError](err); ok {
 		return s.unreadable(misfit.Field, misfit.Err)
 	}
@@ -36,7 +36,7 @@ func (s *Shape) unreadable(field string, cause error) error {
 func (e *Edit) checkReadsBack(patch json.RawMessage) error {
 	s := e.shape
 	if !s.decodesItself {
-		return s.checkReadable(patch)
+		return s.checkReadable(patch, Decode) // the patch may carry stored values along
 	}
 	again := s.New()
 	if err := Decode(Patched(e.stored, patch), again); err != nil {

@@ -2,6 +2,7 @@ package rowjson
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -106,7 +107,8 @@ func (s *Shape) NewRow(row any) (id string, data json.RawMessage, err error) {
 		}
 	}
 	check := valueCheck{source: row}
-	return id, joinSorted(members, len(encoded)), check.all(encoded)
+	data = joinSorted(members, len(encoded))
+	return id, data, cmp.Or(check.all(encoded), checkYears(data))
 }
 
 func (m member) isID() bool {
@@ -130,7 +132,7 @@ func (s *Shape) Update(id string, set map[string]any) (json.RawMessage, error) {
 	}
 	patch, err := encodeFields(set)
 	if err == nil && !readable {
-		err = s.checkReadable(patch)
+		err = s.checkReadable(patch, decodeWritten)
 	}
 	return patch, err
 }

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	goccy "github.com/goccy/go-json"
 	"github.com/spf13/cobra"
 
 	"github.com/surewrite/surewrite/ablo"
@@ -69,7 +70,7 @@ func (f *exportFlags) run(cmd *cobra.Command, model string) error {
 		}
 		f.query.Where = append(f.query.Where, clause)
 	}
-	var out rowWriter = &jsonLinesWriter{out: bufio.NewWriter(cmd.OutOrStdout())}
+	var out rowWriter = &jsonLinesWriter{out: bufio.NewWriter(cmd.OutOrStdout()), table: from, values: members{}}
 	if f.format == "csv" {
 		out = newCSVWriter(cmd.OutOrStdout(), from)
 	}
@@ -139,11 +140,24 @@ func (t *table) clause(filter string) (ablo.Clause, error) {
 }
 
 type jsonLinesWriter struct {
-	out  *bufio.Writer
-	line bytes.Buffer
+	out   *bufio.Writer
+	table *table
+
+	// These are used again for each row.
+	values members
+	line   bytes.Buffer
 }
 
 func (w *jsonLinesWriter) write(row json.RawMessage) error {
+	clear(w.values)
+	if err := goccy.Unmarshal(row, &w.values); err != nil {
+		return err
+	}
+	if w.table.asImported(w.values) {
+		lines := json.NewEncoder(w.out)
+		lines.SetEscapeHTML(false)
+		return lines.Encode(w.values)
+	}
 	if err := json.Compact(&w.line, row); err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ import (
 
 type importFlags struct {
 	format, key, decimal, dates, zone string
-	ignored                           []string
+	ignored, defaulted                []string
 	upsert, dryRun                    bool
 }
 
@@ -46,6 +46,7 @@ A FILE of - is standard input, which needs --format, and --key unless you pass -
 	flags.StringVar(&f.dates, "dates", "", "the order in CSV dates such as 03/04/2027: dmy or mdy")
 	flags.StringVar(&f.zone, "zone", "", "the time zone of CSV dates that have none, such as UTC or Europe/Oslo")
 	flags.StringArrayVar(&f.ignored, "ignore", nil, "a column to leave out; may be repeated")
+	flags.StringArrayVar(&f.defaulted, "has-default", nil, "a field that the database fills where a row has no value for it; may be repeated")
 	flags.BoolVar(&f.upsert, "upsert", false, "also update the rows that exist; every row needs an id")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "check the file and print its rows as JSON Lines, without writing")
 	cmd.MarkFlagsMutuallyExclusive("key", "upsert")
@@ -93,6 +94,9 @@ func (f *importFlags) run(cmd *cobra.Command, model, path string) error {
 	}
 	into, err := openTable(cmd.Context(), model)
 	if err != nil {
+		return err
+	}
+	if err := into.markDefaulted(f.defaulted); err != nil {
 		return err
 	}
 	rows, err := newSpool()

@@ -29,6 +29,8 @@ type rowReader struct {
 	keep   func(record) error
 	faults []error
 	totals totals
+	// sawExport is set once the file has shown itself to be an export of a connected database.
+	sawExport bool
 }
 
 func (r *rowReader) read(ctx context.Context, file io.Reader, format string, rows *spool) error {

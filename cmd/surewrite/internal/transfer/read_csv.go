@@ -104,6 +104,9 @@ func (r *rowReader) readCSV(text *bufio.Reader) error {
 	if !r.table.declared {
 		fmt.Fprintf(r.messages, "The schema lists no fields for %s, so every cell is text.\n", r.table.Name())
 	}
+	if slices.Contains(h.headings, tenancyColumn) {
+		r.leaveOutBookkeeping()
+	}
 	columns, err := r.columnsOf(h)
 	if err != nil {
 		return err
@@ -166,11 +169,13 @@ func (r *rowReader) csvRow(h header, columns []string, line int, cells []string)
 			err = errors.New("is empty, and a value is required")
 		case name == "id" && cell == row.id && isPadded(cell):
 			err = errors.New("has spaces around it: remove them, or keep them with an apostrophe in front")
+		case err == nil:
+			err = checkStorable(field, value)
 		}
 		if err != nil {
 			return record{}, fmt.Errorf("line %d, column %d (%s): %.60q %w", line, i+1, name, cell, err)
 		}
-		if value == null && !r.upsert {
+		if value == null && (!r.upsert || slices.Contains(r.table.defaulted, name)) {
 			continue
 		}
 		if field.Type == "number" {

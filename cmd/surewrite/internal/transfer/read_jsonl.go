@@ -3,6 +3,7 @@ package transfer
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -58,6 +59,9 @@ func (r *rowReader) jsonRow(line []byte) (row record, err error) {
 	if name, repeated := repeatedName(line, values); repeated {
 		return row, fmt.Errorf("%.60q is given twice", name)
 	}
+	if values[tenancyColumn] != nil {
+		r.leaveOutBookkeeping()
+	}
 	for _, name := range r.needed {
 		if value := values[name]; value == nil || string(value) == null {
 			return row, fmt.Errorf("%s is required", name)
@@ -78,8 +82,12 @@ func (r *rowReader) jsonRow(line []byte) (row record, err error) {
 		}
 	}
 	row.data = line
-	if len(r.ignored) > 0 {
-		maps.DeleteFunc(values, func(name string, _ json.RawMessage) bool { return r.ignores(name) })
+	given := len(values)
+	maps.DeleteFunc(values, func(name string, value json.RawMessage) bool {
+		return r.ignores(name) || string(value) == null && slices.Contains(r.table.defaulted, name)
+	})
+	// With --ignore every row is encoded anew, since a resumed import compares the bytes.
+	if len(r.ignored) > 0 || len(values) < given {
 		row.data, err = json.Marshal(values)
 	}
 	if id := values["id"]; id != nil {
@@ -134,7 +142,7 @@ func checkValue(field ablo.SchemaField, value string) error {
 	case len(field.EnumValues)+len(field.EnumNumbers) > 0 && !isMember(field, value):
 		return notAMember(field)
 	}
-	return checkNumbers(value)
+	return cmp.Or(checkNumbers(value), checkStorable(field, value))
 }
 
 func startsWithISODay(text string) bool {

@@ -3,6 +3,7 @@ package transfer
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,6 +19,8 @@ type table struct {
 	names  []string                    // id, then the rest in order
 	// declared is false where the schema lists no fields, so that any field may be written.
 	declared bool
+	// defaulted are the fields that the database fills. A row with no value for one leaves it out.
+	defaulted []string
 }
 
 func openTable(ctx context.Context, name string) (*table, error) {
@@ -70,6 +73,24 @@ func (t *table) fieldNamed(heading string) (name string, err error) {
 
 func (t *table) noSuchField(name string) error {
 	return fmt.Errorf("%s has no field %.60q; it has %s", t.Name(), name, strings.Join(t.names, ", "))
+}
+
+// markDefaulted takes the values of --has-default. The schema does not report a default, and calls such a field required.
+func (t *table) markDefaulted(headings []string) error {
+	for _, heading := range headings {
+		name, err := t.fieldNamed(heading)
+		if err != nil {
+			return fmt.Errorf("--has-default: %w", err)
+		}
+		if name == "id" {
+			return errors.New("--has-default does not take id: a row without one is given one")
+		}
+		field := t.fields[name]
+		field.IsOptional = true
+		t.fields[name] = field
+		t.defaulted = append(t.defaulted, name)
+	}
+	return nil
 }
 
 // required lists the fields that a new row must have.

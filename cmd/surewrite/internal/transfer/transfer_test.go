@@ -19,8 +19,8 @@ import (
 	"github.com/surewrite/surewrite/ablo/ablotest"
 )
 
-func newSim() *ablotest.Server {
-	return ablotest.New(ablotest.WithSchema(ablotest.Model{Key: "tasks", Typename: "Task", Fields: map[string]ablotest.Field{
+func newSim(opts ...ablotest.Option) *ablotest.Server {
+	return ablotest.New(append(opts, ablotest.WithSchema(ablotest.Model{Key: "tasks", Typename: "Task", Fields: map[string]ablotest.Field{
 		"title":   {Type: "string"},
 		"code":    {Type: "string", Optional: true},
 		"points":  {Type: "number", Optional: true},
@@ -28,7 +28,7 @@ func newSim() *ablotest.Server {
 		"dueAt":   {Type: "date", Optional: true},
 		"details": {Type: "json", Optional: true},
 		"status":  {Enum: []string{"todo", "done"}, Optional: true},
-	}}))
+	}}))...)
 }
 
 func serve[H http.Handler](t *testing.T, handler H) H {
@@ -134,6 +134,10 @@ func TestImportNamesTheFaultAndWritesNothing(t *testing.T) {
 		{"a.csv", "title,points\na,0.33\nb,0.33\nc,0.33\nEast total (3 rows),1.00", "line 5: it adds up"},
 		{"a.csv", "id,title,points\na,x,1\nb,y,-1\nSum,,0", "line 4: it adds up"},
 		{"a.jsonl", `{"id":"..","title":"a"}`, "cannot be part of a URL"},
+		{"a.csv", "title\na\nb\x00", "line 3, column 1 (title): \"b\\x00\" has a NUL"},
+		{"a.jsonl", `{"title":"a","details":{"\\\u0000":1}}`, "has a NUL"},
+		{"a.csv", "title,dueAt\na,0000-01-01", "years 1 to 9999"},
+		{"a.jsonl", `{"title":"a","dueAt":"9999-12-31T23:59:59.9999999Z"}`, "years 1 to 9999"},
 		{"a.csv", "title,size\nb,1", `no field "size"`},
 		{"a.csv", "code\nb", "no column for title"},
 		{"a.csv", "title\n\xe9", "not UTF-8"},

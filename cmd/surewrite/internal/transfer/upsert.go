@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 
 	"github.com/spf13/cobra"
@@ -76,7 +77,7 @@ func (u *upserter) write(ctx context.Context, batch []record) error {
 			writes = append(writes, sent{writer.Add(u.table.CreateOp(row.data)), row.line, &u.created})
 			continue
 		}
-		switch patch, err := difference(stored[row.id], row.data); {
+		switch patch, err := u.table.difference(stored[row.id], row.data); {
 		case err != nil:
 			faults = append(faults, fmt.Errorf("line %d: %w", row.line, err))
 		case len(patch) == 0:
@@ -114,15 +115,26 @@ func (u *upserter) read(ctx context.Context, batch []record) (map[string]json.Ra
 }
 
 // difference returns the fields of wanted that stored has otherwise. An absent field is null.
-func difference(stored, wanted json.RawMessage) (ablo.Fields, error) {
-	var old, patch ablo.Fields
+func (t *table) difference(stored, wanted json.RawMessage) (ablo.Fields, error) {
+	var old members
+	var patch ablo.Fields
 	if err := errors.Join(json.Unmarshal(stored, &old), json.Unmarshal(wanted, &patch)); err != nil {
 		return nil, err
 	}
-	for name, value := range patch {
-		if reflect.DeepEqual(old[name], value) {
-			delete(patch, name)
+	t.asImported(old)
+	maps.DeleteFunc(patch, func(name string, value any) bool { return isStored(t.fields[name], old[name], value) })
+	return patch, nil
+}
+
+// isStored reports whether a field holds the wanted value. A database spells times in its own way.
+func isStored(field ablo.SchemaField, stored json.RawMessage, wanted any) bool {
+	if text, isText := wanted.(string); isText && field.Type == "date" {
+		was, wasTime := instantOf(textOf(stored))
+		if now, isTime := instantOf(text); wasTime && isTime {
+			return was.Equal(now)
 		}
 	}
-	return patch, nil
+	var old any
+	_ = json.Unmarshal(stored, &old) // an absent field stays nil
+	return reflect.DeepEqual(old, wanted)
 }

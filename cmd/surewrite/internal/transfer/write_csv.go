@@ -49,6 +49,7 @@ func (w *csvWriter) write(row json.RawMessage) error {
 	if err := goccy.Unmarshal(row, &values); err != nil {
 		return err
 	}
+	w.table.asImported(values)
 	if w.columns == nil {
 		if err := w.writeHeader(values); err != nil {
 			return err

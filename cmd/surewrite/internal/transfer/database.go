@@ -1,0 +1,89 @@
+package transfer
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo"
+)
+
+// tenancyColumn comes with each row of a connected database, and so marks an export of one.
+const tenancyColumn = "organizationId"
+
+// leaveOutBookkeeping is for an export of a connected database. It ignores the columns
+// that such a database keeps about each row, unless the schema declares them.
+func (r *rowReader) leaveOutBookkeeping() {
+	if _, declared := r.table.fields[tenancyColumn]; declared || r.sawExport {
+		return
+	}
+	r.sawExport = true
+	undeclared := slices.DeleteFunc([]string{tenancyColumn, "createdAt", "createdBy", "updatedAt"}, func(name string) bool {
+		_, err := r.table.fieldNamed(name)
+		return err == nil
+	})
+	if len(undeclared) > 0 {
+		r.ignored = slices.Concat(r.ignored, undeclared)
+		fmt.Fprintf(r.messages, "The file is an export of a database. These are not in the schema, and are left out: %s.\n", strings.Join(undeclared, ", "))
+	}
+}
+
+// checkStorable refuses the JSON values that Postgres cannot hold. The client would too, but only
+// on reaching the row, when those before it have been written.
+func checkStorable(field ablo.SchemaField, value string) error {
+	const nul = `\u0000`
+	if strings.Contains(value, nul) && strings.Contains(strings.ReplaceAll(value, `\\`, " "), nul) {
+		return errors.New("has a NUL character, which the database cannot store")
+	}
+	if field.Type != "date" {
+		return nil
+	}
+	at, isTime := instantOf(textOf([]byte(value)))
+	if year := at.UTC().Round(time.Microsecond).Year(); isTime && (at.Year() < 1 || year < 1 || year > 9999) {
+		return errors.New("is outside the years 1 to 9999, once it is in UTC and rounded to microseconds")
+	}
+	return nil
+}
+
+// instantOf reads a time as the client reads a stored one.
+func instantOf(text string) (at time.Time, isTime bool) {
+	text = strings.Replace(text, " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05", time.DateOnly} {
+		if at, err := time.Parse(layout, text); err == nil {
+			return at, true
+		}
+	}
+	return at, false
+}
+
+// asImported spells the values of a row from a database as import takes them.
+func (t *table) asImported(row members) (changed bool) {
+	for name, value := range row {
+		if value[0] != '"' {
+			continue
+		}
+		if plain, respelled := respell(t.fields[name], value); respelled {
+			row[name], changed = json.RawMessage(plain), true
+		}
+	}
+	return changed
+}
+
+// respell takes the quotes off a number that a double holds exactly, and puts a time that has no zone in UTC.
+func respell(field ablo.SchemaField, quoted json.RawMessage) (value string, respelled bool) {
+	switch field.Type {
+	case "number":
+		if text := textOf(quoted); plainNumber.MatchString(text) {
+			number, err := exactDouble(text)
+			return number, err == nil
+		}
+	case "date":
+		if at, err := time.Parse(time.DateTime, strings.Replace(textOf(quoted), "T", " ", 1)); err == nil {
+			return quote(at.Format(time.RFC3339Nano)), true
+		}
+	}
+	return "", false
+}
