@@ -6,6 +6,7 @@ import (
 	"iter"
 	"log"
 	"net/http"
+	"os"
 	"os/signal"
 	"slices"
 	"testing"
