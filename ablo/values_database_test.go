@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/ablotest"
 )
 
 func TestValuesWithNULAreRefused(t *testing.T) {
@@ -162,6 +164,42 @@ func TestModifySendsNothingOfWhatTheDatabaseRespelled(t *testing.T) {
 		w.wantMention(errOnly(rows.Update(w.Context(), "r1", ablo.Fields{"price": "19.99"})), `"price"`)
 		w.wantMention(errOnly(rows.Update(w.Context(), "r1", ablo.Fields{"at": "2027-01-02 00:00:00"})), `"at"`)
 	})
+}
+
+func TestValuesOfAConnectedDatabaseSurviveEachWayOfModifying(t *testing.T) {
+	type order struct {
+		Price float64   `json:"price"`
+		Count int       `json:"count"`
+		At    time.Time `json:"at"`
+	}
+	schema := ablotest.WithSchema(ablotest.Model{Key: "rows", Fields: map[string]ablotest.Field{
+		"price": {Type: "number"}, "count": {Type: "number"}, "at": {Type: "date"},
+	}})
+	for way, modify := range modifyWays[order]() {
+		t.Run(way, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				sim := ablotest.New(ablotest.WithConnectedDatabase(time.Second), schema)
+				sim.Seed("rows", rowOf(t, `"price":19.99,"count":1,"at":"2027-01-02T00:00:00.123456Z"`))
+				if err := modify(t.Context(), sim.Client(), func(o *order) { o.Count += int(o.Price) }); err != nil {
+					t.Fatal(err)
+				}
+				if got := fmt.Sprint(sim.Rows("rows")); got != "[map[at:2027-01-02T00:00:00.123456Z count:20 id:r1 price:19.99]]" {
+					t.Errorf("stored %s", got)
+				}
+				rows := ablo.NewModel[order](sim.Client(), "rows")
+				page, err := rows.List(t.Context(), ablo.Query{})
+				if err != nil || len(page.Rows) != 1 || page.Rows[0].Data.Count != 20 {
+					t.Errorf("listed %+v, %v", page, err)
+				}
+				for event, err := range rows.Watch(t.Context(), ablo.FromBeginning()) {
+					if err != nil || event.After.Price != 19.99 {
+						t.Errorf("watched %+v, %v", event, err)
+					}
+					break
+				}
+			})
+		})
+	}
 }
 
 // pickyRow reads its count from text, and has an objection of its own.

@@ -23,13 +23,13 @@ const (
 
 // pool decides which row to try next. One goroutine owns its state. The others, which make the requests, post to it.
 type pool struct {
-	config Config
-	rows   *ablo.Model[json.RawMessage]
-	dates  *ablo.Model[dated]
-	fleet  *fleet
-	queue  queue
-	finder finder
-	census census
+	config  Config
+	rows    *ablo.Model[json.RawMessage]
+	columns *ablo.Model[columns]
+	fleet   *fleet
+	queue   queue
+	finder  finder
+	census  census
 
 	inbox   chan func()
 	helpers sync.WaitGroup
@@ -47,7 +47,7 @@ type pool struct {
 
 func newPool(rows *ablo.Model[json.RawMessage], config Config) *pool {
 	return &pool{
-		config: config, rows: rows, dates: ablo.NewModel[dated](rows.Client(), rows.Name()), fleet: newFleet(),
+		config: config, rows: rows, columns: ablo.NewModel[columns](rows.Client(), rows.Name()), fleet: newFleet(),
 		inbox: make(chan func(), 256),
 		queue: queue{
 			byID: map[string]*candidate{}, held: map[string]*candidate{}, descending: config.Query.Desc,

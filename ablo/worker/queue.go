@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strconv"
 	"time"
 )
 
@@ -44,8 +43,11 @@ type rank struct {
 }
 
 func rankOf(value json.RawMessage) (r rank) {
-	if number, err := strconv.ParseFloat(string(value), 64); err == nil {
-		return rank{number: number}
+	// A numeric column comes as text, which a json.Number reads too.
+	var digits json.Number
+	if json.Unmarshal(value, &digits) == nil && digits != "" {
+		r.number, _ = digits.Float64() // out of range is infinite, which sorts as well
+		return r
 	}
 	if string(value) == "null" || json.Unmarshal(value, &r.text) != nil {
 		r.text = string(value)

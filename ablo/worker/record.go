@@ -38,11 +38,13 @@ func (p *pool) readRecord(data json.RawMessage) (r record) {
 	r.rank = fields[p.config.Query.OrderBy]
 	if value, ok := fields[names.NextTry]; ok {
 		r.hasNextTry = true
-		r.notBefore, r.unreadable = p.readDate(value)
+		read, err := p.readColumn("at", value)
+		r.notBefore, r.unreadable = read.At, err
 	}
 	if value, ok := fields[names.Attempts]; ok {
 		r.hasAttempts = true
-		r.unreadable = errors.Join(r.unreadable, json.Unmarshal(value, &r.attempts))
+		read, err := p.readColumn("count", value)
+		r.attempts, r.unreadable = read.Count, errors.Join(r.unreadable, err)
 	}
 	if r.unreadable != nil {
 		r.unreadable = fmt.Errorf("the row's Attempts or NextTry cannot be read: %w", r.unreadable)
@@ -53,18 +55,19 @@ func (p *pool) readRecord(data json.RawMessage) (r record) {
 	return r
 }
 
-// dated lets the client read a date, since it knows the forms that Ablo's databases write.
-type dated struct {
-	At time.Time `json:"at"`
+// columns lets the client read a date or a count, since it knows the forms that Ablo's databases write.
+type columns struct {
+	At    time.Time `json:"at"`
+	Count int       `json:"count"`
 }
 
-func (p *pool) readDate(value json.RawMessage) (time.Time, error) {
-	row := fmt.Appendf(nil, `{"at":%s}`, value)
-	event, _, err := p.dates.Event(context.Background(), ablo.Change{Op: ablo.ChangeCreate, Model: p.dates.Name(), Data: row})
+func (p *pool) readColumn(name string, value json.RawMessage) (columns, error) {
+	row := fmt.Appendf(nil, `{%q:%s}`, name, value)
+	event, _, err := p.columns.Event(context.Background(), ablo.Change{Op: ablo.ChangeCreate, Model: p.columns.Name(), Data: row})
 	if err != nil {
-		return time.Time{}, err
+		return columns{}, err
 	}
-	return event.After.At, nil
+	return *event.After, nil
 }
 
 // recordPatch returns the update that gives a row its record. A finished row loses its last error too.
@@ -75,6 +78,9 @@ func (p *pool) recordPatch(row json.RawMessage, r record, finished bool) ablo.Fi
 	}
 	var stored ablo.Fields
 	_ = json.Unmarshal(row, &stored) // the claim has read it as an object
+	if was := p.readRecord(row); was.unreadable == nil && stored[names.Attempts] != nil {
+		stored[names.Attempts] = float64(was.attempts) // a database may give it as text
+	}
 	set := func(name string, value any) {
 		if name != "" && stored[name] != value {
 			patch[name] = value

@@ -34,7 +34,7 @@ func main() {
 func run() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
-	sim := ablotest.New(ablotest.WithLogGaps())
+	sim := ablotest.New(ablotest.WithConnectedDatabase(5*time.Millisecond), ablotest.WithLogGaps())
 	live := stream.New(sim)
 	client := live.Client(ablo.WithRetry(ablo.RetryPolicy{MinWait: time.Millisecond}))
 	tasks := ablo.NewModel[Task](client, "tasks")

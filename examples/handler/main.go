@@ -18,6 +18,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"time"
 
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/ablotest"
@@ -32,7 +33,7 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	rows, mail := ablotest.New(), postwindtest.New()
+	rows, mail := ablotest.New(ablotest.WithConnectedDatabase(5*time.Millisecond)), postwindtest.New()
 	loseReply := ablotest.Fault{Route: "POST", LoseReply: true, Times: 1}
 	rows.Inject(loseReply)
 	mail.Inject(loseReply)

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/ablotest"
@@ -35,7 +36,7 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	sim := ablotest.New()
+	sim := ablotest.New(ablotest.WithConnectedDatabase(5 * time.Millisecond))
 	tasks := ablo.NewModel[task](sim.Client(), "tasks")
 
 	firstRun, interrupt := context.WithCancel(ctx)

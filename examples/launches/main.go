@@ -26,7 +26,7 @@ const dueCount, killCount = 8, 4
 
 func main() {
 	mail := postwindtest.New()
-	if err := run(context.Background(), ablotest.New(), mail); err != nil {
+	if err := run(context.Background(), ablotest.New(ablotest.WithConnectedDatabase(5*time.Millisecond)), mail); err != nil {
 		log.Fatal(err)
 	}
 	for n := range dueCount {

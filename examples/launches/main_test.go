@@ -3,6 +3,7 @@ package main
 import (
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/surewrite/surewrite/ablo/ablotest"
 	"github.com/surewrite/surewrite/postwind/postwindtest"
@@ -10,7 +11,7 @@ import (
 
 func TestEachDueCampaignIsLaunchedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store, mail := ablotest.New(), postwindtest.New()
+		store, mail := ablotest.New(ablotest.WithConnectedDatabase(time.Second)), postwindtest.New()
 		if err := run(t.Context(), store, mail); err != nil {
 			t.Fatal(err)
 		}

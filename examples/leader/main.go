@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/ablotest"
@@ -34,7 +35,7 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	sim, db := ablotest.New(), new(store)
+	sim, db := ablotest.New(ablotest.WithConnectedDatabase(5*time.Millisecond)), new(store)
 	// A lease reads no row, so the row type does not matter.
 	a := ablo.NewModel[ablo.Fields](sim.Client(), model)
 	b := ablo.NewModel[ablo.Fields](sim.Client(), model)

@@ -60,8 +60,18 @@ func onHostedAPI() error {
 	return run(context.Background(), client, os.Stdout)
 }
 
+// newSimulator plays production, where Ablo queues each write for your own Postgres and reads lag behind.
+func newSimulator() *ablotest.Server {
+	return ablotest.New(
+		ablotest.WithConnectedDatabase(20*time.Millisecond),
+		ablotest.WithSchema(ablotest.Model{Key: "tasks", Typename: "Task", Fields: map[string]ablotest.Field{
+			"run": {Type: "string"}, "title": {Type: "string"}, "count": {Type: "number"},
+		}}),
+	)
+}
+
 func onSimulator() error {
-	sim := ablotest.New()
+	sim := newSimulator()
 	sim.Inject(ablotest.Fault{LoseReply: true, Chance: 0.2})
 	client := sim.Client(ablo.WithRetry(ablo.RetryPolicy{MinWait: time.Millisecond}))
 	if err := run(context.Background(), client, os.Stdout); err != nil {

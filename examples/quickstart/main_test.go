@@ -12,7 +12,7 @@ import (
 
 func TestRunSurvivesLostRepliesAndLeavesNoRows(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		sim := ablotest.New()
+		sim := newSimulator()
 		sim.Inject(ablotest.Fault{LoseReply: true, Chance: 0.2})
 		if err := run(t.Context(), sim.Client(), io.Discard); err != nil {
 			t.Fatal(err)
@@ -25,7 +25,7 @@ func TestRunSurvivesLostRepliesAndLeavesNoRows(t *testing.T) {
 
 func TestRunNoticesALostWrite(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		sim := ablotest.New()
+		sim := newSimulator()
 		// One update is confirmed without reaching the server.
 		sim.Inject(ablotest.Fault{Route: "PATCH /api/v1/models/", Times: 1, Status: http.StatusOK, Body: `{"status":"confirmed"}`})
 		err := run(t.Context(), sim.Client(), io.Discard)

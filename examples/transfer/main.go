@@ -96,7 +96,7 @@ func (b bank) audit(ctx context.Context) error {
 }
 
 func main() {
-	sim := ablotest.New()
+	sim := ablotest.New(ablotest.WithConnectedDatabase(5 * time.Millisecond))
 	for i := range accountCount {
 		sim.Seed("accounts", Account{ID: accountID(i), Balance: openingBalance})
 	}

@@ -53,7 +53,7 @@ func runWorker(name, server string, effort time.Duration) error {
 }
 
 func supervise() error {
-	sim := ablotest.New()
+	sim := ablotest.New(ablotest.WithConnectedDatabase(5 * time.Millisecond))
 	for n := range jobCount {
 		sim.Seed("jobs", Job{ID: fmt.Sprintf("job-%02d", n), Input: n})
 	}
