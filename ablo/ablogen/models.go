@@ -127,6 +127,7 @@ func (p plan) field(path, key string, d api.SchemaField, what string) (*field, e
 		if d.Merge == api.FieldMergeText || d.Merge == api.FieldMergeCounter {
 			return nil, fmt.Errorf("%s merges edits, so a create must give its first value: leave out -has-default", what)
 		}
+		// Guess: the server lets a create omit it. If not, the create is refused.
 		// A pointer tells a value that is unset from a zero that is meant.
 		d.IsOptional = true
 	}

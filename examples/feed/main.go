@@ -59,7 +59,7 @@ func run() error {
 // write changes rows at random, drops the socket now and then, and returns the rows that remain.
 func write(ctx context.Context, tasks *ablo.Model[Task], live *stream.Server) (rows map[string]Task, err error) {
 	rows = map[string]Task{}
-	for i := 0; i < 300 && err == nil; i++ {
+	for i := 0; i < 90 && err == nil; i++ {
 		id := fmt.Sprint("task-", rand.N(20))
 		_, exists := rows[id]
 		rows[id] = Task{ID: id, Count: i}
@@ -72,7 +72,7 @@ func write(ctx context.Context, tasks *ablo.Model[Task], live *stream.Server) (r
 		default:
 			_, err = tasks.Update(ctx, id, ablo.Fields{"count": i})
 		}
-		if i%100 == 50 {
+		if i%30 == 15 {
 			live.DropSockets()
 		}
 	}

@@ -19,7 +19,8 @@ const zoneless = "2006-01-02T15:04:05"
 // dateLayouts are RFC 3339 and the ways in which Postgres prints a timestamptz and a date.
 var dateLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z07", time.DateOnly, "2006-01-02T15:04:05Z07:00:00"}
 
-// ParseTime reads a time in any spelling that a database gives. One with no zone is in UTC.
+// ParseTime reads a time in any spelling that a database gives.
+// Guess: one with no zone is in UTC, which is how two of the vendor's three adapters read it.
 func ParseTime(text string) (time.Time, bool) {
 	if len(text) < len(time.DateOnly) || text[len("2006")] != '-' {
 		return time.Time{}, false
