@@ -1,10 +1,6 @@
 package ablo
 
-import (
-	"time"
-
-	"github.com/surewrite/surewrite/ablo/api"
-)
+import "time"
 
 const (
 	bulkInFlight = 4
@@ -48,24 +44,18 @@ func (q *bulkQueue) push(p *Pending) {
 	q.held.add(sizeOf(p.op))
 }
 
-// take packs the next batch.
+// take packs the next batch. It has one operation for each row, since Ablo keeps only a row's last update in a commit.
 func (q *bulkQueue) take() (b bulkBatch) {
 	for len(q.ready) > 0 {
 		id := q.ready[0]
-		line, taken := q.lines[id], 0
-		for _, p := range line {
-			if !b.packed.fits(sizeOf(p.op)) || taken > 0 && !endAlike(line[0].op, p.op) {
-				break
-			}
-			b.packed.add(sizeOf(p.op))
-			taken++
-		}
-		if taken == 0 {
+		line := q.lines[id]
+		if !b.packed.fits(sizeOf(line[0].op)) {
 			break
 		}
-		b.ops, b.ids = append(b.ops, line[:taken]...), append(b.ids, id)
-		clear(line[:taken])
-		q.lines[id], q.ready = line[taken:], q.ready[1:]
+		b.packed.add(sizeOf(line[0].op))
+		b.ops, b.ids = append(b.ops, line[0]), append(b.ids, id)
+		line[0] = nil
+		q.lines[id], q.ready = line[1:], q.ready[1:]
 	}
 	return b
 }
@@ -81,15 +71,6 @@ func (q *bulkQueue) release(b bulkBatch) {
 			q.ready = append(q.ready, id)
 		}
 	}
-}
-
-// endAlike reports whether two operations on one id may share a commit: both are
-// unguarded updates of one row, so the receipt cannot mean one without the other.
-func endAlike(a, b Op) bool {
-	plain := func(op api.CommitOperation) bool {
-		return op.Action == api.CommitActionUpdate && op.ReadAt == nil && op.Where == nil
-	}
-	return a.wire.Model == b.wire.Model && plain(a.wire) && plain(b.wire)
 }
 
 func sizeOf(op Op) int {

@@ -22,9 +22,9 @@ func (w *BulkWriter) sortOut(ctx context.Context, c bulkCommit, err error) {
 		return
 	}
 	var rest, usedIDs []*Pending
-	for i, p := range c.ops {
+	for _, p := range c.ops {
 		switch own := refusalOf(refusal, p.op.wire); {
-		case own == nil, sharesRow(c.ops, i):
+		case own == nil:
 			rest = append(rest, p)
 		case p.op.wire.Action != api.CommitActionCreate || !errors.Is(own, ErrStale):
 			w.refuse(own, p)
@@ -57,7 +57,7 @@ func (w *BulkWriter) sortOut(ctx context.Context, c bulkCommit, err error) {
 
 // mayBeOneOperations reports whether a commit with fewer operations could escape the refusal.
 func mayBeOneOperations(refusal *Error) bool {
-	if refusal == nil {
+	if refusal == nil || slices.Contains([]string{CodeIdempotencyConflict, CodeIdempotencyKeyExpired, CodeSourceTransportPinned}, refusal.Code) {
 		return false
 	}
 	switch refusal.Status {
@@ -92,17 +92,12 @@ func refusalOf(refusal *Error, op api.CommitOperation) *Error {
 	return &own
 }
 
-// sharesRow reports whether another operation has the row of ops[i]. Those of one row are packed side by side.
-func sharesRow(ops []*Pending, i int) bool {
-	id := ops[i].result.RowID
-	return i > 0 && ops[i-1].result.RowID == id || i+1 < len(ops) && ops[i+1].result.RowID == id
-}
-
 // suspectIn returns the first operation that a refusal hints at, or -1. A hint
 // only chooses what is sent alone, so a wrong one costs a request and no more.
 func suspectIn(refusal *Error, ops []*Pending) int {
 	hints := []func(api.CommitOperation) bool{
 		func(op api.CommitOperation) bool { return strings.Contains(refusal.Message, strconv.Quote(op.ID)) },
+		func(op api.CommitOperation) bool { return namesRow(refusal.Message, op.ID) },
 		func(op api.CommitOperation) bool { return refusalOf(refusal, op) != nil },
 		func(op api.CommitOperation) bool {
 			return refusal.Param != "" && strings.Contains(string(op.Data), strconv.Quote(refusal.Param)+":")
@@ -116,6 +111,12 @@ func suspectIn(refusal *Error, ops []*Pending) int {
 		}
 	}
 	return -1
+}
+
+// namesRow reports whether a message has "model/id", as a connected database's does for a missing row.
+func namesRow(message, id string) bool {
+	_, rest, found := strings.Cut(message, "/"+id)
+	return found && (rest == "" || strings.ContainsRune(` .,:;)"'`, rune(rest[0])))
 }
 
 // withoutTaken refuses the creates whose rows are there, and returns the others.

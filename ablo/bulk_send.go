@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/internal/pipeline"
@@ -19,8 +20,12 @@ type bulkCommit struct {
 	reusesIDs bool
 	// refusals counts the refused commits that its operations have been in.
 	refusals int
-	// unknown is set while the commit's outcome is that.
+	// unknown holds the error while we do not know whether the commit was applied.
 	unknown *UnknownOutcomeError
+	// lastUnanswered is when a request under the commit's key last went unanswered.
+	lastUnanswered time.Time
+	// split says that single operations have been sent under the commit's key too.
+	split bool
 }
 
 // part returns a new commit for some operations of a refused one.
@@ -60,21 +65,27 @@ func (p *Pending) row() lease.Row { return lease.RowOf(p.result.Model, p.result.
 // attempt sends c, for the first time or to resume it, and goes on from the answer.
 func (w *BulkWriter) attempt(ctx context.Context, c bulkCommit, write *write) {
 	var receipt Receipt
+	taken := c.ops // the operations that receipt is of
 	err := relay.Catch(func() (err error) {
 		receipt, err = c.send(ctx, write)
-		return c.resolveDoubt(ctx, write, err)
+		if c.isInDoubt(write, err) {
+			taken, receipt, err = c.resolveDoubt(ctx, write, err)
+		}
+		return err
 	})
 	if relay.IsPanic(err) {
-		err = write.unknown(err) // the request may have left
+		err, c.lastUnanswered = write.unknown(err), time.Now() // the request may have left
 	}
 	unknown, _ := errors.AsType[*UnknownOutcomeError](err)
 	switch {
 	case unknown != nil:
 		w.keepInDoubt(c, unknown)
-	case len(receipt.Results) == len(c.ops):
-		w.deliver(ctx, c.part(w.account(c.ops, receipt, write.sent)))
-	case errors.Is(err, errShutOut):
-		w.deliver(ctx, c.part(c.ops))
+	case len(receipt.Results) == len(taken):
+		rest := w.account(taken, receipt, write.sent)
+		if len(taken) < len(c.ops) {
+			rest = append(rest, slices.DeleteFunc(slices.Clone(c.ops), func(p *Pending) bool { return slices.Contains(taken, p) })...)
+		}
+		w.deliver(ctx, c.part(rest))
 	default:
 		w.sortOut(ctx, c, err)
 	}
@@ -85,7 +96,7 @@ func (c bulkCommit) send(ctx context.Context, write *write) (Receipt, error) {
 	for i, p := range c.ops {
 		ops[i] = p.op
 	}
-	if c.reusesIDs || len(ops) == 1 {
+	if c.reusesIDs || len(ops) == 1 || slices.ContainsFunc(ops, func(op Op) bool { return expectsNull(op.wire) }) {
 		return write.commit(ctx, ops)
 	}
 	// Commit would answer one used id by reading every create's row. The refusal names the few that need it.
@@ -93,7 +104,7 @@ func (c bulkCommit) send(ctx context.Context, write *write) (Receipt, error) {
 	if err != nil {
 		return Receipt{}, write.refuse(err)
 	}
-	ids, err := newIDsOf(ops, body.Operations)
+	ids, err := newIDsOf(ops, body.Operations, nil)
 	if err != nil {
 		return Receipt{}, err
 	}

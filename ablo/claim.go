@@ -42,6 +42,7 @@ type anyClaim struct {
 	behind   bool          // stored could not be brought up to date; guarded by writing
 	deciding atomic.Bool   // the holder of writing is running a function of the caller's
 	stored   atomic.Pointer[rawRow]
+	doubts   doubtfulWrites
 }
 
 // Claim waits its turn for a row, and returns it held and freshly read:
@@ -64,6 +65,9 @@ func (m *anyModel) claim(ctx context.Context, id string, opts []ClaimOption) (*a
 		return nil, err
 	}
 	request.ID = id
+	if err := m.client.newWrite(options{}).awaitOwnWrites(ctx, m.name, id); err != nil {
+		return nil, err
+	}
 	held, err := m.client.holder().Acquire(ctx, request)
 	if err != nil {
 		return nil, m.explainHidden(ctx, nil, request.ID, claimError(err))
@@ -112,6 +116,7 @@ func claimError(err error) error {
 // newClaim gives a lease its row, or releases it.
 func (m *anyModel) newClaim(held *lease.Lease, request lease.Request) (_ *anyClaim, err error) {
 	c := &anyClaim{model: m, id: request.ID, fields: request.Fields, hold: hold{held}, writing: make(chan struct{}, 1), fence: held.Fence()}
+	held.BeforeRelease(c.awaitQueued)
 	complete := false
 	defer func() { // also after a panic in the caller's UnmarshalJSON
 		if !complete {

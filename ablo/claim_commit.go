@@ -11,8 +11,9 @@ import (
 
 // Commit is [Client.Commit] under the claim: it is guarded on the claimed row,
 // and applies nothing once the claim is lost. If no operation is for the claimed
-// row, one that changes no value is added to carry the claim. It counts towards
-// the limit of 500, and is left out of Receipt.Results.
+// row, an update that sets a held field to its own value is added to carry the
+// claim. It counts towards the limit of 500, and is left out of Receipt.Results.
+// If the row is gone or has no such field, the commit gives [ErrInvalid].
 func (c *Claim[T]) Commit(ctx context.Context, ops []Op, opts ...CallOption) (Receipt, error) {
 	return c.core.commit(ctx, ops, opts)
 }
@@ -34,9 +35,9 @@ func (c *anyClaim) commit(ctx context.Context, ops []Op, opts []CallOption) (Rec
 }
 
 // Transact is [Client.Transact] under the claim: work's writes, to any rows, are
-// applied together and only while the claim stands. [Claim.Row] guards the commit
-// as a read through tx does, so if the row changed in spite of the claim, work
-// runs again. Keys and unknown outcomes are as for [Claim.Update].
+// applied together and only while the claim stands. If someone else has changed
+// what the claim covers, it gives [ErrStale] and does not run work again.
+// Keys and unknown outcomes are as for [Claim.Update].
 //
 // Inside work, a write through the claim gives [ErrInvalid]: use [Model.In].
 func (c *Claim[T]) Transact(ctx context.Context, work func(context.Context, *Tx) error, opts ...CallOption) (Receipt, error) {
@@ -56,11 +57,21 @@ func (list claimList) transact(ctx context.Context, work func(context.Context, *
 		}
 		defer c.unlock()
 	}
-	err = list[0].newWrite(opts).untilFresh(ctx, contest{
+	decidedOn := make([]*rawRow, len(list))
+	for i, c := range list {
+		decidedOn[i] = c.stored.Load()
+	}
+	w := list[0].newWrite(opts)
+	w.onDoubt = func(write *doubtfulWrite) {
+		for _, c := range list {
+			c.doubts.add(write)
+		}
+	}
+	err = w.untilFresh(ctx, contest{
 		operation: "Claim.Transact",
 		model:     list[0].model.name,
 		round: func(ctx context.Context, w *write) (err error) {
-			receipt, err = list.runRound(ctx, w, work)
+			receipt, err = list.runRound(ctx, w, decidedOn, work)
 			return err
 		},
 		isThisWork: func(record *api.CommitRecord) (bool, error) { return tookKey(record), nil },
@@ -71,13 +82,16 @@ func (list claimList) transact(ctx context.Context, work func(context.Context, *
 	return receipt, notResumable(err)
 }
 
-func (list claimList) runRound(ctx context.Context, w *write, work func(context.Context, *Tx) error) (Receipt, error) {
+func (list claimList) runRound(ctx context.Context, w *write, decidedOn []*rawRow, work func(context.Context, *Tx) error) (Receipt, error) {
 	views := make([]claimView, len(list))
 	for i, c := range list {
 		if c.behind {
 			c.catchUp(ctx)
 		}
-		var err error
+		err := c.checkUnchanged(decidedOn[i])
+		if err != nil {
+			return Receipt{}, err
+		}
 		if views[i], err = c.view(ctx, w); err != nil {
 			return Receipt{}, err
 		}
@@ -130,8 +144,11 @@ func (list claimList) send(ctx context.Context, write func() (Receipt, error)) (
 			c.lease.Distrust() // the server may still have this lease
 		}
 	}
-	if errors.Is(err, ErrStale) {
-		list.catchUp(ctx)
+	if refusal, _ := errors.AsType[*Error](err); errors.Is(err, ErrStale) {
+		_ = inChunks(ctx, list, 1, singleReadsInFlight, func(ctx context.Context, one []*anyClaim) error {
+			one[0].catchUpWith(ctx, refusal)
+			return nil
+		})
 	}
 	for _, c := range list {
 		err = c.model.explainHidden(ctx, c.lease.Pipeline(), c.id, err)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
-	"github.com/surewrite/surewrite/ablo/ablotest"
 )
 
 func (r claimRig) setOp(id string, count int) []ablo.Op {
@@ -35,15 +34,11 @@ func (r claimRig) wantCounts(want ...int) {
 func TestFencedCommit(t *testing.T) {
 	for name, prepare := range map[string]func(claimRig) *ablo.Claim[counter]{
 		"whole row": func(r claimRig) *ablo.Claim[counter] { return r.hold(r.mine, "0") },
-		"deleted row": func(r claimRig) *ablo.Claim[counter] {
-			claim := r.hold(r.mine, "0")
-			r.is(errOnly(claim.Delete(r.Context())), nil)
-			return claim
-		},
 		"beside a later holder of other fields": func(r claimRig) *ablo.Claim[counter] {
 			claim := r.hold(r.mine, "0", ablo.OnlyFields("count"))
 			other := r.hold(ablo.NewModel[counter](r.sim.Client(), "counters"), "0", ablo.OnlyFields("id2"))
-			r.is(errOnly(other.Commit(r.Context(), r.setOp("2", 0))), nil)
+			r.is(errOnly(other.Commit(r.Context(), r.setOp("2", 0))), ablo.ErrInvalid) // the row has no such field to rewrite
+			r.is(errOnly(other.Update(r.Context(), ablo.Fields{"id2": "x"})), nil)
 			return claim
 		},
 	} {
@@ -61,12 +56,12 @@ func TestFencedCommit(t *testing.T) {
 			r.wantCounts(0, 2, 0)
 		})
 	}
-	onClaimRig(t, "a deleted row that gives 404", func(r claimRig) {
+	onClaimRig(t, "a deleted row cannot carry the claim", func(r claimRig) {
 		claim := r.hold(r.mine, "0")
 		r.is(errOnly(claim.Delete(r.Context())), nil)
-		r.is(errOnly(claim.Commit(r.Context(), r.setOp("1", 9))), ablo.ErrNotFound)
+		r.is(errOnly(claim.Commit(r.Context(), r.setOp("1", 9))), ablo.ErrInvalid)
 		r.wantCounts(0, 0, 0)
-	}, ablotest.WithMissingAs404())
+	})
 	onClaimRig(t, "limits", func(r claimRig) {
 		claim := r.hold(r.mine, "0")
 		r.is(errOnly(claim.Commit(r.Context(), nil)), ablo.ErrInvalid)

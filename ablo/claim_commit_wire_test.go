@@ -21,25 +21,30 @@ func TestWireFences(t *testing.T) {
 			}
 		}
 	}
-	onWire(t, "an empty update carries the claim", wireScript{minted, wireGrant("c1"), wireConfirmed, wireReleased}, func(w *wire) {
+	const row = `{"id":"t1","at":"2027-01-02T00:00:00.123Z","count":3,"hits":1,"notes":"a","organizationId":"o","price":"19.99","status":"todo","tags":[]}`
+	const fields = `{"at":{"type":"date"},"count":{"type":"number"},"hits":{"type":"number","merge":"counter"},` +
+		`"notes":{"type":"string","merge":"text"},"price":{"type":"number"},"status":{"type":"enum"},"tags":{"type":"json"}}`
+	grant := wireReply(201, `{"id":"c1","status":"active","fenceToken":4,"snapshot":{"data":`+row+`,"readAt":7}}`)
+	schema := wireReply(200, `{"models":[{"key":"tasks","fields":`+fields+`}]}`)
+	onWire(t, "a rewrite of a plain field carries the claim", wireScript{minted, grant, schema, wireConfirmed, wireReleased}, func(w *wire) {
 		claim := w.claim()
 		defer claim.Release()
 		w.equal("commit", commit(w, claim), nil)
-		wantIn(w, 2, `"data":{}`, `"claimId":"c1"`, `"fenceToken":4`, `"readAt":7`)
+		wantIn(w, 3, `"data":{"status":"todo"}`, `"claimId":"c1"`, `"fenceToken":4`, `"readAt":7`)
 		w.equal("stamp", claim.Row().Stamp, 9)
 	})
-	const row = `{"id":"t1","count":3,"notes":"a","status":"todo"}`
-	onWire(t, "a text field is passed over, and a number is not touched", wireScript{
-		minted, wireReply(201, `{"id":"c1","status":"active","fenceToken":4,"snapshot":{"data":`+row+`,"readAt":7}}`),
-		wireRefusal(409, "entity_claimed"), wireRefusal(400, "invalid_input"), wireConfirmed, wireRow(row, 9), wireReleased,
-	}, func(w *wire) {
-		claim := w.claim(ablo.OnlyFields("count", "notes", "status"))
+	onWire(t, "a number that came as text goes back as a number", wireScript{minted, grant, schema, wireConfirmed, wireRow(row, 9), wireReleased}, func(w *wire) {
+		claim := w.claim(ablo.OnlyFields("price", "notes"))
 		defer claim.Release()
 		w.equal("commit", commit(w, claim), nil)
-		wantIn(w, 3, `"data":{"notes":"a"}`)
-		wantIn(w, 4, `"data":{"status":"todo"}`, `"claimId":"c1"`)
+		wantIn(w, 3, `"data":{"price":19.99}`, `"claimId":"c1"`)
 	})
-	onWire(t, "an unknown transaction is not resumable", wireScript{minted, wireGrant("c1"), wireLost, wireRefusal(409, "claim_lost")}, func(w *wire) {
+	onWire(t, "values that may not survive the trip are refused", wireScript{minted, grant, schema, wireReleased}, func(w *wire) {
+		claim := w.claim(ablo.OnlyFields("at", "hits", "notes", "organizationId", "tags"))
+		defer claim.Release()
+		w.wantErr(commit(w, claim), ablo.ErrInvalid)
+	})
+	onWire(t, "an unknown transaction is not resumable", wireScript{minted, grant, schema, wireLost, wireRefusal(409, "claim_lost")}, func(w *wire) {
 		_, err := w.claim().Transact(w.Context(), func(_ context.Context, tx *ablo.Tx) error {
 			return errOnly(w.tasks.In(tx).Create(wireTask{Count: 1}))
 		})

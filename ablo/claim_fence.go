@@ -1,14 +1,9 @@
 package ablo
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/lease"
@@ -16,9 +11,6 @@ import (
 
 // Ablo checks a claim only on an operation for the claimed row. So a commit
 // that has none gets a fence: an update of that row that changes no value.
-//
-// Guess: an update that names no field is accepted, and its claim is checked
-// even if the row is missing.
 
 // fenceMark stands in a fence's transaction id until it is sent. It goes
 // without one, so that the server returns no result for it.
@@ -56,41 +48,29 @@ func (v claimView) isWrittenBy(ops []Op) bool {
 
 // commitUnder commits ops so that the server refuses them unless every claim stands.
 func commitUnder(ctx context.Context, w *write, views []claimView, ops []Op) (receipt Receipt, err error) {
-	var (
-		list   claimList
-		fences [][]Op // the choices for each claim whose row ops leave alone
-	)
+	var list claimList
+	all := slices.Clone(ops)
 	for _, v := range views {
 		list, w.premises = append(list, v.anyClaim), v.addPremise(w.premises)
-		if !v.isWrittenBy(ops) {
-			fences = append(fences, v.fences())
+		if v.isWrittenBy(ops) {
+			continue
 		}
+		fence, err := v.rewrite(ctx)
+		if err != nil {
+			return receipt, err
+		}
+		all = append(all, fence)
 	}
-	if len(ops)+len(fences) > maxOperations {
+	if len(all) > maxOperations {
 		return receipt, w.refuse(fmt.Errorf("the commit has %d operations and needs %d more to carry its claims, and the limit is %d",
-			len(ops), len(fences), maxOperations))
+			len(ops), len(all)-len(ops), maxOperations))
 	}
-	for choice := 0; ; choice++ {
-		all, more := slices.Clone(ops), false
-		for _, choices := range fences {
-			all, more = append(all, choices[min(choice, len(choices)-1)]), more || choice+1 < len(choices)
+	receipt, err = list.send(ctx, func() (Receipt, error) {
+		for _, v := range views {
+			v.sign(all)
 		}
-		receipt, err = list.send(ctx, func() (Receipt, error) {
-			for _, v := range views {
-				v.sign(all)
-			}
-			return w.commit(ctx, all)
-		})
-		if !mayBlameFence(err, choice) {
-			break
-		}
-		if !more {
-			if choice > 0 {
-				err = fmt.Errorf("%w (the commit rewrites a held field to carry its claim; if that was refused, add a write to the claimed row)", err)
-			}
-			break
-		}
-	}
+		return w.commit(ctx, all)
+	})
 	if len(receipt.Results) > 0 {
 		receipt.MissingIDs = slices.DeleteFunc(slices.Clone(receipt.MissingIDs), func(id string) bool {
 			return !slices.ContainsFunc(receipt.Results, func(r OpResult) bool { return r.RowID == id })
@@ -98,18 +78,6 @@ func commitUnder(ctx context.Context, w *write, views []claimView, ops []Op) (re
 		followCommit(ctx, views, ops, receipt.LastSyncID)
 	}
 	return receipt, err
-}
-
-// mayBlameFence reports whether the next choice of fence could cure a refusal.
-func mayBlameFence(err error, choice int) bool {
-	refusal, refused := errors.AsType[*Error](err)
-	switch {
-	case !refused || errors.Is(err, ErrOutcomeUnknown):
-		return false
-	case choice == 0:
-		return errors.Is(err, ErrClaimed)
-	}
-	return refusal.Status == http.StatusBadRequest || refusal.Status == http.StatusUnprocessableEntity
 }
 
 // followCommit brings the claims' rows up to date after a commit that ended at position.
@@ -149,54 +117,9 @@ func (v claimView) sign(ops []Op) {
 			continue
 		}
 		op.ClaimID, op.FenceToken = v.lease.ID(), v.fence
-		// With no field named, a guard on the operation would cover fields that the claim does not hold.
-		if first && op.ReadAt == nil && string(op.Data) != "{}" {
+		if first && op.ReadAt == nil {
 			op.ReadAt, op.OnStale = &v.row.Stamp, Reject
 		}
 		first = false
 	}
-}
-
-// fences lists the updates that leave the row as it is, best first. One with
-// no field counts as a write to the whole row, which a holder of other fields
-// blocks. The rest each set a held field to the value that it has.
-func (v claimView) fences() []Op {
-	var stored map[string]json.RawMessage
-	_ = json.Unmarshal(v.row.Data, &stored) // a row that is gone has no values
-	names := slices.Clone(v.fields)
-	for name := range stored {
-		for i := range names {
-			if stored[names[i]] == nil && strings.EqualFold(name, names[i]) { // claims ignore case
-				names[i] = name
-			}
-		}
-	}
-	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(rewriteCost(stored[a]), rewriteCost(stored[b])) })
-
-	fences := []Op{v.model.patchOp(v.id, json.RawMessage("{}"))}
-	for _, name := range names {
-		patch, _ := json.Marshal(map[string]json.RawMessage{name: stored[name]}) // decoded above
-		fence := v.model.patchOp(v.id, patch)
-		if stored[name] == nil && v.row.Data != nil {
-			fence.wire.Where = patch // null must not replace a value that the read left out
-		}
-		fences = append(fences, fence)
-	}
-	for i := range fences {
-		fences[i].wire.TransactionID = fenceMark
-	}
-	return fences
-}
-
-// rewriteCost ranks values by what writing them back may do.
-func rewriteCost(value json.RawMessage) int {
-	switch {
-	case value == nil: // absent, and becomes null
-		return 2
-	case value[0] == '"': // refused if it is a text field
-		return 1
-	case json.Unmarshal(value, new(float64)) == nil && string(value) != "null": // starts a new epoch if it is a counter
-		return 3
-	}
-	return 0
 }

@@ -50,6 +50,9 @@ func (m *anyModel) claimAll(ctx context.Context, ids []string, opts []ClaimOptio
 		if err := m.checkRow(id); err != nil {
 			return nil, invalid(err)
 		}
+		if err := m.client.newWrite(options{}).awaitOwnWrites(ctx, m.name, id); err != nil {
+			return nil, err
+		}
 	}
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
 	// One commit can name only one participant's claims. A lost reply during the

@@ -29,7 +29,9 @@ func onClaimRig(t *testing.T, name string, test func(claimRig), opts ...ablotest
 	t.Helper()
 	t.Run(name, func(t *testing.T) {
 		onBothGenerations(t, func(t *testing.T, sim *ablotest.Server) {
-			sim.Seed("counters", counter{ID: "0"}, counter{ID: "1"}, counter{ID: "2"})
+			for _, id := range []string{"0", "1", "2"} {
+				sim.Seed("counters", ablo.Fields{"id": id, "count": 0})
+			}
 			test(claimRig{t, sim, counters(sim), counters(sim)})
 		}, opts...)
 	})

@@ -20,7 +20,7 @@ import (
 // Writes under a claim take no idempotency key, since keys belong to one
 // participant and the next holder is another. A job that may run twice should
 // look at [Claim.Row] to see whether it is done. After an unknown outcome,
-// look at [Claim.Refresh].
+// call [Claim.Refresh], which settles the write, and look at the row.
 func (c *Claim[T]) Update(ctx context.Context, set Fields, opts ...CallOption) (Receipt, error) {
 	return c.core.updateFields(ctx, set, opts)
 }
@@ -40,6 +40,8 @@ func (c *anyClaim) updateFields(ctx context.Context, set Fields, opts []CallOpti
 }
 
 // Modify is [Model.Modify] on the claimed row, with no need to read it first.
+// If someone else has changed what the claim covers, it gives [ErrStale] and
+// does not run change again, because the caller decided on the old row.
 // Inside change, a write through the claim gives [ErrInvalid]. Writes from other
 // goroutines wait until Modify returns, so change must not wait for one.
 func (c *Claim[T]) Modify(ctx context.Context, change func(*T) error, opts ...CallOption) (Row[T], error) {
@@ -51,6 +53,7 @@ func (c *anyClaim) modify(ctx context.Context, change func(any) error, opts []Ca
 		return anyRow{}, err
 	}
 	defer c.unlock()
+	decidedOn := c.stored.Load()
 	err := c.newWrite(opts).untilFresh(ctx, contest{
 		operation: "Claim.Modify",
 		model:     c.model.name,
@@ -62,6 +65,9 @@ func (c *anyClaim) modify(ctx context.Context, change func(any) error, opts []Ca
 				if err := c.read(ctx, w.asked.ForSideCall()); err != nil {
 					return err
 				}
+			}
+			if err := c.checkUnchanged(decidedOn); err != nil {
+				return err
 			}
 			row := *c.stored.Load()
 			w.readAt = &row.Stamp // a Refresh during change must not move the guard
@@ -96,20 +102,27 @@ func (c *anyClaim) delete(ctx context.Context, opts []CallOption) (Receipt, erro
 	return receipt, err
 }
 
-// Refresh reads the row again, and guards later writes on that read. It also
-// works inside [Claim.Modify] and [Claim.Transact].
+// Refresh reads the row again, and guards later writes on that read. It first
+// settles any write through the claim whose outcome was unknown, sending it again
+// if need be, so the row shows whether that was applied. It also works inside [Claim.Modify] and [Claim.Transact].
 func (c *Claim[T]) Refresh(ctx context.Context, opts ...CallOption) (Row[T], error) {
 	return typedRow[T](c.core.refresh(ctx, opts))
 }
 
 func (c *anyClaim) refresh(ctx context.Context, opts []CallOption) (anyRow, error) {
 	if c.deciding.Load() {
+		if err := c.settle(ctx); err != nil {
+			return anyRow{}, err
+		}
 		return c.refreshUnlocked(ctx, collect(opts).Options)
 	}
 	if err := c.awaitLock(ctx); err != nil {
 		return anyRow{}, err
 	}
 	defer c.unlock()
+	if err := c.settle(ctx); err != nil {
+		return anyRow{}, err
+	}
 	if err := c.read(ctx, collect(opts).Options); err != nil {
 		return anyRow{}, err
 	}
@@ -152,7 +165,7 @@ func (c *anyClaim) refreshUnlocked(ctx context.Context, o pipeline.Options) (any
 
 func (c *anyClaim) newWrite(opts []CallOption) *write {
 	w := c.model.client.newWrite(collect(opts))
-	w.pipe = c.lease.Pipeline()
+	w.pipe, w.onDoubt = c.lease.Pipeline(), c.doubts.add
 	return w
 }
 

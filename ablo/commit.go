@@ -19,10 +19,13 @@ const maxOperations = 500
 // Commit applies up to 500 operations, on any models, atomically and in order.
 // It is never split. [ReadAt] guards each operation that has no guard of its own.
 //
-// Ablo skips an operation whose row is missing, or that [Notify] holds back,
-// and applies the rest. Commit then returns the receipt with [ErrPartlyApplied],
-// or with [ErrNotFound] or [ErrStale] if nothing was applied; Receipt.Results
-// tells which. For all or nothing, use [Client.Transact].
+// Several updates of one row are sent as one.
+//
+// On a connected database an operation whose row is missing fails the commit with
+// [ErrNotFound]. Ablo's own storage skips it, as any storage does one that [Notify]
+// holds back, and applies the rest. Commit then returns the receipt with
+// [ErrPartlyApplied], or with [ErrNotFound] or [ErrStale] if nothing was applied;
+// Receipt.Results tells which. For all or nothing on any storage, use [Client.Transact].
 func (c *Client) Commit(ctx context.Context, ops []Op, opts ...WriteOption) (Receipt, error) {
 	return c.newWrite(collect(opts)).commit(ctx, ops)
 }
@@ -32,14 +35,33 @@ func (w *write) commit(ctx context.Context, ops []Op) (Receipt, error) {
 	if err = cmp.Or(w.asked.Err, err); err != nil {
 		return Receipt{}, w.refuse(err)
 	}
-	ids, err := newIDsOf(ops, body.Operations)
-	switch {
-	case err != nil:
-		return Receipt{}, w.unsettled(err)
-	case len(ids) == 0:
-		return w.sendCommit(ctx, body)
+	var carriers []int
+	if body.Operations, carriers, err = mergeUpdates(body.Operations); err != nil {
+		return Receipt{}, w.refuse(err)
 	}
-	return w.createIfFree(ctx, ids, func() (Receipt, error) { return w.sendCommit(ctx, withIDGuards(body, ids)) })
+	nulls, err := takeNulls(body.Operations)
+	if err != nil {
+		return Receipt{}, w.refuse(err)
+	}
+	ids, err := newIDsOf(ops, body.Operations, carriers)
+	if err != nil {
+		return Receipt{}, w.unsettled(err)
+	}
+	if err := w.checkUnmarked(ctx); err != nil {
+		return Receipt{}, err
+	}
+	receipt, err := w.whileNull(ctx, body, nulls, func(body api.CommitRequest) (Receipt, error) {
+		return w.createIfFree(ctx, ids, func() (Receipt, error) { return w.sendCommit(ctx, withIDGuards(body, ids)) })
+	})
+	if merged := receipt.Results; carriers != nil && merged != nil {
+		receipt.Results = nil
+		for _, carrier := range carriers {
+			if carrier < len(merged) { // a fence has no result
+				receipt.Results = append(receipt.Results, merged[carrier])
+			}
+		}
+	}
+	return receipt, err
 }
 
 func (w *write) sendCommit(ctx context.Context, body api.CommitRequest) (receipt Receipt, err error) {
@@ -47,6 +69,7 @@ func (w *write) sendCommit(ctx context.Context, body api.CommitRequest) (receipt
 	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.asked.Options)
 	defer span.EndRequest(&w.sent, &err)
 	receipt, err = w.submit(ctx, req.WithJSON(&body))
+	w.noteQueued(receipt, body.Operations...)
 	if err != nil {
 		return receipt, err
 	}

@@ -28,14 +28,16 @@ func tookKey(record *api.CommitRecord) bool {
 	return record != nil && (record.Status == api.CommitStatusConfirmed || record.Status == api.CommitStatusQueued)
 }
 
+var errNamesNoRow = errors.New("ablo: a commit has taken the key, and its record does not say which rows it wrote")
+
 // modifiedRow reports whether record, which is under key, can be of a Modify of the given row.
 func (c *Client) modifiedRow(ctx context.Context, record *api.CommitRecord, key, model, id string) (bool, error) {
 	if !tookKey(record) || len(record.Operations) > 1 || slices.Contains(record.Receipt.MissingIDs, id) ||
 		slices.ContainsFunc(record.Receipt.Notifications, func(n api.StaleNotification) bool { return n.Target.ID == id }) {
 		return false, nil
 	}
-	if len(record.Operations) == 0 {
-		return true, nil
+	if len(record.Operations) == 0 || record.Operations[0].ID == "" {
+		return false, errNamesNoRow
 	}
 	op := record.Operations[0]
 	tag, tagged := tagOf(op, key)
@@ -46,7 +48,7 @@ func (c *Client) modifiedRow(ctx context.Context, record *api.CommitRecord, key,
 	case changedNothing(record, key):
 		_, found, err := c.rowsIn(record, key).find(ctx, model, id)
 		return found, err
-	case op.ID != id && op.ID != "", !strings.EqualFold(string(op.Action), string(api.CommitActionUpdate)):
+	case op.ID != id, !strings.EqualFold(string(op.Action), string(api.CommitActionUpdate)):
 		return false, nil
 	case listsGuards && op.ReadAt == nil && len(withReads(*record).Reads) == 0: // an Update, for Modify always guards
 		return false, nil
@@ -66,7 +68,7 @@ const (
 	// rowTag is for a write to one row that had to go as a commit.
 	rowTag         = "row"
 	transactionTag = "tx"
-	// noChangeTag is added for a commit that only spends its key.
+	// noChangeTag is added for a commit that only records that a job changed nothing.
 	noChangeTag = "none"
 )
 
@@ -92,7 +94,7 @@ func tagOf(op api.RecordedOperation, key string) (tag string, ok bool) {
 	return strings.TrimRight(rest, "0123456789"), ok
 }
 
-// changedNothing reports whether record is of a commit that only spent its key.
+// changedNothing reports whether record is of a job that changed nothing.
 func changedNothing(record *CommitRecord, key string) bool {
 	if len(record.Operations) != 1 {
 		return false

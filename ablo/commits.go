@@ -104,6 +104,11 @@ func (c *Client) settle(ctx context.Context, r reader, key string) (CommitRecord
 	waits := pipeline.Backoff{Min: 50 * time.Millisecond, Max: time.Second}
 	for giveUp := time.Now().Add(defaultConfirmWithin); ; {
 		record, err := r.existingRecord(ctx, key)
+		if errors.Is(err, ErrNotFound) || record.Status == CommitRejected {
+			if marker, _ := r.marker(ctx, key); marker != nil { // if the look-up fails, the outcome stays unknown
+				return *marker.record, nil
+			}
+		}
 		switch {
 		case errors.Is(err, ErrNotFound):
 			err = errors.New("ablo: no commit is recorded under the key, but its request may be on its way")

@@ -37,6 +37,8 @@ func (w *write) createIfFree(ctx context.Context, ids []newID, send func() (Rece
 		waits    = pipeline.Backoff{Min: 4 * time.Millisecond, Max: time.Second}
 		taken    error // the row that was found, once one is
 		replayed bool
+		// keepGuards is set once the server's own refusal has left open whether the id is taken.
+		keepGuards bool
 	)
 	for round := 1; ; round++ {
 		receipt, err := send()
@@ -48,13 +50,26 @@ func (w *write) createIfFree(ctx context.Context, ids []newID, send func() (Rece
 			// An earlier delivery may differ only in its guards. With those, the server can compare the rest.
 			replayed = true
 			continue
+		case errors.Is(err, ErrExists):
+			// Ablo gives this code for any unique column. Only a guard that passed shows that no create of the id is queued.
+			guarded := !slices.ContainsFunc(ids, func(created newID) bool { return created.freeAt == nil })
+			switch failure := w.reader().checkFree(ctx, ids); {
+			case errors.Is(failure, ErrExists):
+				return receipt, err
+			case failure != nil:
+				return receipt, fmt.Errorf("ablo: the id is taken or a unique column clashes, and a read to tell which failed: %w", failure)
+			case guarded:
+				return receipt, asDuplicate(refusal)
+			}
+			keepGuards = true
+			continue
 		case !errors.Is(err, ErrStale) || refusal.Status == http.StatusOK:
 			return receipt, err
 		case taken != nil:
 			return receipt, w.unsettled(taken)
 		case !blamesNewIDs(refusal, ids, round):
 			return receipt, err
-		case refusal.Header.Get("Ablo-Version") >= strictSince:
+		case refusal.Header.Get("Ablo-Version") >= strictSince && !keepGuards:
 			for i := range ids {
 				ids[i].freeAt = nil
 			}
@@ -93,18 +108,27 @@ func blamesNewIDs(refusal *Error, ids []newID, round int) bool {
 
 // checkFree reads each id's row, and moves its guard up to that read. A row that is there gives ErrExists.
 func (r reader) checkFree(ctx context.Context, ids []newID) error {
-	return inChunks(ctx, ids, 1, singleReadsInFlight, func(ctx context.Context, one []newID) error {
-		created := &one[0]
-		row, err := r.observe(ctx, created.model, created.id)
-		switch {
-		case err != nil:
-			return err
-		case row.Data != nil:
-			return rowExists(created.model, created.id)
+	rows := make([]*txRow, len(ids))
+	for i, created := range ids {
+		rows[i] = &txRow{model: created.model, rawRow: rawRow{ID: created.id}}
+	}
+	if err := r.observeAll(ctx, rows); err != nil {
+		return err
+	}
+	for i, row := range rows {
+		if row.Data != nil {
+			return rowExists(row.model, row.ID)
 		}
-		created.freeAt = &row.Stamp
-		return nil
-	})
+		ids[i].freeAt = &row.Stamp
+	}
+	return nil
+}
+
+// asDuplicate gives a refusal of a create whose id is free the code of a unique violation.
+func asDuplicate(refusal *Error) *Error {
+	duplicate := *refusal
+	duplicate.Code, duplicate.Message = CodeUniqueViolation, "the id is free, and another row has the same value in a unique column: "+refusal.Message
+	return &duplicate
 }
 
 // guardAsRecorded gives ids the guards that they had in a recorded commit. It
@@ -133,9 +157,15 @@ func guardAsRecorded(ids []newID, record *CommitRecord) (changed bool) {
 }
 
 // newIDsOf lists the creates of a commit that need a guard. Creating one row twice gives ErrExists.
-func newIDsOf(ops []Op, wire []api.CommitOperation) (ids []newID, err error) {
+// carriers, if not nil, has the index in wire of each of ops.
+func newIDsOf(ops []Op, wire []api.CommitOperation, carriers []int) (ids []newID, err error) {
 	lastAction := map[lease.Row]api.CommitAction{}
-	for i, op := range wire {
+	for given := range ops {
+		i := given
+		if carriers != nil {
+			i = carriers[given]
+		}
+		op := wire[i]
 		row := lease.RowOf(op.Model, op.ID)
 		switch {
 		case op.Action == api.CommitActionDelete:
@@ -143,7 +173,7 @@ func newIDsOf(ops []Op, wire []api.CommitOperation) (ids []newID, err error) {
 			continue
 		case lastAction[row] == api.CommitActionCreate:
 			return nil, rowExists(op.Model, op.ID)
-		case lastAction[row] != api.CommitActionDelete && !ops[i].needsNoCreateGuard:
+		case lastAction[row] != api.CommitActionDelete && !ops[given].needsNoCreateGuard:
 			ids = append(ids, newID{i, op.Model, op.ID, new(int64(0))})
 		}
 		lastAction[row] = op.Action
@@ -153,6 +183,9 @@ func newIDsOf(ops []Op, wire []api.CommitOperation) (ids []newID, err error) {
 
 // withIDGuards returns a commit's body with the guards on its new ids.
 func withIDGuards(body api.CommitRequest, ids []newID) api.CommitRequest {
+	if len(ids) == 0 {
+		return body
+	}
 	body.Operations, body.Reads = slices.Clone(body.Operations), slices.Clip(body.Reads)
 	for _, created := range ids {
 		switch op := &body.Operations[created.operation]; {

@@ -37,6 +37,8 @@ var (
 	ErrNotFound = pipeline.ErrNotFound
 	// ErrExists means that a row with this id is already there.
 	ErrExists = pipeline.NewSentinel("already exists")
+	// ErrDuplicate means that another row has the same value in a unique column other than the id.
+	ErrDuplicate = pipeline.NewSentinel("a unique column has this value already")
 	// ErrStale means that something the write depends on changed after it was read.
 	ErrStale = pipeline.NewSentinel("changed since it was read")
 	// ErrPrecondition means that a field did not have the value that [Op.Where] expected.
@@ -151,6 +153,8 @@ func (e *Error) sentinel() error {
 		return ErrPrecondition
 	case CodeEntityAlreadyExists:
 		return ErrExists
+	case CodeUniqueViolation:
+		return ErrDuplicate
 	case CodeQuotaExceeded:
 		return ErrQuotaExceeded
 	}

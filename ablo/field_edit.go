@@ -117,7 +117,7 @@ func (m *anyModel) editField(ctx context.Context, id, name, tag string, o option
 			case w.keyGiven():
 				var row rawRow
 				if row, err = w.reader().observe(ctx, m.name, id); err == nil {
-					_, err = w.spendKey(ctx, []*txRow{{model: m.name, rawRow: row}}, tag)
+					err = w.markUnchanged(ctx, []*txRow{{model: m.name, rawRow: row}}, tag)
 				}
 			}
 			return err

@@ -97,7 +97,7 @@ func derivedRowID(model, key string) string {
 // Create adds a row. Its id is data's "id" member or, if that is empty, one
 // derived from the idempotency key, so that a resumed call is the same request.
 // Receipt.RowID holds it, even beside an unknown outcome. An id that is taken
-// gives [ErrExists].
+// gives [ErrExists], and a clash on another unique column [ErrDuplicate].
 func (m *Model[T]) Create(ctx context.Context, data T, opts ...WriteOption) (Receipt, error) {
 	return m.core.create(ctx, &data, opts)
 }

@@ -29,7 +29,7 @@ import (
 //
 // With an [IdempotencyKey], a job that is delivered twice applies once: the
 // second call gives [ErrAlreadyApplied], which means "done". No row comes with it.
-// The first call spends the key even if it changes nothing.
+// The first call counts as done even if it changes nothing.
 func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error, opts ...WriteOption) (Row[T], error) {
 	return typedRow[T](m.core.modify(ctx, id, anyChange(change), opts))
 }
@@ -104,6 +104,9 @@ func (c *modification) round(ctx context.Context, w *write) error {
 // lead reads and edits the row, and then either writes it or shares the round with the calls that wait.
 func (c *modification) lead(ctx context.Context, w *write) (shared bool, err error) {
 	m := c.model
+	if err := w.awaitOwnWrites(ctx, m.name, c.id); err != nil {
+		return false, err
+	}
 	stored, err := reader{w.pipe, w.asked.ForSideCall()}.row(ctx, m.name, c.id)
 	if err != nil {
 		if ctx.Err() == nil {
@@ -126,7 +129,7 @@ func (c *modification) lead(ctx context.Context, w *write) (shared bool, err err
 		w.readAt, w.readFields = &stored.Stamp, c.edit.Seen
 		receipt, err = m.writeEdit(ctx, w, c.id, c.edit.Patch)
 	case w.keyGiven():
-		receipt, err = w.spendKey(ctx, []*txRow{{model: m.name, rawRow: stored}}, rowTag)
+		err = w.markUnchanged(ctx, []*txRow{{model: m.name, rawRow: stored}}, rowTag)
 	}
 	// Guess: all that T sees was guarded, so the write's position is the stamp of that.
 	c.changed.Stamp = max(c.changed.Stamp, receipt.LastSyncID)

@@ -38,21 +38,21 @@ func fateOf(err error) turns.Fate {
 // afterSharedWrite is for a call whose key was given out with the unknown outcome of a
 // shared write to a row. It returns ErrAlreadyApplied if that write was applied.
 //
-// It sends a commit that changes nothing under the shared key. If Ablo takes it,
-// the write never can be applied. The commit is the same for every caller, so the next
-// gets a replay. If Ablo refuses it for its missing row, the key is at least
-// unused so far, and a write that is applied later makes the caller's own stale.
+// It sends a commit that changes nothing under the shared key, which conflicts if the
+// write was applied. Any other answer shows only that it has not been so far. It may
+// yet arrive, but it and the caller's own write are guarded on the same row, so whichever
+// comes second is stale.
 func (w *write) afterSharedWrite(ctx context.Context, sharedKey, model, id string) error {
 	probe := w.client.newWrite(options{Options: w.asked.Options})
 	probe.key, probe.tag = sharedKey, noChangeTag
-	_, err := probe.commit(ctx, []Op{emptyUpdate(model, unusedRowID(model, sharedKey))})
+	_, err := probe.commit(ctx, []Op{deleteNothing(model, sharedKey)})
 	record := keyOwner(err)
 	refusal, _ := errors.AsType[*Error](err)
 	switch {
 	case record != nil:
-	case err == nil, refusal != nil && errors.Is(refusal, ErrNotFound):
+	case refusal != nil && errors.Is(refusal, ErrNotFound):
 		return nil
-	case refusal != nil && refusesShape(refusal):
+	case err == nil, refusal != nil && refusesShape(refusal):
 		if record, err = w.reader().record(ctx, sharedKey); err != nil {
 			return w.unknown(err)
 		}

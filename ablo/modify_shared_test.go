@@ -252,7 +252,7 @@ func TestKeyedModifyCallsTakeTurns(t *testing.T) {
 			_, err := rows.Modify(t.Context(), "c", increment, ablo.IdempotencyKey(fmt.Sprint("job-", i)))
 			wantIs(t, err, nil)
 		})
-		if wantCount(t, sim, 20); sim.RequestCount() != 40 {
+		if wantCount(t, sim, 20); sim.RequestCount() != 60 { // a read, a look for an earlier delivery, and a write
 			t.Errorf("sent %d requests", sim.RequestCount())
 		}
 	})

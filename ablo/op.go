@@ -19,7 +19,7 @@ type Op struct {
 
 // CreateOp adds a row. Without an id in data, it gets one that is derived from
 // the commit's idempotency key and its place in the commit. An id that is taken
-// fails the commit with [ErrExists].
+// fails the commit with [ErrExists], and a clash on another unique column with [ErrDuplicate].
 func (m *Model[T]) CreateOp(data T) Op {
 	return m.core.createOp(&data)
 }
@@ -40,6 +40,9 @@ func (m *Model[T]) UpdateOp(id string, set Fields) Op {
 func (m *anyModel) updateOp(id string, set Fields) Op {
 	op := m.op(api.CommitActionUpdate, id)
 	patch, err := m.shape.Update(id, set)
+	if _, hasID := set["id"]; hasID && len(set) == 1 {
+		err = cmp.Or(err, errors.New("the update sets no field but the id"))
+	}
 	op.wire.Data, op.err = patch, cmp.Or(op.err, err)
 	return op
 }
@@ -65,7 +68,8 @@ func (m *anyModel) op(action api.CommitAction, id string) Op {
 }
 
 // Where makes an update depend on the present values of some fields. If one
-// differs, the whole commit is refused with [ErrPrecondition].
+// differs, the whole commit is refused with [ErrPrecondition]. A nil expects a
+// null, and costs a read of the row before the commit.
 func (op Op) Where(expected Fields) Op {
 	encoded, err := rowjson.Encode(expected)
 	if op.wire.Action != api.CommitActionUpdate || len(expected) == 0 {

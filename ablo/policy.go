@@ -44,7 +44,7 @@ func (policy) Judge(ctx context.Context, refusal pipeline.Refusal) pipeline.Verd
 		verdict.Expired = true
 	case CodeStaleContext:
 		// An applied attempt would have been replayed, and a late one meets the same guard.
-		if isGuarded(refusal.Sent) {
+		if refusal.InDoubt && isGuarded(refusal.Sent) && !mayHaveTakenKey(ctx, refusal) {
 			verdict.Settles = pipeline.MayHaveRun
 		}
 	case CodeSourceTransportPinned, CodeIdempotencyKeyExpired:
@@ -53,6 +53,13 @@ func (policy) Judge(ctx context.Context, refusal pipeline.Refusal) pipeline.Verd
 		return judgeKeyConflict(ctx, refusal, e)
 	}
 	return verdict
+}
+
+// mayHaveTakenKey asks the commit records, in case the server checks a guard before it
+// replays. A write that was applied would then be refused as stale by its own change.
+func mayHaveTakenKey(ctx context.Context, refusal pipeline.Refusal) bool {
+	record, err := reader{pipe: refusal.Via}.record(ctx, refusal.Key)
+	return tookKey(record) || err != nil && !isRefused(err)
 }
 
 func isGuarded(body []byte) bool {

@@ -34,14 +34,18 @@ type (
 	readBatches = gather.Batches[api.BatchedRead, rawReply]
 )
 
-// keyReads is what the reads of one key share.
-type keyReads struct {
+// keyState is what the calls of one API key share.
+type keyState struct {
+	queued queuedWrites
+	// markersRecorded is set once a marker that was answered with "no such row" has been read back.
+	markersRecorded atomic.Bool
+
 	batches  readBatches
 	underWay atomic.Int64
 	noRoute  atomic.Bool // the server has shown that it lacks batch reads
 }
 
-func (r reader) shared() *keyReads { return pipeline.Attached[keyReads](r.pipe) }
+func (r reader) shared() *keyState { return pipeline.Attached[keyState](r.pipe) }
 
 func readOf(model, id string) api.BatchedRead {
 	return api.BatchedRead{Kind: api.BatchedReadKindRead, Model: model, ID: id}

@@ -3,12 +3,10 @@ package ablo
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -67,6 +65,7 @@ func (w *write) rounds(ctx context.Context, work contest) error {
 	for round := 1; ; round++ {
 		w.round = round
 		attempt := *w
+		attempt.mayBeMarked = w.keyGiven()
 		err := work.round(ctx, &attempt)
 		w.key = attempt.key
 		if reason, ok := errors.AsType[gaveUp](err); ok {
@@ -103,10 +102,12 @@ func (w *write) rounds(ctx context.Context, work contest) error {
 
 // unlessApplied returns reason, unless it is what an earlier run of the work left behind.
 func (w *write) unlessApplied(ctx context.Context, work contest, reason error) error {
-	record, err := reader{pipe: w.pipe}.record(ctx, w.key)
+	use, err := w.earlierRun(ctx)
 	switch {
+	case use != nil:
+		return w.settleKey(ctx, work, use.record, reason)
 	case err == nil:
-		return w.settleKey(ctx, work, record, reason)
+		return reason
 	case ctx.Err() != nil && !errors.Is(reason, ctx.Err()):
 		return fmt.Errorf("%w; then: %w", reason, pipeline.ContextError(ctx))
 	case isRefused(err) || ctx.Err() != nil:
@@ -129,43 +130,6 @@ func (w *write) settleKey(ctx context.Context, work contest, record *api.CommitR
 		return fmt.Errorf("ablo: %w (%q)", ErrAlreadyApplied, w.key)
 	}
 	return otherwise
-}
-
-// spendKey records under the caller's key that work, which read these rows,
-// decided to change nothing. Otherwise a second delivery could decide
-// differently, and undo what others have written since.
-//
-// A commit needs an operation, so this one updates no field of a row that does
-// not exist. Guess: Ablo skips that and keeps the key. A server that refuses it
-// gets the same empty update for a row that was read.
-func (w *write) spendKey(ctx context.Context, reads []*txRow, tag string) (Receipt, error) {
-	w.premises, w.tag = premisesOn(reads), tag+noChangeTag
-	targets := []*txRow{{model: reads[0].model, rawRow: rawRow{ID: unusedRowID(reads[0].model, w.key)}}}
-	if i := slices.IndexFunc(reads, func(row *txRow) bool { return row.Data != nil }); i >= 0 {
-		targets = append(targets, reads[i])
-	}
-	for _, row := range targets {
-		receipt, err := w.commit(ctx, []Op{emptyUpdate(row.model, row.ID)})
-		refusal, _ := errors.AsType[*Error](err)
-		switch {
-		case refusal == nil:
-			return receipt, err
-		case refusal.Status == http.StatusOK && errors.Is(err, ErrNotFound):
-			return receipt, nil
-		case !refusesShape(refusal):
-			return receipt, err
-		case errors.Is(err, ErrOutcomeUnknown) && w.sent.Attempts > 1:
-			return receipt, err
-		}
-	}
-	// The server has no write that this key may make here. The work is done all the same.
-	return Receipt{}, nil
-}
-
-func unusedRowID(model, key string) string { return derivedRowID(model, key+" unused") }
-
-func emptyUpdate(model, id string) Op {
-	return Op{wire: api.CommitOperation{Action: api.CommitActionUpdate, Model: model, ID: id, Data: json.RawMessage("{}")}}
 }
 
 // refusesShape reports whether a server will take no such request from this key, whatever the rows hold.

@@ -76,7 +76,7 @@ func TestWireModify(t *testing.T) {
 	type s = wireScript
 	read, own := wireRow(`{"id":"t1","status":"todo","count":2,"other":true}`, 7), errors.New("already shipped")
 	add, fail := func(t *wireTask) error { t.Count++; return nil }, func(*wireTask) error { return own }
-	const get, lookUp = "GET /api/v1/models/tasks/t1", "GET /api/v1/commits/k"
+	const get, lookUp, marker = "GET /api/v1/models/tasks/t1", "GET /api/v1/commits/k", "GET /api/v1/commits/k@unchanged"
 	patch := func(data, at string) string {
 		return `PATCH /api/v1/models/tasks/t1 {"data":` + data + `,"idempotencyKey":"k","onStale":"reject","readAt":` + at +
 			`,"reads":[{"id":"t1","model":"tasks","onStale":"reject","readAt":` + at + `}]}`
@@ -88,16 +88,16 @@ func TestWireModify(t *testing.T) {
 		want   error
 		sent   []string
 	}{
-		"only what changed": {s{read, wireConfirmed}, add, nil, []string{get, three}},
-		"zero values":       {s{read, wireConfirmed}, func(t *wireTask) error { t.Count, t.Status = 0, ""; return nil }, nil, []string{get, patch(`{"count":0,"status":""}`, "7")}},
+		"only what changed": {s{read, wireNull, wireConfirmed}, add, nil, []string{get, marker, three}},
+		"zero values":       {s{read, wireNull, wireConfirmed}, func(t *wireTask) error { t.Count, t.Status = 0, ""; return nil }, nil, []string{get, marker, patch(`{"count":0,"status":""}`, "7")}},
 		"new id":            {s{read}, func(t *wireTask) error { t.ID = "t2"; return nil }, ablo.ErrInvalid, []string{get}},
-		"stale":             {s{read, wireStale, wireRow(`{"id":"t1","count":5}`, 8), wireConfirmed}, add, nil, []string{get, three, get, patch(`{"count":6}`, "8")}},
-		"missing":           {s{wireRow("null", 7), wireNull}, add, ablo.ErrNotFound, []string{get, lookUp}},
-		"function fails":    {s{read, wireNull}, fail, own, []string{get, lookUp}},
+		"stale":             {s{read, wireNull, wireStale, wireRow(`{"id":"t1","count":5}`, 8), wireNull, wireConfirmed}, add, nil, []string{get, marker, three, get, marker, patch(`{"count":6}`, "8")}},
+		"missing":           {s{wireRow("null", 7), wireNull}, add, ablo.ErrNotFound, []string{get, lookUp, marker}},
+		"function fails":    {s{read, wireNull}, fail, own, []string{get, lookUp, marker}},
 		"fails, but done":   {s{read, wireRecord("confirmed", "t1")}, fail, ablo.ErrAlreadyApplied, []string{get, lookUp}},
-		"delivered twice":   {s{read, wireKeyConflict, wireRecord("confirmed", "t1"), wireKeyConflict}, add, ablo.ErrAlreadyApplied, []string{get, three, lookUp, three}},
-		"another row's key": {s{read, wireKeyConflict, wireRecord("confirmed", "t2"), wireKeyConflict}, add, ablo.ErrKeyReused, []string{get, three, lookUp, three}},
-		"unknown":           {s{read, wireLost, wireRefusal(401, "apikey_revoked")}, add, ablo.ErrOutcomeUnknown, []string{get, three, three}},
+		"delivered twice":   {s{read, wireNull, wireKeyConflict, wireRecord("confirmed", "t1"), wireKeyConflict}, add, ablo.ErrAlreadyApplied, []string{get, marker, three, lookUp, three}},
+		"another row's key": {s{read, wireNull, wireKeyConflict, wireRecord("confirmed", "t2"), wireKeyConflict}, add, ablo.ErrKeyReused, []string{get, marker, three, lookUp, three}},
+		"unknown":           {s{read, wireNull, wireLost, wireRefusal(401, "apikey_revoked")}, add, ablo.ErrOutcomeUnknown, []string{get, marker, three, three}},
 	} {
 		onWire(t, name, c.script, func(w *wire) {
 			_, err := w.tasks.Modify(w.Context(), "t1", c.change, ablo.IdempotencyKey("k"))
@@ -110,14 +110,14 @@ func TestWireModify(t *testing.T) {
 		w.wantErr(err, nil)
 		w.wantSent(get)
 	})
-	onWire(t, "Fields", s{wireRow(`{"id":"t1","gone":1,"kept":2,"deep":{"a":1}}`, 7), wireConfirmed}, func(w *wire) {
+	onWire(t, "Fields", s{wireRow(`{"id":"t1","gone":1,"kept":2,"deep":{"a":1}}`, 7), wireNull, wireConfirmed}, func(w *wire) {
 		row, err := ablo.NewModel[ablo.Fields](w.client, "tasks").Modify(w.Context(), "t1", func(f *ablo.Fields) error {
 			delete(*f, "gone")
 			(*f)["deep"].(map[string]any)["a"] = 2
 			return nil
 		}, ablo.IdempotencyKey("k"))
 		w.equal("result", []any{row.Data, row.Stamp, err}, "[map[deep:map[a:2] id:t1 kept:2] 9 <nil>]")
-		w.wantSent(get, patch(`{"deep":{"a":2},"gone":null}`, "7"))
+		w.wantSent(get, marker, patch(`{"deep":{"a":2},"gone":null}`, "7"))
 	})
 }
 

@@ -61,6 +61,20 @@ func (c *Client) modelKey(ctx context.Context, name string) (string, error) {
 	return c.names.learn(schema.Models, name, err), err
 }
 
+// declaredFields returns a model's fields, or none if the schema does not list them or this key may not read it.
+func (c *Client) declaredFields(ctx context.Context, model string) (map[string]SchemaField, error) {
+	key, err := c.modelKey(ctx, model)
+	if err != nil && !isRefused(err) {
+		return nil, err
+	}
+	c.names.mu.Lock()
+	defer c.names.mu.Unlock()
+	if i := slices.IndexFunc(c.names.models, func(m SchemaModel) bool { return m.Key == key }); i >= 0 {
+		return c.names.models[i].Fields, nil
+	}
+	return nil, nil
+}
+
 func (n *modelNames) find(name string) (key string, settled bool, refusal error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -91,8 +91,7 @@ func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error) (R
 		case err == nil && reason == nil && len(w.asked.track) > 0:
 			return w.commit(ctx, nil)
 		case err == nil && reason == nil && w.keyGiven() && len(tx.order) > 0:
-			_, err = w.spendKey(ctx, tx.order, transactionTag)
-			return Receipt{}, err
+			return Receipt{}, w.markUnchanged(ctx, tx.order, transactionTag)
 		case reason == nil || errors.Is(err, ErrStale):
 			return Receipt{}, err
 		case err != nil && tx.err == nil && ctx.Err() == nil:
@@ -126,7 +125,7 @@ func (tx *Tx) readWrittenRows(ctx context.Context) error {
 			unread = append(unread, row)
 		}
 	}
-	return tx.write.reader().observeAll(ctx, unread)
+	return tx.write.observeAll(ctx, unread)
 }
 
 // observeAll fills in rows, of which only the model and id are known.

@@ -125,7 +125,7 @@ func TestSettleDoesNotTakeAStaleRoundForTheLast(t *testing.T) {
 			if round == 1 {
 				b.sim.Seed("counters", counter{"a", 5})
 			} else {
-				b.sim.Inject(ablotest.Fault{Times: 1, Status: 504, LateEffect: time.Minute})
+				b.sim.Inject(ablotest.Fault{Times: 1, Route: "POST /api/v1/commits", Status: 504, LateEffect: time.Minute})
 			}
 			return rows.Update("a", ablo.Fields{"count": n + 1})
 		}, ablo.IdempotencyKey("job")), ablo.ErrOutcomeUnknown)

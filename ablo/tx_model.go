@@ -98,7 +98,7 @@ func (m anyTxModel) getMany(ctx context.Context, ids []string) (rows []anyRow, m
 	if err != nil {
 		return nil, nil, err
 	}
-	readErr := m.tx.write.reader().observeAll(ctx, unread)
+	readErr := m.tx.write.observeAll(ctx, unread)
 	if err := m.locked(func() error { return m.tx.addAll(unread, readErr) }); err != nil {
 		return nil, nil, err
 	}
@@ -122,6 +122,9 @@ func (m anyTxModel) getMany(ctx context.Context, ids []string) (rows []anyRow, m
 
 // observe reads a row together with those that other goroutines of the work ask for at this moment.
 func (tx *Tx) observe(ctx context.Context, model, id string) (rawRow, error) {
+	if err := tx.write.awaitOwnWrites(ctx, model, id); err != nil {
+		return rawRow{}, err
+	}
 	r := tx.write.reader()
 	if isCalledFrom(runWork) {
 		return r.observe(ctx, model, id) // the work's own goroutine reads one row after another, so no company will come

@@ -18,8 +18,10 @@ func (tx *Tx) isRecordedIn(ctx context.Context, record *CommitRecord) (bool, err
 	switch {
 	case !tx.write.client.isWholeTransaction(ctx, record, tx.write.key):
 		return false, nil
-	case len(record.Operations) == 0, !tx.write.keyGiven(): // nothing to compare, or a key that no other call has
+	case !tx.write.keyGiven(): // no other call has the key
 		return true, nil
+	case len(record.Operations) == 0 || record.Operations[0].ID == "":
+		return false, errNamesNoRow
 	case tx.err != nil, len(tx.order)+len(tx.ops) == 0: // the round did not get far enough to show its rows
 		return false, nil
 	}

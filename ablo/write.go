@@ -29,8 +29,14 @@ type write struct {
 	tag        string // goes into the ids of a commit's operations
 	noResults  bool   // spares the server from echoing each row
 
-	sent  pipeline.Result // how the latest request went
-	round int             // the latest of untilFresh
+	// mayBeMarked is set for a keyed job, of which an earlier delivery may have changed nothing.
+	mayBeMarked bool
+	// onDoubt, if not nil, is told of a request that ends with an unknown outcome.
+	onDoubt func(*doubtfulWrite)
+
+	firstSent time.Time       // when the latest request was first sent
+	sent      pipeline.Result // how it went
+	round     int             // the latest of untilFresh
 }
 
 func (c *Client) newWrite(asked options) *write {
@@ -86,8 +92,29 @@ func (w *write) submit(ctx context.Context, req request) (receipt Receipt, err e
 		}
 		return err
 	}
+	w.firstSent = time.Now()
 	w.sent, err = w.pipe.Send(ctx, call)
+	if unknown, ok := errors.AsType[*UnknownOutcomeError](err); ok && w.onDoubt != nil {
+		w.onDoubt(w.doubtful(req, receipt, unknown))
+	}
 	return receipt, err
+}
+
+// doubtful keeps what is needed to settle a request whose outcome is unknown.
+func (w *write) doubtful(req request, receipt Receipt, unknown *UnknownOutcomeError) *doubtfulWrite {
+	doubt := &doubtfulWrite{unconfirmedWrite: unconfirmedWrite{pipe: w.pipe, key: w.key}}
+	if receipt.Status == CommitQueued {
+		doubt.acceptedAt = time.Now()
+	}
+	client := w.client
+	doubt.resend = func(ctx context.Context) error {
+		again := client.resumedWrite(unknown)
+		again.pipe = doubt.pipe
+		// A transport may still hold the first request, and the write was made outside any transaction.
+		_, err := again.submit(context.WithValue(ctx, inTransaction{}, nil), request{HTTP: req.HTTP.Clone(ctx), Body: req.Body})
+		return err
+	}
+	return doubt
 }
 
 // row writes one row, on its model's own route.
@@ -101,6 +128,9 @@ func (w *write) row(ctx context.Context, op Op) (receipt Receipt, err error) {
 		// Newer servers drop track from a model route in silence, and refuse it on a commit.
 		w.tag = rowTag
 		return w.commit(ctx, []Op{op})
+	}
+	if err := w.checkUnmarked(ctx); err != nil {
+		return Receipt{}, err
 	}
 	// Ablo's spec names the body field for the key, and its own client sends the header.
 	body := api.ModelWrite{Data: op.wire.Data, IdempotencyKey: w.key, Claim: w.claimID, FenceToken: w.fence}
@@ -149,6 +179,7 @@ func (w *write) sendRow(ctx context.Context, op api.CommitOperation, body api.Mo
 	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.asked.Options)
 	defer span.EndRequest(&w.sent, &err)
 	receipt, err = w.submit(ctx, withRowBody(req, &body))
+	w.noteQueued(receipt, op)
 	switch {
 	case errors.Is(err, ErrClaimed) && w.claimID == "" && w.client.hasClaimed(op.Model, op.ID):
 		return receipt, fmt.Errorf("%w (this client has claimed the row: write through the claim)", err)

@@ -113,8 +113,9 @@ func TestEndpointIsDisabledAndResumes(t *testing.T) {
 
 func TestDeliveryOverLoopbackKeepsToItsBranch(t *testing.T) {
 	ctx, sim := t.Context(), ablotest.New()
-	branch := must(sim.Client().Branches.Create(ctx, ablo.NewBranch{Slug: "dev"}))
-	client := sim.Client(ablo.WithAPIKey(must(sim.Client().Branches.MintCredential(ctx, branch.ID, 0)).APIKey.Reveal()))
+	branches := sim.Client(ablo.WithAPIKey(ablotest.ManagementKey)).Branches
+	branch := must(branches.Create(ctx, ablo.NewBranch{Slug: "dev", Kind: ablo.BranchTest, Storage: ablo.StorageHosted, ExpiresAt: time.Now().Add(time.Hour)}))
+	client := sim.Client(ablo.WithAPIKey(must(branches.MintCredential(ctx, branch.ID, 0)).APIKey.Reveal()))
 	mux := http.NewServeMux()
 	server := httptest.NewTLSServer(mux)
 	defer server.Close()

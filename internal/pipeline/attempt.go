@@ -58,7 +58,7 @@ func (r *run) judgeRefusal(ctx context.Context, reply Reply) Verdict {
 		r.call.refused(reply)
 	}
 	return r.service.Policy.Judge(ctx, Refusal{
-		Reply: reply, Kind: r.kind, Key: r.result.Key, Sent: r.call.Body, Previous: r.last.Err, Via: r.Pipeline,
+		Reply: reply, Kind: r.kind, Key: r.result.Key, Sent: r.call.Body, Previous: r.last.Err, InDoubt: r.doubt != NoDoubt, Via: r.Pipeline,
 	})
 }
 

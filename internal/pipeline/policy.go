@@ -37,6 +37,7 @@ type Refusal struct {
 	Key      string
 	Sent     []byte    // the request body
 	Previous error     // what the attempt before this one ended with
+	InDoubt  bool      // an earlier attempt, or the call that this one resumes, may have been applied
 	Via      *Pipeline // for a look-up under the same credential
 }
 

@@ -39,6 +39,8 @@ type Lease struct {
 	ctx     context.Context
 	end     context.CancelCauseFunc
 	release func() error
+	// beforeRelease is set by the holder's goroutine, and read by whichever releases.
+	beforeRelease atomic.Pointer[func(context.Context)]
 
 	heldSince    time.Time
 	lossObserved atomic.Bool
@@ -183,7 +185,15 @@ func (l *Lease) beat(ctx context.Context, pipe *pipeline.Pipeline, options *pipe
 // Release ends the hold, on a bounded context of its own. A second call returns what the first did.
 func (l *Lease) Release() error { return l.release() }
 
+// BeforeRelease has Release call finish first, while the row is still held. It is given up to one TTL.
+func (l *Lease) BeforeRelease(finish func(context.Context)) { l.beforeRelease.Store(&finish) }
+
 func (l *Lease) releaseOnce() error {
+	if finish := l.beforeRelease.Load(); finish != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ctx), l.request.TTL)
+		_ = relay.Catch(func() error { (*finish)(ctx); return nil }) // the release meets the same transport
+		cancel()
+	}
 	l.markReleasing()
 	l.end(nil)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ctx), min(max(l.request.TTL, time.Second), 10*time.Second))

@@ -1,0 +1,119 @@
+package ablo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/surewrite/surewrite/internal/codec"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// doubtfulWrites are the writes through a claim whose outcome is unknown.
+type doubtfulWrites struct {
+	mu     sync.Mutex
+	writes []*doubtfulWrite
+}
+
+type doubtfulWrite struct {
+	unconfirmedWrite
+	// resend repeats the write under its key.
+	resend func(context.Context) error
+}
+
+func (d *doubtfulWrites) add(write *doubtfulWrite) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.writes = append(d.writes, write)
+}
+
+// pending returns the writes that have not been settled.
+func (d *doubtfulWrites) pending() []*doubtfulWrite {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.writes = slices.DeleteFunc(d.writes, func(w *doubtfulWrite) bool { return w.visible.Load() })
+	return slices.Clone(d.writes)
+}
+
+// settle brings each unknown write to an end, so that the next read shows whether it was applied.
+// A write that may still be on its way is sent again, which applies it once or has it refused.
+func (c *anyClaim) settle(ctx context.Context) error {
+	for _, write := range c.doubts.pending() {
+		if write.acceptedAt.IsZero() && c.lease.Err() == nil {
+			err := write.resend(ctx)
+			if err != nil && !isFinal(err) {
+				return fmt.Errorf("ablo: an earlier write through the claim could not be settled: %w", causeOf(err))
+			}
+			write.visible.Store(err == nil)
+		}
+		if err := write.await(ctx, defaultConfirmWithin); err != nil {
+			return err
+		}
+		write.visible.Store(true)
+	}
+	return nil
+}
+
+// awaitQueued keeps the next holder from reading the row before an unknown write that
+// is queued shows in it. If the wait fails, that holder's writes are refused as stale.
+func (c *anyClaim) awaitQueued(ctx context.Context) {
+	for _, write := range c.doubts.pending() {
+		_ = write.await(ctx, defaultConfirmWithin)
+	}
+}
+
+// catchUpWith reads the row after a stale refusal that may be about it, until the read shows the change that the guard met.
+func (c *anyClaim) catchUpWith(ctx context.Context, refusal *Error) {
+	i := slices.IndexFunc(refusal.Conflicts, func(conflict Conflict) bool { return conflict.ID == c.id })
+	if i < 0 && len(refusal.Conflicts) > 0 {
+		return
+	}
+	waits := pipeline.Backoff{Min: 50 * time.Millisecond, Max: 500 * time.Millisecond}
+	for giveUp := time.Now().Add(defaultConfirmWithin); ; {
+		c.catchUp(ctx)
+		shown := i < 0 || c.behind || c.stored.Load().Stamp >= refusal.Conflicts[i].ObservedSyncID
+		if shown || time.Now().After(giveUp) || pipeline.Sleep(ctx, waits.Next()) != nil {
+			return
+		}
+	}
+}
+
+// checkUnchanged gives ErrStale if what the claim covers is no longer as it was in decidedOn,
+// the row that the caller could see when it chose to write.
+func (c *anyClaim) checkUnchanged(decidedOn *rawRow) error {
+	now := c.stored.Load()
+	if now == decidedOn || reflect.DeepEqual(c.covered(decidedOn), c.covered(now)) {
+		return nil
+	}
+	e := errorIn(pipeline.Result{}, CodeStaleContext, fmt.Sprintf("%s %q changed in spite of the claim, and the claim's Row now shows how", c.model.name, c.id))
+	e.Conflicts = []Conflict{{Model: c.model.name, ID: c.id, ObservedSyncID: now.Stamp}}
+	return gaveUp{e}
+}
+
+// covered returns the values that the claim holds in row.
+func (c *anyClaim) covered(row *rawRow) Fields {
+	var values Fields
+	_ = codec.Unmarshal(row.Data, &values) // the row has been decoded before
+	for name, value := range values {
+		if value == nil || !c.holds(name) {
+			delete(values, name)
+		}
+	}
+	return values
+}
+
+// holds reports whether the claim covers a field. Claims ignore the case of a name.
+func (c *anyClaim) holds(field string) bool {
+	return len(c.fields) == 0 || slices.ContainsFunc(c.fields, func(held string) bool { return strings.EqualFold(held, field) })
+}
+
+// isFinal reports whether err is, or is caused by, a refusal that no repeat would cure.
+func isFinal(err error) bool {
+	refusal, refused := errors.AsType[*Error](err)
+	return refused && !refusal.Retryable()
+}

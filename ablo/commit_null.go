@@ -1,0 +1,185 @@
+package ablo
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// Ablo turns each member of an operation's "where" into an SQL equality, which
+// a null never satisfies. So the client reads the row to see that the field is
+// null, and guards the commit on that field not changing.
+
+// expectsNull reports whether op may have a null in its "where".
+func expectsNull(op api.CommitOperation) bool { return bytes.Contains(op.Where, []byte("null")) }
+
+// takeNulls removes the nulls from each operation's "where", and returns the guards that replace them, without stamps.
+func takeNulls(ops []api.CommitOperation) (guards []api.ReadGuard, err error) {
+	for i, op := range ops {
+		if !expectsNull(op) {
+			continue
+		}
+		guard, expected := api.ReadGuard{Model: op.Model, ID: op.ID, OnStale: Reject}, membersOf(op.Where)
+		for name, value := range expected {
+			if string(value) == "null" {
+				guard.Fields = append(guard.Fields, name)
+				delete(expected, name)
+			}
+		}
+		if len(guard.Fields) == 0 {
+			continue
+		}
+		onRow := func(other api.CommitOperation) bool {
+			return lease.RowOf(other.Model, other.ID) == lease.RowOf(op.Model, op.ID)
+		}
+		if slices.ContainsFunc(ops[:i], onRow) {
+			return nil, fmt.Errorf("a nil in Where is checked before the commit, so no earlier operation may change %s %q", op.Model, op.ID)
+		}
+		slices.Sort(guard.Fields)
+		guards, ops[i].Where = append(guards, guard), objectOf(expected)
+	}
+	return guards, nil
+}
+
+// whileNull calls send with the premises that keep the fields of nulls null, and again if a rival changes one first.
+func (w *write) whileNull(ctx context.Context, body api.CommitRequest, nulls []api.ReadGuard, send func(api.CommitRequest) (Receipt, error)) (Receipt, error) {
+	if len(nulls) == 0 {
+		return send(body)
+	}
+	var (
+		waits   = pipeline.Backoff{Min: 4 * time.Millisecond, Max: time.Second}
+		earlier *CommitRecord // of a delivery that has taken the key
+	)
+	for round := 1; ; round++ {
+		err := w.stampNulls(ctx, nulls, earlier)
+		if errors.Is(err, ErrPrecondition) && w.keyGiven() {
+			// An earlier delivery may be what filled the field.
+			record, failure := reader{pipe: w.pipe}.record(ctx, w.key)
+			if failure != nil {
+				return Receipt{}, w.unknown(fmt.Errorf("%w; and the look-up of an earlier run failed: %w", err, failure))
+			}
+			if tookKey(record) {
+				earlier = record
+				continue
+			}
+		}
+		if err != nil {
+			return Receipt{}, w.unsettled(err)
+		}
+		guarded := body
+		guarded.Reads = withNullGuards(body.Reads, nulls)
+		if len(guarded.Reads)+len(guarded.Track) > maxPremises {
+			return Receipt{}, w.refuse(fmt.Errorf("each Where with a nil adds a premise, and the limit is %d", maxPremises))
+		}
+		receipt, err := send(guarded)
+		refusal, _ := errors.AsType[*Error](err)
+		switch {
+		case earlier != nil:
+			return receipt, err
+		case keyOwner(err) != nil:
+			earlier = keyOwner(err)
+		case !errors.Is(err, ErrStale), !blamesNulls(refusal, nulls, round == 1 || len(body.Reads) == 0):
+			return receipt, err
+		case round == maxRounds:
+			return receipt, fmt.Errorf("gave up after %d rounds: %w", round, err)
+		default:
+			_ = pipeline.Sleep(ctx, rand.N(waits.Next())) // the next read reports an ended context
+		}
+	}
+}
+
+// stampNulls gives each guard the stamp of a read that shows its fields null, or
+// returns ErrPrecondition. With the record of an earlier delivery it copies that
+// one's stamps instead, so that the server can compare the rest of the two requests.
+func (w *write) stampNulls(ctx context.Context, nulls []api.ReadGuard, earlier *CommitRecord) error {
+	if earlier != nil {
+		for i, guard := range nulls {
+			for _, read := range withReads(*earlier).Reads {
+				if read.ID == guard.ID && (len(read.Fields) == 0 || slices.Equal(read.Fields, guard.Fields)) {
+					nulls[i].ReadAt = read.ReadAt
+				}
+			}
+		}
+		return nil
+	}
+	rows := make([]*txRow, len(nulls))
+	for i, guard := range nulls {
+		rows[i] = &txRow{model: guard.Model, rawRow: rawRow{ID: guard.ID}}
+	}
+	if err := w.observeAll(ctx, rows); err != nil {
+		return err
+	}
+	declared := map[[2]string]bool{}
+	for i, row := range rows {
+		if row.Data == nil {
+			return errorIn(pipeline.Result{}, CodePreconditionFailed, fmt.Sprintf("%s has no row %q", row.model, row.ID))
+		}
+		stored := membersOf(row.Data)
+		for _, name := range nulls[i].Fields {
+			if value := stored[name]; value != nil && string(value) != "null" {
+				return errorIn(pipeline.Result{}, CodePreconditionFailed, fmt.Sprintf("field %q of %s %q is not null", name, row.model, row.ID))
+			}
+			if field := [2]string{row.model, name}; stored[name] == nil && !declared[field] {
+				if err := w.reader().checkDeclared(ctx, row.model, name); err != nil {
+					return err
+				}
+				declared[field] = true
+			}
+		}
+		nulls[i].ReadAt = row.Stamp
+	}
+	return nil
+}
+
+// checkDeclared has the server judge a field's name, since a misspelt field is absent from every row just as a null one may be.
+func (r reader) checkDeclared(ctx context.Context, model, field string) error {
+	params, err := Query{Where: []Clause{IsNull(field)}, PageSize: 1}.params()
+	if err != nil {
+		return invalid(err)
+	}
+	req := built(api.NewListModelRowsRequest(r.pipe.Server(), model, &params))
+	page, _, err := fetch(ctx, r.pipe, req, &r.options, func(p *rawPage) bool { return p.Data != nil })
+	if err == nil && len(page.Data) == 0 { // servers before 0.57 answer an unknown field in this way
+		return errorIn(pipeline.Result{}, CodePreconditionFailed, fmt.Sprintf("no row of %s has a null %q: check the field's name", model, field))
+	}
+	return err
+}
+
+// withNullGuards adds the guards to premises, less those that a premise on the whole row makes needless.
+func withNullGuards(premises, nulls []api.ReadGuard) []api.ReadGuard {
+	all := slices.Clip(premises)
+	for _, guard := range nulls {
+		covers := func(p api.ReadGuard) bool {
+			return p.ID == guard.ID && p.Model == guard.Model && len(p.Fields) == 0 && p.OnStale == Reject && p.ReadAt <= guard.ReadAt
+		}
+		if !slices.ContainsFunc(premises, covers) {
+			all = append(all, guard)
+		}
+	}
+	return all
+}
+
+// blamesNulls reports whether a new read of the rows of nulls could cure a stale refusal. ifUnnamed is the answer for a refusal that names no row.
+func blamesNulls(refusal *Error, nulls []api.ReadGuard, ifUnnamed bool) bool {
+	if refusal == nil || refusal.Status == http.StatusOK {
+		return false
+	}
+	for _, conflict := range refusal.Conflicts {
+		movedSinceRead := func(guard api.ReadGuard) bool {
+			return guard.ID == conflict.ID && (conflict.ObservedSyncID == 0 || conflict.ObservedSyncID > guard.ReadAt)
+		}
+		if !slices.ContainsFunc(nulls, movedSinceRead) {
+			return false
+		}
+	}
+	return len(refusal.Conflicts) > 0 || ifUnnamed
+}

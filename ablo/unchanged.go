@@ -1,0 +1,159 @@
+package ablo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
+
+// A keyed job that changes nothing must still count as done, or a second delivery
+// could decide differently and undo what others have written since. On a
+// connected database only a commit that changes a row spends its key, and a
+// change would reach the log and trigger webhooks. So the job leaves a receipt
+// of another kind, a marker: a commit on a row that does not exist, under a key
+// derived from its own. Ablo refuses or skips that commit and records it either
+// way. Every keyed job looks for a marker before it writes.
+
+// markerKey is the idempotency key of the marker for key. Users' servers store it, so it cannot change.
+func markerKey(key string) string {
+	const suffix = "@unchanged" // Key escapes an @, so it never builds such a key
+	if len(key)+len(suffix) > service.MaxKeyLength {
+		key = digestOfKey(key)
+	}
+	return key + suffix
+}
+
+// deleteNothing deletes a row that has never existed.
+func deleteNothing(model, key string) Op {
+	return Op{wire: api.CommitOperation{Action: api.CommitActionDelete, Model: model, ID: derivedRowID(model, key+" unused")}}
+}
+
+// updateNothing is deleteNothing for an API key that may update and not delete.
+func updateNothing(model, key string) Op {
+	op := deleteNothing(model, key)
+	op.wire.Action, op.wire.Data = api.CommitActionUpdate, fmt.Appendf(nil, `{"id":%q}`, op.wire.ID)
+	return op
+}
+
+// markUnchanged records under the caller's key that work, which read these rows, decided to change nothing.
+func (w *write) markUnchanged(ctx context.Context, reads []*txRow, tag string) error {
+	if owner, err := w.earlierRun(ctx); err != nil || owner != nil && owner.recent {
+		return takenBy(owner, err)
+	}
+	var err error
+	recorded := &reader{pipe: w.pipe}.shared().markersRecorded
+	for _, nothing := range []func(model, key string) Op{deleteNothing, updateNothing} {
+		op := nothing(reads[0].model, w.key)
+		op.wire.TransactionID = operationID(w.key, tag+noChangeTag, 0)
+		marker := w.client.newWrite(options{Options: w.asked.ForSideCall(), acceptQueued: true})
+		marker.pipe, marker.key = w.pipe, markerKey(w.key)
+		// The premises are there to be recorded. The marker counts even if one is stale.
+		err = marker.sendMarker(ctx, api.CommitRequest{Operations: []api.CommitOperation{op.wire}, Reads: premisesOn(reads)})
+		if err == nil && recorded.Load() {
+			return nil
+		}
+		found, failure := reader{pipe: w.pipe}.marker(ctx, w.key)
+		refusal, _ := errors.AsType[*Error](err)
+		switch {
+		case found != nil:
+			recorded.CompareAndSwap(false, err == nil)
+			return nil
+		case failure != nil && !isRefused(failure):
+			return w.unknown(failure)
+		case errors.Is(err, ErrOutcomeUnknown):
+			return w.unknown(causeOf(err))
+		case err != nil && (refusal == nil || refusal.Retryable() || errors.Is(err, ErrStale)):
+			return err
+		}
+	}
+	return fmt.Errorf("ablo: the job changed nothing, but no commit record can be read that says so, and a second delivery would run again (last answer: %v)", err) //nolint:errorlint // the answer is about a row that the caller never named
+}
+
+// sendMarker returns nil if the server answers, as expected, that the marker's row is missing.
+func (w *write) sendMarker(ctx context.Context, body api.CommitRequest) (err error) {
+	req := built(api.NewCommitRequestWithBody(w.pipe.Server(), nil, jsonType, nil))
+	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.asked.Options)
+	defer span.EndRequest(&w.sent, &err)
+	receipt, err := w.submit(ctx, req.WithJSON(&body))
+	refusal, _ := errors.AsType[*Error](err)
+	switch {
+	case err == nil && len(receipt.MissingIDs) == 0:
+		return errorIn(w.sent, CodeCommitOperationRequired, "the server dropped the operation")
+	case refusal != nil && errors.Is(refusal, ErrNotFound):
+		return nil
+	}
+	return err
+}
+
+// keyUse is the record of an earlier use of a caller's key.
+type keyUse struct {
+	record *CommitRecord
+	recent bool // it is within the time for which Ablo remembers a key
+}
+
+// takenBy reports an earlier use of the key as the server would, had the key been spent.
+func takenBy(use *keyUse, err error) error {
+	if err != nil || use == nil {
+		return err
+	}
+	return keyConflict{errorIn(pipeline.Result{}, CodeIdempotencyConflict, ""), use.record, true}
+}
+
+// earlierRun finds the commit or the marker of an earlier call under the key. It returns nil if there is neither.
+func (w *write) earlierRun(ctx context.Context) (*keyUse, error) {
+	r := reader{w.pipe, pipeline.Options{RequestID: w.asked.RequestID}}
+	commit, err := r.useOf(ctx, w.key)
+	if commit != nil && !tookKey(commit.record) {
+		commit = nil
+	}
+	if err != nil || commit != nil && commit.recent {
+		return commit, err
+	}
+	marker, err := r.marker(ctx, w.key)
+	return cmp.Or(marker, commit), err
+}
+
+// checkUnmarked stops a keyed job from writing if an earlier delivery changed nothing. It must
+// follow the job's reads: a change that is made after a later marker then makes the write stale.
+func (w *write) checkUnmarked(ctx context.Context) error {
+	if !w.mayBeMarked {
+		return nil
+	}
+	w.mayBeMarked = false
+	marker, err := reader{w.pipe, pipeline.Options{RequestID: w.asked.RequestID}}.marker(ctx, w.key)
+	if isRefused(err) {
+		return nil // a key that may not read records has never been able to leave a marker
+	}
+	return takenBy(marker, err)
+}
+
+// marker returns the marker for key as the record of a success, or nil if there is none from the last 24 hours.
+func (r reader) marker(ctx context.Context, key string) (*keyUse, error) {
+	use, err := r.useOf(ctx, markerKey(key))
+	if use == nil || !use.recent {
+		return nil, err
+	}
+	use.record.Status, use.record.Receipt = CommitConfirmed, api.RecordedReceipt{ClientTxID: key}
+	return use, nil
+}
+
+// useOf reads the record under key, and judges its age by the server's clock.
+func (r reader) useOf(ctx context.Context, key string) (*keyUse, error) {
+	now := time.Now()
+	r.options.Capture = func(result pipeline.Result) {
+		if date, err := http.ParseTime(result.Header.Get("Date")); err == nil {
+			now = date
+		}
+	}
+	record, err := r.record(ctx, key)
+	if record == nil {
+		return nil, err
+	}
+	return &keyUse{record, record.CreatedAt.IsZero() || now.Sub(record.CreatedAt) < service.KeyWindow}, nil
+}
