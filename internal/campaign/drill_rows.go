@@ -135,7 +135,7 @@ func (w *worker) createIfAbsent(path string) {
 func (w *worker) createClashing(path string) {
 	o := w.beginDrill(path)
 	there, made := newTicket(w.addTicket(o.name)), newTicket(o.name+"-new")
-	want, wrong := ablo.ErrExists, errDuplicate
+	want, wrong := ablo.ErrExists, ablo.ErrDuplicate
 	ways := []string{"Create", "Commit", "Transact", "BulkWriter"}
 	if w.setup.connected() && o.luck.percent(70) {
 		made.Email, want, wrong = there.Email, wrong, want
@@ -170,5 +170,3 @@ func (p *process) createTicket(ctx context.Context, way string, made ticket) err
 	_ = writer.Close() // the operation has the result
 	return errorOf(pending.Result())
 }
-
-var errDuplicate = errors.New("ErrDuplicate")
