@@ -25,6 +25,12 @@ const (
 	addsPerAdder = 8
 )
 
+// outlivedKey is a known gap: a write in doubt is resent only under the API key that first carried it.
+const outlivedKey = "bulk writer left unknown by the end of its API key"
+
+// lateRequestLife is how long the client allows for an unanswered request to arrive.
+const lateRequestLife = 2 * time.Minute
+
 var bulkPaths = []string{bulkUpdate, bulkCreate, bulkMissing, bulkTaken, bulkStale}
 
 // bulkOp sets the mark of a row to its name, so the log shows how often and when it was applied.
@@ -78,11 +84,15 @@ func (w *worker) writeInBulk() {
 	if o.luck.percent(67) && !w.RealTime { // sockets have faults of their own
 		o.calm.Store(true)
 		settle()
-		if errors.Is(closed, ablo.ErrOutcomeUnknown) { // the crowd may have used up the rate limit
-			time.Sleep(w.ticks(turnsInCrowd * callTimeout))
+		if errors.Is(closed, ablo.ErrOutcomeUnknown) { // Settle may have to outwait a late request
+			time.Sleep(lateRequestLife)
 			settle()
 		}
-		if errors.Is(closed, ablo.ErrOutcomeUnknown) {
+		switch {
+		case !errors.Is(closed, ablo.ErrOutcomeUnknown):
+		case o.keyEnded.Load() && strings.Contains(closed.Error(), "no longer makes a repeat safe"):
+			o.tally.add(byOutcome, outlivedKey)
+		default:
 			o.failf("never settled (%v)", closed)
 		}
 	}

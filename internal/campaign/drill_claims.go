@@ -3,6 +3,7 @@ package campaign
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/surewrite/surewrite/ablo"
 )
@@ -51,6 +52,7 @@ func (w *worker) commitAfterClaimEnded(path string) {
 	o := w.beginDrill(path)
 	held, other := w.addTicket(o.name), w.addTicket(o.name+"-other")
 	w.withTicket(o, held, func(claim *ablo.Claim[ticket]) {
+		time.Sleep(w.ticks(maxLateness + 1)) // a late copy of the acquire would take the row again under the same id
 		w.ablo.ExpireClaim(ticketModel, held)
 		if o.luck.percent(50) {
 			if rival, err := ablo.NewModel[ticket](w.bystander(), ticketModel).TryClaim(context.Background(), held); err == nil {

@@ -57,8 +57,12 @@ func (e *episode) runDrills() {
 	var crew sync.WaitGroup
 	for i := range drillers {
 		w := &worker{episode: e, dice: e.dice.split(), name: fmt.Sprint("d", i)}
-		w.process = e.newProcess(pick(e.dice, "", w.name))
-		w.process.spared.Store(e.dice.percent(33))
+		if e.dice.percent(33) {
+			w.process = e.newProcess("") // a key that expires would be a fault
+			w.process.spared.Store(true)
+		} else {
+			w.process = e.newProcess(pick(e.dice, "", w.name))
+		}
 		crew.Go(func() { w.work(drills, turnsInDrill) })
 	}
 	crew.Wait()
