@@ -50,7 +50,7 @@ func (w *BulkWriter) sortOut(ctx context.Context, c bulkCommit, err error) {
 		w.deliver(ctx, c.part(rest[from:to]))
 		from = to
 	}
-	again := c.part(w.withoutTaken(ctx, usedIDs))
+	again := c.part(w.withoutTaken(ctx, usedIDs, refusal))
 	again.reusesIDs = true
 	w.deliver(ctx, again)
 }
@@ -120,7 +120,7 @@ func namesRow(message, id string) bool {
 }
 
 // withoutTaken refuses the creates whose rows are there, and returns the others.
-func (w *BulkWriter) withoutTaken(ctx context.Context, creates []*Pending) []*Pending {
+func (w *BulkWriter) withoutTaken(ctx context.Context, creates []*Pending, refusal *Error) []*Pending {
 	idsByModel := map[string][]string{}
 	for _, p := range creates {
 		idsByModel[p.result.Model] = append(idsByModel[p.result.Model], p.result.RowID)
@@ -131,7 +131,8 @@ func (w *BulkWriter) withoutTaken(ctx context.Context, creates []*Pending) []*Pe
 		err := relay.Catch(func() error {
 			rows, _, err := NewModel[Fields](w.client, model).GetMany(ctx, ids)
 			for _, row := range rows {
-				taken[row.ID] = true
+				// A read that does not show the change that the guard met may miss a queued delete.
+				taken[row.ID] = !slices.ContainsFunc(refusal.Conflicts, func(c Conflict) bool { return c.ID == row.ID && c.ObservedSyncID > row.Stamp })
 			}
 			return err
 		})

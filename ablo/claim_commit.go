@@ -102,7 +102,7 @@ func (list claimList) runRound(ctx context.Context, w *write, decidedOn []*rawRo
 		return list.decide(func() error { return work(ctx, tx) })
 	})
 	if err == nil && len(tx.ops) == 0 {
-		err = list.err()
+		err = list.checkCurrent(ctx, w, views)
 	}
 	return receipt, err
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -81,6 +82,26 @@ func (c *anyClaim) catchUpWith(ctx context.Context, refusal *Error) {
 			return
 		}
 	}
+}
+
+// checkCurrent is for a decision to write nothing. It gives ErrStale if a write that views
+// do not show has changed what the claims cover. Only a guard can see a write that is
+// still queued, so this sends the guards with an operation on a row that does not exist.
+func (list claimList) checkCurrent(ctx context.Context, w *write, views []claimView) error {
+	probe := w.client.newWrite(options{Options: w.asked.ForSideCall(), acceptQueued: true})
+	probe.pipe = w.pipe
+	body := api.CommitRequest{Operations: []api.CommitOperation{updateNothing(list[0].model.name, probe.key).wire}}
+	for _, v := range views {
+		body.Reads = v.addPremise(body.Reads)
+	}
+	_, err := list.send(ctx, func() (Receipt, error) {
+		err := causeOf(probe.sendMarker(ctx, body)) // whatever became of it, it changed nothing
+		if isFinal(err) && !errors.Is(err, ErrStale) {
+			err = nil
+		}
+		return Receipt{}, err
+	})
+	return err
 }
 
 // checkUnchanged gives ErrStale if what the claim covers is no longer as it was in decidedOn,

@@ -74,7 +74,11 @@ func (c *anyClaim) modify(ctx context.Context, change func(any) error, opts []Ca
 			_, patch, err := c.model.edit(row, func(data any) error {
 				return claimList{c}.decide(func() error { return change(data) })
 			})
-			if err == nil && patch != nil {
+			switch {
+			case err != nil:
+			case patch == nil:
+				err = claimList{c}.checkCurrent(ctx, w, []claimView{{c, row}})
+			default:
 				_, err = c.update(ctx, w, c.model.patchOp(c.id, patch))
 			}
 			return err

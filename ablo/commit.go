@@ -53,6 +53,9 @@ func (w *write) commit(ctx context.Context, ops []Op) (Receipt, error) {
 	receipt, err := w.whileNull(ctx, body, nulls, func(body api.CommitRequest) (Receipt, error) {
 		return w.createIfFree(ctx, ids, func() (Receipt, error) { return w.sendCommit(ctx, withIDGuards(body, ids)) })
 	})
+	if carriers != nil && errors.Is(err, ErrDuplicate) {
+		err = fmt.Errorf("%w (a row's updates were merged into its last, so a value that an earlier one gives up stays taken until then)", err)
+	}
 	if merged := receipt.Results; carriers != nil && merged != nil {
 		receipt.Results = nil
 		for _, carrier := range carriers {

@@ -99,6 +99,10 @@ func TestConnectedClaims(t *testing.T) {
 		"Update": func(d desk, c *ablo.Claim[ticket]) error {
 			return errOnly(c.Update(d.Context(), ablo.Fields{"count": 7}))
 		},
+		"Modify that changes nothing": func(d desk, c *ablo.Claim[ticket]) error { return errOnly(c.Modify(d.Context(), setStatus("todo"))) },
+		"Transact that writes nothing": func(d desk, c *ablo.Claim[ticket]) error {
+			return errOnly(c.Transact(d.Context(), func(context.Context, *ablo.Tx) error { return nil }))
+		},
 		"Transact": func(d desk, c *ablo.Claim[ticket]) error {
 			return errOnly(c.Transact(d.Context(), func(ctx context.Context, tx *ablo.Tx) error { return d.rival.In(tx).Modify(ctx, "a", finishTicket) }))
 		},
@@ -278,6 +282,16 @@ func TestConnectedUniqueColumns(t *testing.T) {
 	onDesk(t, "an id that was deleted is free", func(d desk) {
 		d.is(errOnly(d.mine.Delete(d.Context(), "b")), nil)
 		wantDuplicate(d, errOnly(d.mine.Create(d.Context(), ticket{ID: "b", Email: clashing.Email})))
+	})
+	onDesk(t, "an id whose delete is queued is free", func(d desk) {
+		d.is(errOnly(d.rival.Delete(d.Context(), "b", ablo.AcceptQueued())), nil)
+		w := d.mine.Client().BulkWriter(d.Context())
+		w.Add(d.mine.UpdateOp("x", ablo.Fields{"count": 1}))
+		w.Add(d.mine.UpdateOp("y", ablo.Fields{"count": 1}))
+		inBulk := w.Add(d.mine.CreateOp(ticket{ID: "b", Email: clashing.Email}))
+		wantDuplicate(d, errOnly(d.mine.Create(d.Context(), ticket{ID: "b", Email: clashing.Email})))
+		wantDuplicate(d, errOnly(inBulk.Result()))
+		d.is(w.Close(), ablo.ErrNotFound)
 	})
 	onDesk(t, "an id whose create is queued is taken", func(d desk) {
 		d.is(errOnly(d.rival.Create(d.Context(), ticket{ID: "c"}, ablo.AcceptQueued())), nil)

@@ -29,6 +29,8 @@ type newID struct {
 	model, id string
 	// freeAt is the position at which the id is taken to be free. If it is nil, no guard is sent.
 	freeAt *int64
+	// changedAt is the position of the latest change to the row that a refusal has named.
+	changedAt int64
 }
 
 // createIfFree calls send, again if need be, until the guards on ids are not what refuses the write.
@@ -43,9 +45,11 @@ func (w *write) createIfFree(ctx context.Context, ids []newID, send func() (Rece
 	for round := 1; ; round++ {
 		receipt, err := send()
 		refusal, _ := errors.AsType[*Error](err)
-		switch {
-		case refusal == nil:
+		if refusal == nil {
 			return receipt, err
+		}
+		noteChanges(ids, refusal.Conflicts)
+		switch {
 		case keyOwner(err) != nil && !replayed && guardAsRecorded(ids, keyOwner(err)):
 			// An earlier delivery may differ only in its guards. With those, the server can compare the rest.
 			replayed = true
@@ -106,22 +110,47 @@ func blamesNewIDs(refusal *Error, ids []newID, round int) bool {
 	})
 }
 
-// checkFree reads each id's row, and moves its guard up to that read. A row that is there gives ErrExists.
+func noteChanges(ids []newID, conflicts []Conflict) {
+	for i, created := range ids {
+		for _, conflict := range conflicts {
+			if conflict.ID == created.id {
+				ids[i].changedAt = max(created.changedAt, conflict.ObservedSyncID)
+			}
+		}
+	}
+}
+
+// checkFree reads each id's row, and moves its guard up to that read. A row that is there gives
+// ErrExists, but only once the read shows its latest known change, which may be a queued delete.
 func (r reader) checkFree(ctx context.Context, ids []newID) error {
 	rows := make([]*txRow, len(ids))
 	for i, created := range ids {
 		rows[i] = &txRow{model: created.model, rawRow: rawRow{ID: created.id}}
 	}
-	if err := r.observeAll(ctx, rows); err != nil {
-		return err
-	}
-	for i, row := range rows {
-		if row.Data != nil {
-			return rowExists(row.model, row.ID)
+	waits := pipeline.Backoff{Min: 50 * time.Millisecond, Max: 500 * time.Millisecond}
+	for giveUp := time.Now().Add(defaultConfirmWithin); ; {
+		if err := r.observeAll(ctx, rows); err != nil {
+			return err
 		}
-		ids[i].freeAt = &row.Stamp
+		lagging := false
+		for i, row := range rows {
+			switch {
+			case row.Data == nil:
+				ids[i].freeAt = new(row.Stamp)
+			case row.Stamp >= ids[i].changedAt:
+				return rowExists(row.model, row.ID)
+			default:
+				lagging = true
+			}
+		}
+		if !lagging {
+			return nil
+		}
+		if time.Now().After(giveUp) {
+			return errors.New("ablo: a change to a row with the new id is still queued, so whether the id is free is not known")
+		}
+		_ = pipeline.Sleep(ctx, waits.Next()) // the next read reports an ended context
 	}
-	return nil
 }
 
 // asDuplicate gives a refusal of a create whose id is free the code of a unique violation.
@@ -174,7 +203,7 @@ func newIDsOf(ops []Op, wire []api.CommitOperation, carriers []int) (ids []newID
 		case lastAction[row] == api.CommitActionCreate:
 			return nil, rowExists(op.Model, op.ID)
 		case lastAction[row] != api.CommitActionDelete && !ops[given].needsNoCreateGuard:
-			ids = append(ids, newID{i, op.Model, op.ID, new(int64(0))})
+			ids = append(ids, newID{operation: i, model: op.Model, id: op.ID, freeAt: new(int64(0))})
 		}
 		lastAction[row] = op.Action
 	}
