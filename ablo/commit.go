@@ -27,7 +27,9 @@ const maxOperations = 500
 // [ErrPartlyApplied], or with [ErrNotFound] or [ErrStale] if nothing was applied;
 // Receipt.Results tells which. For all or nothing on any storage, use [Client.Transact].
 func (c *Client) Commit(ctx context.Context, ops []Op, opts ...WriteOption) (Receipt, error) {
-	return c.newWrite(collect(opts)).commit(ctx, ops)
+	w := c.newWrite(collect(opts))
+	receipt, err := w.commit(ctx, ops)
+	return receipt, w.doubtStale(ctx, err)
 }
 
 func (w *write) commit(ctx context.Context, ops []Op) (Receipt, error) {

@@ -123,5 +123,7 @@ func (m *Model[T]) Delete(ctx context.Context, id string, opts ...WriteOption) (
 }
 
 func (m *anyModel) write(ctx context.Context, op Op, opts []WriteOption) (Receipt, error) {
-	return m.client.newWrite(collect(opts)).row(ctx, op)
+	w := m.client.newWrite(collect(opts))
+	receipt, err := w.row(ctx, op)
+	return receipt, w.doubtStale(ctx, err)
 }

@@ -44,7 +44,7 @@ func (policy) Judge(ctx context.Context, refusal pipeline.Refusal) pipeline.Verd
 		verdict.Expired = true
 	case CodeStaleContext:
 		// An applied attempt would have been replayed, and a late one meets the same guard.
-		if refusal.InDoubt && isGuarded(refusal.Sent) && !mayHaveTakenKey(ctx, refusal) {
+		if refusal.InDoubt && isGuarded(refusal.Sent) && !mayHaveTakenKey(ctx, refusal.Via, refusal.Key) {
 			verdict.Settles = pipeline.MayHaveRun
 		}
 	case CodeSourceTransportPinned, CodeIdempotencyKeyExpired:
@@ -57,8 +57,8 @@ func (policy) Judge(ctx context.Context, refusal pipeline.Refusal) pipeline.Verd
 
 // mayHaveTakenKey asks the commit records, in case the server checks a guard before it
 // replays. A write that was applied would then be refused as stale by its own change.
-func mayHaveTakenKey(ctx context.Context, refusal pipeline.Refusal) bool {
-	record, err := reader{pipe: refusal.Via}.record(ctx, refusal.Key)
+func mayHaveTakenKey(ctx context.Context, pipe *pipeline.Pipeline, key string) bool {
+	record, err := reader{pipe: pipe}.record(ctx, key)
 	return tookKey(record) || err != nil && !isRefused(err)
 }
 

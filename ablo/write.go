@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -62,6 +63,16 @@ func (w *write) refuse(err error) error { return w.asked.Invalid(&service, err) 
 // unsettled is for a refusal that the client itself has made, which settles nothing about a call that this one resumes.
 func (w *write) unsettled(err error) error {
 	if w.asked.Resumes != nil {
+		return w.unknown(err)
+	}
+	return err
+}
+
+// doubtStale makes a stale refusal unknown if a commit may have taken the caller's key. Callers read ErrStale as final
+// for every delivery, and a server that checks guards before it replays would give it for a write that was applied.
+func (w *write) doubtStale(ctx context.Context, err error) error {
+	refused := errors.Is(err, ErrStale) && w.sent.Status != http.StatusOK
+	if refused && w.keyGiven() && w.asked.Resumes == nil && mayHaveTakenKey(ctx, w.pipe, w.key) {
 		return w.unknown(err)
 	}
 	return err

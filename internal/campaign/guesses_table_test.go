@@ -86,7 +86,7 @@ var keyGuesses = []guess{
 			p.refuse(http.StatusConflict, "claim_lost")
 		}
 	}},
-	{name: "a conflict that outlasts a commit is with another request", differ: func(p *passage) {
+	{name: "a conflict that outlasts a commit is with another request", restsOn: "misreported outcome", differ: func(p *passage) {
 		if p.replayed() {
 			first, _ := p.memory.LoadOrStore(p.key(), time.Now())
 			if time.Since(first.(time.Time)) < p.ticks(settleTime) {
@@ -242,7 +242,7 @@ var logGuesses = []guess{
 			p.req.URL.RawQuery = query.Encode()
 		}
 	}},
-	{name: "the log's model filter takes the key in lower case", differ: func(p *passage) {
+	{name: "the log's model filter takes the key in lower case", restsOn: "mirror ends unlike the server", shownBy: backlogKind, differ: func(p *passage) {
 		if query := p.req.URL.Query(); p.is(http.MethodGet, "/logs") && query.Has("model") {
 			query.Set("model", "unknown")
 			p.req.URL.RawQuery = query.Encode()

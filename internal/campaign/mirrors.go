@@ -76,7 +76,7 @@ type view struct {
 
 func (v *view) follow(tasks *ablo.Model[task], opts []mirror.Option, quiet <-chan struct{}) {
 	time.Sleep(v.ticks(v.luck.below(500)))
-	ctx, stop := context.WithTimeout(context.Background(), 3*patience)
+	ctx, stop := context.WithTimeout(context.Background(), 3*v.patience())
 	defer stop()
 	m, err := mirror.Start(ctx, tasks, opts...)
 	for err != nil && ctx.Err() == nil { // a failure of the first load is the caller's to retry

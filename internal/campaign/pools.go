@@ -23,8 +23,6 @@ const (
 	poolCount = 3
 	todo      = "todo"
 	done      = "done"
-	// patience is how long pools and mirrors get to finish, with the faults still on.
-	patience = 10 * time.Minute
 )
 
 var backlogPaths = []string{pathTask, pathRecordedTask, pathMirror, pathMirrorWhere, pathSharedMirror}
@@ -44,6 +42,15 @@ type backlog struct {
 	runs   atomic.Int64
 	// history has the tasks before the first change in the server's log, and after each.
 	history func() []taskTable
+}
+
+// patience is how long pools and mirrors get to finish, with the faults still on.
+// A server that breaks a guess may stall them for good, and that is slow to play.
+func (e *episode) patience() time.Duration {
+	if e.front != nil {
+		return time.Minute
+	}
+	return 10 * time.Minute
 }
 
 func (e *episode) runBacklog() {
@@ -70,7 +77,7 @@ func (e *episode) runBacklog() {
 		time.Sleep(e.ticks(e.dice.below(200)))
 		b.addTask(author.begin(path))
 	}
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(e.patience())
 	for b.hasWork() && time.Now().Before(deadline) {
 		time.Sleep(time.Second)
 	}
