@@ -83,8 +83,8 @@ func (w *write) whileNull(ctx context.Context, body api.CommitRequest, nulls []a
 		receipt, err := send(guarded)
 		refusal, _ := errors.AsType[*Error](err)
 		switch {
-		case earlier != nil && earlier.Reads == nil && earlier.ReadSet == nil && keyOwner(err) != nil:
-			return receipt, w.unknown(errors.New("ablo: a commit has taken the key, and its record lacks the guards that would show it to be this one"))
+		case earlier != nil && hidesGuards(keyOwner(err)):
+			return receipt, w.unknown(errHidesGuards)
 		case earlier != nil:
 			return receipt, err
 		case keyOwner(err) != nil:

@@ -30,6 +30,13 @@ func tookKey(record *api.CommitRecord) bool {
 
 var errNamesNoRow = errors.New("ablo: a commit has taken the key, and its record does not say which rows it wrote")
 
+var errHidesGuards = errors.New("ablo: a commit has taken the key, and its record lacks the guards that would show whether it is this one")
+
+// hidesGuards reports whether there is a record, and it says too little for its commit to be repeated with the same guards.
+func hidesGuards(record *api.CommitRecord) bool {
+	return record != nil && (len(record.Operations) == 0 || record.Operations[0].ID == "" || record.Reads == nil && record.ReadSet == nil)
+}
+
 // modifiedRow reports whether record, which is under key, can be of a Modify of the given row.
 func (c *Client) modifiedRow(ctx context.Context, record *api.CommitRecord, key, model, id string) (bool, error) {
 	if !tookKey(record) || len(record.Operations) > 1 || slices.Contains(record.Receipt.MissingIDs, id) ||

@@ -54,6 +54,8 @@ func (w *write) createIfFree(ctx context.Context, ids []newID, send func() (Rece
 			// An earlier delivery may differ only in its guards. With those, the server can compare the rest.
 			replayed = true
 			continue
+		case len(ids) > 0 && hidesGuards(keyOwner(err)):
+			return receipt, w.unknown(errHidesGuards)
 		case errors.Is(err, ErrExists):
 			// Ablo gives this code for any unique column. Only a guard that passed shows that no create of the id is queued.
 			guarded := !slices.ContainsFunc(ids, func(created newID) bool { return created.freeAt == nil })

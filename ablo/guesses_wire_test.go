@@ -1,11 +1,13 @@
 package ablo_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/ablotest"
@@ -71,5 +73,41 @@ func TestRedeliveredNullWhereIsUnknownIfTheRecordHasNoGuards(t *testing.T) {
 		if _, err := client.Commit(t.Context(), []ablo.Op{take}, ablo.IdempotencyKey("take")); !errors.Is(err, want) {
 			t.Errorf("Commit gave %v, want %v", err, want)
 		}
+	}
+}
+
+func TestRedeliveredCreateIsUnknownIfTheRecordHasNoOperations(t *testing.T) {
+	sim := ablotest.New()
+	tickets := ablo.NewModel[ticket](rewritten{sim, func(_ *http.Request, status int, body string) (int, string) {
+		return status, strings.ReplaceAll(body, `"operations":`, `"omitted":`)
+	}}.client(), "tickets")
+	sim.Seed("tickets", ticket{ID: "a"}) // an id that has been used makes the first delivery change its guard
+	if _, err := tickets.Delete(t.Context(), "a"); err != nil {
+		t.Fatal(err)
+	}
+
+	for _, want := range []error{nil, ablo.ErrOutcomeUnknown} {
+		if _, err := tickets.Create(t.Context(), ticket{ID: "a"}, ablo.IdempotencyKey("create")); !errors.Is(err, want) {
+			t.Errorf("Create gave %v, want %v", err, want)
+		}
+	}
+}
+
+func TestResumedTransactStaysUnknownIfTheRecordHasNoTransactionIDs(t *testing.T) {
+	sim := ablotest.New()
+	sim.Seed("tickets", ticket{ID: "a"})
+	client := rewritten{sim, func(_ *http.Request, status int, body string) (int, string) {
+		return status, strings.ReplaceAll(body, `"transactionId":`, `"omitted":`)
+	}}.client()
+	addOne := func(ctx context.Context, tx *ablo.Tx) error {
+		return ablo.NewModel[ticket](client, "tickets").In(tx).Modify(ctx, "a", func(t *ticket) error { t.Count++; return nil })
+	}
+	if _, err := client.Transact(t.Context(), addOne, ablo.IdempotencyKey("add")); err != nil {
+		t.Fatal(err)
+	}
+
+	earlier := &ablo.UnknownOutcomeError{IdempotencyKey: "add", ResumeBefore: time.Now().Add(time.Hour)}
+	if _, err := client.Transact(t.Context(), addOne, ablo.Resume(earlier)); !errors.Is(err, ablo.ErrOutcomeUnknown) {
+		t.Errorf("Transact gave %v, want an unknown outcome", err)
 	}
 }

@@ -3,6 +3,7 @@ package ablo
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -16,6 +17,8 @@ import (
 // the same work if what it read explains every difference.
 func (tx *Tx) isRecordedIn(ctx context.Context, record *CommitRecord) (bool, error) {
 	switch {
+	case tx.write.asked.Resumes != nil && tookKey(record) && len(record.Operations) > 0 && record.Operations[0].TransactionID == "":
+		return false, errors.New("ablo: a commit has taken the key, and its record does not say which call made it")
 	case !tx.write.client.isWholeTransaction(ctx, record, tx.write.key):
 		return false, nil
 	case !tx.write.keyGiven(): // no other call has the key

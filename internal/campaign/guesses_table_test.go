@@ -63,9 +63,9 @@ var guardGuesses = []guess{
 			}
 		}
 	}},
-	{name: "a receipt's position is not past its write", differ: func(p *passage) {
+	{name: "a receipt's position is not past its write", restsOn: "write on a false premise", differ: func(p *passage) {
 		if reply := p.forward(); integer(reply["lastSyncId"]) > 0 {
-			reply["lastSyncId"] = max(p.head(), integer(reply["lastSyncId"]))
+			reply["lastSyncId"] = integer(reply["lastSyncId"]) + 2
 		}
 	}},
 	{name: "a receipt's position is not before its write", differ: func(p *passage) {
