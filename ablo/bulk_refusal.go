@@ -57,7 +57,7 @@ func (w *BulkWriter) sortOut(ctx context.Context, c bulkCommit, err error) {
 
 // mayBeOneOperations reports whether a commit with fewer operations could escape the refusal.
 func mayBeOneOperations(refusal *Error) bool {
-	if refusal == nil || slices.Contains([]string{CodeIdempotencyConflict, CodeIdempotencyKeyExpired, CodeSourceTransportPinned}, refusal.Code) {
+	if refusal == nil || saysNothingOfTheWrite(refusal) {
 		return false
 	}
 	switch refusal.Status {
@@ -67,6 +67,11 @@ func mayBeOneOperations(refusal *Error) bool {
 		return refusal.Code != "" // a proxy knows nothing of operations
 	}
 	return false
+}
+
+// saysNothingOfTheWrite reports whether a refusal is about the key, or about a body that was cut on its way.
+func saysNothingOfTheWrite(refusal *Error) bool {
+	return slices.Contains([]string{CodeIdempotencyConflict, CodeIdempotencyKeyExpired, CodeSourceTransportPinned, CodeInvalidJSON}, refusal.Code)
 }
 
 // refusesAlike reports whether the refusal is of a model or an action, and all of ops have the same.

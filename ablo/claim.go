@@ -116,7 +116,7 @@ func claimError(err error) error {
 // newClaim gives a lease its row, or releases it.
 func (m *anyModel) newClaim(held *lease.Lease, request lease.Request) (_ *anyClaim, err error) {
 	c := &anyClaim{model: m, id: request.ID, fields: request.Fields, hold: hold{held}, writing: make(chan struct{}, 1), fence: held.Fence()}
-	held.BeforeRelease(c.awaitQueued)
+	held.BeforeRelease(c.settleForRelease)
 	complete := false
 	defer func() { // also after a panic in the caller's UnmarshalJSON
 		if !complete {

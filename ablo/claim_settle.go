@@ -45,9 +45,9 @@ func (d *doubtfulWrites) pending() []*doubtfulWrite {
 // A write that may still be on its way is sent again, which applies it once or has it refused.
 func (c *anyClaim) settle(ctx context.Context) error {
 	for _, write := range c.doubts.pending() {
-		if write.acceptedAt.IsZero() && c.lease.Err() == nil {
+		if write.acceptedAt.IsZero() && !errors.Is(context.Cause(c.lease.Context()), ErrClaimLost) {
 			err := write.resend(ctx)
-			if err != nil && !isFinal(err) {
+			if refusal, _ := errors.AsType[*Error](err); err != nil && !mayBeOneOperations(refusal) {
 				return fmt.Errorf("ablo: an earlier write through the claim could not be settled: %w", causeOf(err))
 			}
 			write.visible.Store(err == nil)
@@ -60,11 +60,16 @@ func (c *anyClaim) settle(ctx context.Context) error {
 	return nil
 }
 
-// awaitQueued keeps the next holder from reading the row before an unknown write that
-// is queued shows in it. If the wait fails, that holder's writes are refused as stale.
-func (c *anyClaim) awaitQueued(ctx context.Context) {
-	for _, write := range c.doubts.pending() {
-		_ = write.await(ctx, defaultConfirmWithin)
+// settleForRelease keeps the next holder from reading the row before an unknown
+// write shows in it. If that fails, the holder's writes are refused as stale.
+func (c *anyClaim) settleForRelease(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, defaultConfirmWithin)
+	defer cancel()
+	for waits := (pipeline.Backoff{Min: 50 * time.Millisecond, Max: time.Second}); ; {
+		err := c.settle(ctx)
+		if err == nil || isFinal(err) || pipeline.Sleep(ctx, waits.Next()) != nil {
+			return
+		}
 	}
 }
 
@@ -136,5 +141,5 @@ func (c *anyClaim) holds(field string) bool {
 // isFinal reports whether err is, or is caused by, a refusal that no repeat would cure.
 func isFinal(err error) bool {
 	refusal, refused := errors.AsType[*Error](err)
-	return refused && !refusal.Retryable()
+	return refused && !refusal.Retryable() && !saysNothingOfTheWrite(refusal)
 }

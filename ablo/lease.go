@@ -70,8 +70,8 @@ func (h hold) Context() context.Context { return h.lease.Context() }
 
 // Release gives the row to the next in line. It runs on a bounded context of
 // its own, so it works after the claim's has ended, and it is safe to call
-// twice. If it fails, the lease runs out within one TTL. After a write with an
-// unknown outcome that is still queued, it first waits until reads show that write.
+// twice. If it fails, the lease runs out within one TTL. It first settles
+// any write through the claim whose outcome is unknown, as [Claim.Refresh] does.
 func (h hold) Release() error { return h.lease.Release() }
 
 // Progress publishes details on the claim, where others see them as

@@ -202,6 +202,10 @@ func (r *run) nextWait() (time.Duration, bool) {
 		r.confirmed = true
 		return 0, true
 	}
+	// The write has been taken, so a repeat that only asks for its confirmation uses up no attempt.
+	if left := time.Until(r.confirmBy); r.doubt == Accepted && r.last.Resend && r.last.RetryAfter < left {
+		return min(r.last.RetryAfter+r.backoff.Next(), left), true
+	}
 	r.failures++
 	switch {
 	case !r.last.Resend,
