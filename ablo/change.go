@@ -45,7 +45,8 @@ type Change struct {
 	At             time.Time
 	// Actor is "<kind>:<id>", or empty if it is not known.
 	Actor string
-	// Cursor goes into [AfterCursor] to go on after this change.
+	// Cursor goes into [AfterCursor] to go on after this change. It also identifies
+	// the change, so that a restored log is noticed. Save it whole, as text.
 	Cursor string
 }
 

@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"iter"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/cursor"
 	"github.com/surewrite/surewrite/ablo/internal/mint"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -32,7 +32,8 @@ type LogFilter struct {
 
 // Start is where to begin in the log. Its zero value is [FromBeginning].
 type Start struct {
-	cursor string
+	cursor string // as the server takes it
+	mark   cursor.Mark
 	now    bool
 	err    error
 }
@@ -48,13 +49,19 @@ func FromNow() Start { return Start{now: true} }
 
 // AfterPosition starts after a log position, such as the Stamp of a list's
 // first [Page]. The position of a receipt would skip what others wrote before it.
+// A position cannot show that the log was restored and has grown past it. A cursor from [Log.Head] can.
 func AfterPosition(stamp int64) Start {
-	return Start{cursor: strconv.FormatInt(stamp, 10) + ".0", err: checkStamp(stamp)}
+	return Start{cursor: cursor.At(stamp), err: checkStamp(stamp)}
 }
 
 // AfterCursor starts after the change with this Cursor. An empty one, as when
-// none was saved yet, starts at the beginning.
-func AfterCursor(cursor string) Start { return Start{cursor: strings.TrimSpace(cursor)} }
+// none was saved yet, starts at the beginning. If the log no longer holds that
+// change, the loop ends with [ErrLogRestored] before it yields any.
+func AfterCursor(saved string) Start {
+	saved = strings.TrimSpace(saved)
+	mark, err := cursor.MarkOf(saved)
+	return Start{cursor: cursor.Server(saved), mark: mark, err: err}
+}
 
 // Delivery reports how many recent changes could reach no subscriber.
 func (l Log) Delivery(ctx context.Context, opts ...CallOption) (LogDelivery, error) {
@@ -74,12 +81,12 @@ func (l Log) Delivery(ctx context.Context, opts ...CallOption) (LogDelivery, err
 func (l Log) Head(ctx context.Context, opts ...CallOption) (string, error) {
 	r := l.reader(FromNow(), LogFilter{}, opts)
 	err := r.pin(ctx)
-	return r.cursor, err
+	return cursor.Format(r.cursor, r.start), err
 }
 
 // All ranges over the changes from start to the present end of the log. Nothing
 // is sent before the loop starts. A failure is yielded once and ends the loop.
-// A start past the end of the log gives [ErrLogRestored].
+// A start past the end of the log, or a cursor whose change was undone, gives [ErrLogRestored].
 func (l Log) All(ctx context.Context, start Start, filter LogFilter, opts ...CallOption) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) { l.reader(start, filter, opts).catchUp(ctx, yield) }
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/cursor"
 	"github.com/surewrite/surewrite/ablo/internal/outage"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/paging"
@@ -23,17 +24,18 @@ type logReader struct {
 	options  options
 	filter   api.ListLogEntriesParams
 	pageSize int64
-	cursor   string // for FromNow, empty until pin has asked the server
-	position int64  // nothing at or below it is yielded
-	last     landmark
-	askedAt  time.Time // when the latest page was asked for
-	oriented bool      // the start has been checked against the log
-	patient  bool      // outages are waited out, not returned
-	heard    bool      // the server has answered at least once
+	cursor   string      // for FromNow, empty until pin has asked the server
+	position int64       // nothing at or below it is yielded
+	start    cursor.Mark // the change that the start was taken at, if it is known
+	last     cursor.Mark // the landmark: see checkHistory
+	askedAt  time.Time   // when the latest page was asked for
+	oriented bool        // the start has been checked against the log
+	patient  bool        // outages are waited out, not returned
+	heard    bool        // the server has answered at least once
 }
 
 func (l Log) reader(start Start, filter LogFilter, opts []CallOption) *logReader {
-	r := &logReader{client: l.client, options: collect(opts), pageSize: defaultPageSize}
+	r := &logReader{client: l.client, options: collect(opts), pageSize: defaultPageSize, start: start.mark}
 	r.options.Refuse(start.err)
 	r.options.Refuse(checkChoice("filter's Op", filter.Op, "a kind of change, such as ChangeCreate"))
 	r.filter = api.ListLogEntriesParams{Model: optional(strings.ToLower(filter.Model)), Op: optional(filter.Op)}
@@ -46,22 +48,18 @@ func (l Log) reader(start Start, filter LogFilter, opts []CallOption) *logReader
 	return r
 }
 
-// moveTo advances to cursor, and ignores one that lies behind the reader.
+// moveTo advances to a cursor, and ignores one that lies behind the reader.
 // Guess: a cursor is "<position>.<claim sequence>", as the vendor's client takes it.
-func (r *logReader) moveTo(cursor string) {
-	position, err := cursorPosition(cursor)
+func (r *logReader) moveTo(to string) {
+	to = cursor.Server(to)
+	position, err := cursor.Position(to)
 	switch {
-	case cursor == "":
+	case to == "":
 	case err != nil || r.cursor == "":
-		r.cursor, r.position = cursor, max(r.position, position) // the server refuses a malformed one
+		r.cursor, r.position = to, max(r.position, position) // the server refuses a malformed one
 	case position >= r.position:
-		r.cursor, r.position = cursor, position
+		r.cursor, r.position = to, position
 	}
-}
-
-func cursorPosition(cursor string) (int64, error) {
-	number, _, _ := strings.Cut(cursor, ".")
-	return strconv.ParseInt(number, 10, 64)
 }
 
 // pin turns FromNow into a fixed cursor, since asking twice for "now" would skip the changes in between.
@@ -76,7 +74,9 @@ func (r *logReader) pin(ctx context.Context) error {
 	}
 	r.moveTo(firstCursor)
 	if len(page.changes) > 0 {
-		r.moveTo(page.changes[len(page.changes)-1].Cursor)
+		newest := page.changes[len(page.changes)-1]
+		r.start = markOf(newest)
+		r.moveTo(newest.Cursor)
 	}
 	r.moveTo(page.next)
 	return nil
@@ -103,7 +103,7 @@ func (r *logReader) catchUp(ctx context.Context, yield func(Change, error) bool)
 			if err := pipeline.ContextError(ctx); err != nil {
 				return fail(prefixed(err))
 			}
-			r.last = landmarkOf(change)
+			r.last = markOf(change)
 			r.moveTo(change.Cursor)
 			if !yield(change, nil) {
 				return false
@@ -118,7 +118,7 @@ func (r *logReader) catchUp(ctx context.Context, yield func(Change, error) bool)
 func (r *logReader) nextPage(ctx context.Context) (logPage, error) {
 	check := r.checkHistory
 	if !r.oriented {
-		r.last, check = landmark{position: r.position}, r.orient
+		r.last, check = cursor.Mark{Position: r.position}, r.orient
 	}
 	from := r.beforeLandmark()
 	page, err := r.pageAfter(ctx, from)
@@ -129,8 +129,14 @@ func (r *logReader) nextPage(ctx context.Context) (logPage, error) {
 	if err := check(ctx, page); err != nil {
 		return logPage{}, err
 	}
+	if !r.oriented {
+		// This comes after the reader has its landmark, so that no restore can fall between the two checks.
+		if err := r.checkStart(ctx); err != nil {
+			return logPage{}, err
+		}
+	}
 	r.oriented, r.askedAt = true, askedAt
-	if reached, _ := cursorPosition(page.next); page.more && reached <= r.position && from != r.cursor {
+	if reached, _ := cursor.Position(page.next); page.more && reached <= r.position && from != r.cursor {
 		return r.pageAfter(ctx, r.cursor) // the page held only entries that were already seen
 	}
 	return page, nil
@@ -138,16 +144,16 @@ func (r *logReader) nextPage(ctx context.Context) (logPage, error) {
 
 // beforeLandmark returns the cursor that makes the landmark a page's first entry.
 func (r *logReader) beforeLandmark() string {
-	if _, err := cursorPosition(r.cursor); err != nil || r.position == 0 {
+	if _, err := cursor.Position(r.cursor); err != nil || r.position == 0 {
 		return r.cursor
 	}
 	_, claims, _ := strings.Cut(r.cursor, ".")
-	return strconv.FormatInt(max(r.last.position-1, 0), 10) + "." + cmp.Or(claims, "0")
+	return strconv.FormatInt(max(r.last.Position-1, 0), 10) + "." + cmp.Or(claims, "0")
 }
 
-func (r *logReader) pageAfter(ctx context.Context, cursor string) (logPage, error) {
+func (r *logReader) pageAfter(ctx context.Context, after string) (logPage, error) {
 	params := r.filter
-	params.After = &cursor
+	params.After = &after
 	return r.page(ctx, params)
 }
 
@@ -226,16 +232,16 @@ func decodeLogPage(body []byte) (logPage, error) {
 		}
 		change := Change{
 			Position: entry.ID, Op: entry.Op, Model: entry.Model, RowID: entry.RecordID, At: entry.At, Actor: entry.Actor,
-			Cursor: strconv.FormatInt(entry.ID, 10) + "." + cmp.Or(claims, "0"),
 		}
 		if entry.Delta != nil {
 			change.Data, change.Previous = plainData(entry.Delta.Data), plainData(entry.Delta.PreviousData)
 		}
+		change.Cursor = cursor.Format(strconv.FormatInt(entry.ID, 10)+"."+cmp.Or(claims, "0"), markOf(change))
 		page.changes = append(page.changes, change)
 	}
 	slices.SortStableFunc(page.changes, func(a, b Change) int { return cmp.Compare(a.Position, b.Position) })
 	if page.next == "" && len(page.changes) > 0 {
-		page.next = page.changes[len(page.changes)-1].Cursor
+		page.next = cursor.Server(page.changes[len(page.changes)-1].Cursor)
 	}
 	return page, nil
 }

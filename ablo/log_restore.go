@@ -4,63 +4,64 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
-	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/cursor"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // ErrLogRestored means that the log no longer holds the history that a reader
-// has followed: the server was restored to an earlier point, or the cursor is
-// from another branch. Positions may have been used again, so list the rows
-// again and start after the first page's Stamp.
+// has followed: the server was restored to an earlier point, it has dropped the
+// change that a cursor names, or the cursor is from another branch or from a key
+// that sees more. Take a new cursor from [Log.Head], list the rows again, and start after it.
 var ErrLogRestored = pipeline.NewSentinel("the log was restored, or the position is from another log")
 
 func restored(format string, args ...any) error {
-	return fmt.Errorf("ablo: %w: %s; list the rows again and start after that list's stamp", ErrLogRestored, fmt.Sprintf(format, args...))
+	return fmt.Errorf("ablo: %w: %s; take a cursor from Log.Head, list the rows again, and start after it", ErrLogRestored, fmt.Sprintf(format, args...))
 }
 
-// landmark is the last entry that a reader has seen, and is how it notices a restore.
-// Each request starts just before the landmark, so the reply must hold it unchanged,
-// and no other entry between it and the reader's position.
-type landmark struct {
-	position int64
-	op       ChangeOp // empty if only the position is known
-	rowID    string
-	at       time.Time
-	checksum uint32 // of the data; zero if there was none
-	// fromSocket is set if the entry came over a socket, which may round its time differently from the log.
-	fromSocket bool
+func markOf(c Change) cursor.Mark { return cursor.Logged(c.Position, c.Op, c.RowID, c.At, c.Data) }
+
+// checkStart fails with ErrLogRestored unless the log still holds the change that the reader's start was taken at.
+func (r *logReader) checkStart(ctx context.Context) error {
+	if !r.start.Known() || r.last.Known() && r.last.Position == r.start.Position && r.start.Matches(r.last) {
+		return nil
+	}
+	// The reader's filter need not select that change, so the whole log is asked.
+	whole := *r
+	whole.filter, whole.last, whole.pageSize = api.ListLogEntriesParams{}, r.start, 2
+	page, err := whole.pageAfter(ctx, whole.beforeLandmark())
+	if err == nil {
+		err = whole.checkHistory(ctx, page)
+	}
+	if errors.Is(err, ErrReplyTooLarge) {
+		return nil // a large change that was already delivered must not stop the reader
+	}
+	// If the change has expired, those after it may have too, unless the log goes on at the very next position.
+	if err == nil && !whole.last.Known() && len(page.changes) > 0 && page.changes[0].Position > r.position+1 {
+		return restored("it now begins at %d, so changes after %d may have been dropped", page.changes[0].Position, r.position)
+	}
+	return err
 }
 
-func landmarkOf(c Change) landmark {
-	return landmark{position: c.Position, op: c.Op, rowID: c.RowID, at: c.At, checksum: crc32.ChecksumIEEE(c.Data)}
-}
-
-// matches compares the fields that both entries have.
-func (m landmark) matches(other landmark) bool {
-	sameTime := m.at.IsZero() || other.at.IsZero() || m.at.Equal(other.at) || m.fromSocket && m.at.Sub(other.at).Abs() < time.Second
-	sameData := m.checksum == 0 || other.checksum == 0 || m.checksum == other.checksum
-	return m.op == other.op && m.rowID == other.rowID && sameTime && sameData
-}
-
-// checkHistory fails with ErrLogRestored if page, read from just before the landmark, contradicts it.
+// checkHistory fails with ErrLogRestored if page contradicts the landmark, which is the last entry that the reader
+// has seen. Each request starts just before the landmark, so the reply must hold it unchanged, and no other
+// entry between it and the reader's position.
 func (r *logReader) checkHistory(ctx context.Context, page logPage) error {
 	found := false
 	for _, change := range page.changes {
 		switch {
-		case change.Position > r.last.position && change.Position <= r.position:
+		case change.Position > r.last.Position && change.Position <= r.position:
 			return restored("change %d has appeared behind position %d", change.Position, r.position)
-		case change.Position != r.last.position || r.last.op == "":
-		case !r.last.matches(landmarkOf(change)):
+		case change.Position != r.last.Position || !r.last.Known():
+		case !r.last.Matches(markOf(change)):
 			return restored("position %d now holds another change", change.Position)
 		default:
 			found = true
 		}
 	}
-	if found || r.last.op == "" {
+	if found || !r.last.Known() {
 		return nil
 	}
 	// Guess: the log drops its oldest entries first, so if an older one is still there, the landmark did not just expire.
@@ -68,13 +69,13 @@ func (r *logReader) checkHistory(ctx context.Context, page logPage) error {
 	if err != nil {
 		return err
 	}
-	if len(oldest.changes) > 0 && oldest.changes[0].Position <= r.last.position {
-		return restored("change %d is gone", r.last.position)
+	if len(oldest.changes) > 0 && oldest.changes[0].Position <= r.last.Position {
+		return restored("change %d is gone, or this key may not see it", r.last.Position)
 	}
 	if err := r.checkEnd(ctx); err != nil {
 		return err
 	}
-	r.last = landmark{position: r.last.position}
+	r.last = cursor.Mark{Position: r.last.Position}
 	return nil
 }
 
@@ -100,7 +101,7 @@ func (r *logReader) orient(ctx context.Context, page logPage) error {
 		return err
 	}
 	if len(newest.changes) == 0 {
-		r.last = landmark{}
+		r.last = cursor.Mark{}
 	}
 	r.takeLandmark(newest)
 	return nil
@@ -109,7 +110,7 @@ func (r *logReader) orient(ctx context.Context, page logPage) error {
 func (r *logReader) takeLandmark(page logPage) {
 	for _, change := range slices.Backward(page.changes) {
 		if change.Position <= r.position {
-			r.last = landmarkOf(change)
+			r.last = markOf(change)
 			return
 		}
 	}
@@ -122,7 +123,7 @@ func (r *logReader) checkEnd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	end, _ := cursorPosition(newest.next)
+	end, _ := cursor.Position(newest.next)
 	if end >= r.position {
 		return nil
 	}

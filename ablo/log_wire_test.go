@@ -34,13 +34,14 @@ var (
 	wireSchema   = wireReply(200, `{"active":true,"models":[{"key":"tasks","typename":"Task"},{"key":"notes","typename":"Note"}]}`)
 )
 
-// watch returns the cursor of each event, and the error that ended the loop.
+// watch returns the server's part of each event's cursor, and the error that ended the loop.
 func (w *wire) watch(ctx context.Context, start ablo.Start) (cursors []string, err error) {
 	for event, err := range w.tasks.Watch(ctx, start) {
 		if err != nil {
 			return cursors, err
 		}
-		cursors = append(cursors, event.Cursor)
+		server, _, _ := strings.Cut(event.Cursor, "~")
+		cursors = append(cursors, server)
 	}
 	w.Fatal("the watch ended in silence")
 	return nil, nil
@@ -176,5 +177,22 @@ func TestWireEvent(t *testing.T) {
 		w.equal("created", fmt.Sprint(ablo.Event[note]{Change: change}.Merge(&row), row), "<nil> {n1  0 map[b:2] false}")
 		change.Data = nil
 		w.wantErr(ablo.Event[note]{Change: change}.Merge(&row), ablo.ErrNoData)
+	})
+}
+
+func TestWireACursorWhoseChangeHasExpired(t *testing.T) {
+	const saved = "7.0~P7.71852f57.0.00000000"
+	logFrom := func(position int) wireScript {
+		page := wireLogPage(false, "null", wireLogEntry(position, ""))
+		return wireScript{page, page, page, page, wireLogEnded}
+	}
+	onWire(t, "the log goes on at the next position", logFrom(8), func(w *wire) {
+		cursors, _ := w.watch(w.Context(), ablo.AfterCursor(saved))
+		w.equal("cursors", cursors, "[8.0]")
+	})
+	onWire(t, "more may be gone", logFrom(20), func(w *wire) {
+		cursors, err := w.watch(w.Context(), ablo.AfterCursor(saved))
+		w.equal("cursors", cursors, "[]")
+		w.wantMention(err, "may have been dropped")
 	})
 }

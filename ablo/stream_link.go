@@ -11,6 +11,7 @@ import (
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/bridge"
+	"github.com/surewrite/surewrite/ablo/internal/cursor"
 	"github.com/surewrite/surewrite/ablo/internal/mint"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -32,7 +33,7 @@ type streamLink struct {
 	scope       mint.Scope
 	participant pipeline.Credential
 	granted     atomic.Pointer[api.Authority] // set once participant has a key
-	logged      landmark                      // the latest change that the stream took from the log, not from a socket
+	logged      cursor.Mark                   // the latest change that the stream took from the log, not from a socket
 }
 
 func (c *Client) streamLink(groups []string) *streamLink {
@@ -80,20 +81,23 @@ func (l *streamLink) Locate(ctx context.Context, start Start) (position int64, l
 		return 0, last, err
 	}
 	l.logged = r.last
-	return r.position, Change{Position: r.last.position, Op: r.last.op, RowID: r.last.rowID, At: r.last.at}, nil
+	return r.position, Change{Position: r.last.Position}, nil
 }
 
 func (l *streamLink) CheckHistory(ctx context.Context, last Change, through int64) error {
-	if last.Op == "" && last.Position == through {
+	mark := l.logged // it has the log's own data to compare
+	switch {
+	case mark.Position == last.Position:
+	case last.Op == "":
+		mark = cursor.Mark{Position: last.Position}
+	default:
+		mark = cursor.Pushed(last.Position, last.Op, last.RowID, last.At)
+	}
+	if !mark.Known() && mark.Position == through {
 		return nil
 	}
-	last.Data = nil // the socket and the log need not send the same fields
 	r := l.reader(AfterPosition(through))
-	r.last, r.heard, r.pageSize = landmarkOf(last), true, 2 // room for the landmark and for one behind it
-	r.last.fromSocket = true
-	if l.logged.position == last.Position {
-		r.last = l.logged // it has the log's own data to compare
-	}
+	r.last, r.heard, r.pageSize = mark, true, 2 // room for the landmark and for one behind it
 	page, err := r.pageAfter(ctx, r.beforeLandmark())
 	if err == nil {
 		err = r.checkHistory(ctx, page)
@@ -142,7 +146,7 @@ func (l *streamLink) Selects(ctx context.Context, change Change) (bool, error) {
 func (l *streamLink) CatchUp(ctx context.Context, after int64, yield func(Change, error) bool) {
 	l.reader(AfterPosition(after)).catchUp(ctx, func(change Change, err error) bool {
 		if err == nil {
-			l.logged = landmarkOf(change)
+			l.logged = markOf(change)
 		}
 		return yield(change, err)
 	})
@@ -155,6 +159,6 @@ func (*streamLink) Outage(err error, heard bool) (time.Duration, bool) {
 }
 
 func (*streamLink) Normalize(c Change) Change {
-	c.Cursor, c.Data, c.Previous = AfterPosition(c.Position).cursor, plainData(c.Data), plainData(c.Previous)
+	c.Cursor, c.Data, c.Previous = cursor.OfPush(c.Position, c.Op, c.RowID, c.At), plainData(c.Data), plainData(c.Previous)
 	return c
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/internal/checkpoint"
 )
 
 const (
@@ -41,13 +42,17 @@ type follower[T any] struct {
 
 	open, held *draft[T] // held may be nil
 	position   int64
-	lastRead   time.Time // when the latest read of rows ended
-	vainReads  int       // how many reads in a row led to no state that could be shown
+	listed     checkpoint.Checkpoint // what the listing saw of the log, until the feed has confirmed it
+	lastRead   time.Time             // when the latest read of rows ended
+	vainReads  int                   // how many reads in a row led to no state that could be shown
 }
 
-func (f *follower[T]) run(ctx context.Context) {
+// run follows the log until the mirror stops. err is how the first listing ended.
+func (f *follower[T]) run(ctx context.Context, err error) {
 	waits := backoff.NewExponentialBackOff(backoff.WithMaxInterval(30*time.Second), backoff.WithMaxElapsedTime(0))
-	err := f.follow(ctx, waits)
+	if err == nil {
+		err = f.follow(ctx, waits)
+	}
 	for ctx.Err() == nil && f.outlasts(err) {
 		f.report(err)
 		select {
@@ -74,7 +79,11 @@ func (f *follower[T]) outlasts(err error) bool {
 func (f *follower[T]) report(err error) { f.mirror.update(func() { f.mirror.status.LastError = err }) }
 
 // list drafts the replacement of every row. Its pages are of different moments, which replaying the log evens out.
-func (f *follower[T]) list(ctx context.Context) error {
+func (f *follower[T]) list(ctx context.Context) (err error) {
+	f.listed, err = checkpoint.Take(ctx, f.raw.Client().Log)
+	if err != nil {
+		return err
+	}
 	f.open, f.held = newDraft[T](), nil
 	for id := range f.mirror.rows {
 		f.open.rows[id] = drafted[T]{}
@@ -86,6 +95,9 @@ func (f *follower[T]) list(ctx context.Context) error {
 	// The id never changes, so no row can move past the cursor unseen.
 	query.OrderBy, query.PageSize = "id", pageSize
 	for page, err := range f.raw.Pages(ctx, query) {
+		if err == nil {
+			err = f.listed.Cover(ctx, page.Stamp)
+		}
 		if err != nil {
 			return err
 		}
@@ -119,7 +131,7 @@ func (f *follower[T]) follow(outer context.Context, waits backoff.BackOff) error
 	ctx = ablo.WithFeedTrace(ctx, ablo.FeedTrace{Failed: f.report, CaughtUp: func(asOf time.Time) {
 		waits.Reset()
 		switch err := f.caughtUp(ctx, asOf); {
-		case errors.Is(err, ErrTooManyRows):
+		case errors.Is(err, ErrTooManyRows), errors.Is(err, ablo.ErrLogRestored):
 			stop(err)
 		case err != nil:
 			f.report(err) // the next catch-up tries again
@@ -142,6 +154,9 @@ func (f *follower[T]) follow(outer context.Context, waits backoff.BackOff) error
 func (f *follower[T]) caughtUp(ctx context.Context, asOf time.Time) error {
 	if !asOf.After(f.lastRead) {
 		return nil // a row that was read may be ahead of the feed
+	}
+	if err := f.listed.Verify(ctx); err != nil {
+		return err
 	}
 	if f.held != nil {
 		if err := f.settleHeld(); err != nil {

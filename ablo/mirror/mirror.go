@@ -77,10 +77,11 @@ func Start[T any](ctx context.Context, model *ablo.Model[T], opts ...Option) (*M
 		rows: map[string]stored[T]{}, misfits: map[string]error{}, readers: map[*backlog[T]]bool{},
 	}
 	f := &follower[T]{mirror: m, config: config, raw: model.Raw()}
-	if err := f.list(ctx); err != nil {
+	err = f.list(ctx)
+	if err != nil && !errors.Is(err, ablo.ErrLogRestored) {
 		return nil, err
 	}
-	go f.run(ctx)
+	go f.run(ctx, err)
 	if err := m.await(context.WithoutCancel(ctx), func() bool { return !m.asOf.IsZero() }); err != nil {
 		return nil, err
 	}

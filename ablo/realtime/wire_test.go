@@ -38,7 +38,7 @@ func TestUpgradeAndLiteralDelta(t *testing.T) {
 			}
 		}))
 		want := ablo.Change{
-			Position: 507, Cursor: "507.0", Op: ablo.ChangeUpdate, Model: "Invoice", RowID: "inv_1", Actor: "agent:billing",
+			Position: 507, Cursor: "507.0~P507.28c46ff2.1787140800000000.00000000", Op: ablo.ChangeUpdate, Model: "Invoice", RowID: "inv_1", Actor: "agent:billing",
 			Data: json.RawMessage(`{"paid":true}`), At: time.Date(2026, 8, 19, 12, 0, 0, 0, time.UTC),
 		}
 		for got, err := range realtime.Changes(t.Context(), client, ablo.AfterCursor("500.3\n")) {

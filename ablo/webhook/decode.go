@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/internal/cursor"
 	"github.com/surewrite/surewrite/internal/codec"
 )
 
@@ -61,6 +61,6 @@ func (e wireEvent) change() ablo.Change {
 	}
 	return ablo.Change{
 		Position: *e.SyncID, Op: op, Model: e.Model, RowID: e.ObjectID, Data: e.Data, At: e.CreatedAt,
-		Cursor: strconv.FormatInt(*e.SyncID, 10) + ".0", // Guess: the log takes a cursor built from a position.
+		Cursor: cursor.OfPush(*e.SyncID, op, e.ObjectID, e.CreatedAt),
 	}
 }

@@ -48,7 +48,12 @@ func TestEventsEqualThoseOfTheLog(t *testing.T) {
 		must(tasks.Delete(ctx, id))
 	}
 	shared := func(e ablo.Event[Task]) []any {
-		return []any{e.Position, e.Op, e.RowID, e.After, e.At, e.Cursor, webhook.Key(e.Change, "copy")}
+		var next int64 // where the cursor leads
+		for change, err := range client.Log.All(ctx, ablo.AfterCursor(e.Cursor), ablo.LogFilter{}) {
+			next = must(change, err).Position
+			break
+		}
+		return []any{e.Position, e.Op, e.RowID, e.After, e.At, next, webhook.Key(e.Change, "copy")}
 	}
 	var got, want [][]any
 	for change, err := range client.Log.All(ctx, ablo.FromBeginning(), ablo.LogFilter{Model: "tasks"}) {

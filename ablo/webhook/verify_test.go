@@ -66,8 +66,8 @@ func TestBatchIsSortedWithNoRepeats(t *testing.T) {
 		{"type":"task.unarchived","model":"Task","objectId":"t1","syncId":3,"data":{"id":"t1"},"createdAt":"2026-08-19T12:00:00.000Z"},
 		{"type":"task.deleted","model":"Task","objectId":"t1","syncId":7,"data":null}]}`
 	want := []ablo.Change{
-		{Position: 3, Op: ablo.ChangeUnarchive, Model: "Task", RowID: "t1", Data: []byte(`{"id":"t1"}`), At: time.Date(2026, 8, 19, 12, 0, 0, 0, time.UTC), Cursor: "3.0"},
-		{Position: 7, Op: ablo.ChangeDelete, Model: "Task", RowID: "t1", Cursor: "7.0"},
+		{Position: 3, Op: ablo.ChangeUnarchive, Model: "Task", RowID: "t1", Data: []byte(`{"id":"t1"}`), At: time.Date(2026, 8, 19, 12, 0, 0, 0, time.UTC), Cursor: "3.0~P3.60f34437.1787140800000000.00000000"},
+		{Position: 7, Op: ablo.ChangeDelete, Model: "Task", RowID: "t1", Cursor: "7.0~P7.71852f57.0.00000000"},
 		{Position: 9, Op: "task.merged", Data: []byte("[1]"), Cursor: "9.0"},
 	}
 	if got, err := webhook.Verify(signed(body, 0), []byte(body), secret); err != nil || !reflect.DeepEqual(got, want) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/internal/checkpoint"
 )
 
 // rescanPause is the least time between two listings.
@@ -53,13 +54,28 @@ func (p *pool) scanIfHungry() {
 	}
 	ctx, query := f.ctx, p.config.Query
 	query.Cursor, query.PageSize, f.decided = f.cursor, min(query.PageSize, maxReady/2), map[string]bool{}
+	watching := f.watching
 	p.helpers.Go(func() {
-		page, err := p.rows.List(ctx, query)
-		p.post(ctx, func() { p.takePage(page, err) })
+		page, listed, err := p.listPage(ctx, query, watching)
+		p.post(ctx, func() { p.takePage(page, listed, err) })
 	})
 }
 
-func (p *pool) takePage(page ablo.Page[json.RawMessage], err error) {
+// listPage reads a page. Until a watch runs, only a checkpoint can show that a restore undid what the page says.
+func (p *pool) listPage(ctx context.Context, query ablo.Query, watching bool) (page ablo.Page[json.RawMessage], listed checkpoint.Checkpoint, err error) {
+	if !watching {
+		listed, err = checkpoint.Take(ctx, p.rows.Client().Log)
+	}
+	if err == nil {
+		page, err = p.rows.List(ctx, query)
+	}
+	if err == nil {
+		err = listed.Cover(ctx, page.Stamp)
+	}
+	return page, listed, err
+}
+
+func (p *pool) takePage(page ablo.Page[json.RawMessage], listed checkpoint.Checkpoint, err error) {
 	f := &p.finder
 	decided := f.decided
 	f.decided = nil
@@ -79,7 +95,7 @@ func (p *pool) takePage(page ablo.Page[json.RawMessage], err error) {
 	if !f.watching {
 		f.watching = true
 		ctx := f.ctx
-		p.helpers.Go(func() { p.watch(ctx, page.Stamp) })
+		p.helpers.Go(func() { p.watch(ctx, page.Stamp, listed) })
 	}
 }
 
@@ -104,8 +120,12 @@ func (p *pool) searchFailed(err error) {
 	p.finder.failures, p.finder.notBefore = failures, time.Now().Add(wait)
 }
 
-func (p *pool) watch(ctx context.Context, after int64) {
+func (p *pool) watch(ctx context.Context, after int64, listed checkpoint.Checkpoint) {
 	traced := ablo.WithFeedTrace(ctx, ablo.FeedTrace{CaughtUp: func(asOf time.Time) {
+		// After any other failure, the next catch-up verifies again.
+		if err := listed.Verify(ctx); errors.Is(err, ablo.ErrLogRestored) {
+			p.post(ctx, func() { p.searchFailed(err) })
+		}
 		p.post(ctx, func() { p.reviveUnlogged(asOf) })
 	}})
 	for event, err := range p.rows.Watch(traced, ablo.AfterPosition(after)) {

@@ -13,6 +13,7 @@ import (
 
 // watchRestore restores a server under a watch and writes on. The watch must end with
 // ErrLogRestored if a change that it delivered was undone, and otherwise deliver the new log.
+// Half of the watches stop at the restore and go on from their saved cursor.
 // The server is its own, since a restore would undo the other operations' writes.
 func (w *worker) watchRestore(path string) {
 	o := w.begin(path)
@@ -40,7 +41,22 @@ func (w *worker) watchRestore(path string) {
 	defer cancel()
 	var got []string
 	restoreAfter, undone := 1+o.luck.below(len(watched())), false
-	for event, err := range ablo.NewModel[record](sim.Client(ablo.WithRetry(w.retry)), rowModel).Watch(ctx, ablo.FromBeginning()) {
+	model := ablo.NewModel[record](sim.Client(ablo.WithRetry(w.retry)), rowModel)
+	restarts := o.luck.percent(50)
+	events := func(yield func(ablo.Event[record], error) bool) {
+		var saved string
+		for event, err := range model.Watch(ctx, ablo.FromBeginning()) {
+			if !yield(event, err) {
+				return
+			}
+			if restarts && len(got) == restoreAfter {
+				saved = event.Cursor
+				break
+			}
+		}
+		model.Watch(ctx, ablo.AfterCursor(saved))(yield)
+	}
+	for event, err := range events {
 		if err != nil {
 			if !undone || !errors.Is(err, ablo.ErrLogRestored) {
 				o.failf("misreported restore (%v)", err)
@@ -51,6 +67,9 @@ func (w *worker) watchRestore(path string) {
 		if len(got) == restoreAfter {
 			kept := o.luck.below(len(log) + 1)
 			undone = kept < len(log) // the page in hand reaches to the old end
+			if restarts {
+				undone = int64(kept) < event.Position
+			}
 			sim.Restore(int64(kept))
 			log = log[:kept]
 			write("new", 1+o.luck.below(20))

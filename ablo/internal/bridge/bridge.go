@@ -30,7 +30,7 @@ type Link[Start, Change any] interface {
 	// Locate turns start into a log position and the last change up to there, or refuses a client that may not stream.
 	Locate(ctx context.Context, start Start) (position int64, last Change, err error)
 	// CheckHistory fails with ablo.ErrLogRestored unless the log still holds last, and
-	// nothing after it up to through. A last with no Op stands only for its position.
+	// nothing after it up to through. A last with no Op stands for what Locate found at its position.
 	CheckHistory(ctx context.Context, last Change, through int64) error
 	// Token returns the key for a socket. It renews the key that equals expired, if it can.
 	Token(ctx context.Context, expired string) (string, error)
@@ -51,6 +51,6 @@ type Link[Start, Change any] interface {
 	// Outage reports whether err may pass by itself, and the wait that the
 	// server asked for. heard says that the stream has worked before.
 	Outage(err error, heard bool) (time.Duration, bool)
-	// Normalize gives a change from the socket the Cursor and the form of data that it has in the log.
+	// Normalize gives a change from the socket a Cursor, and the form of data that it has in the log.
 	Normalize(change Change) Change
 }
