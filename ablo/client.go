@@ -127,6 +127,8 @@ func WithPlainHTTP() Option {
 
 // WithHTTPClient sends through c, but follows no redirect. Its transport must
 // not retry: an attempt that the SDK cannot see may hide an applied write.
+// A request that serves several calls, such as a heartbeat, carries no value of their
+// contexts. To route by tenant, give each tenant a client and an API key of its own.
 func WithHTTPClient(c *http.Client) Option {
 	return func(s *settings) error { return s.SetHTTPClient(c) }
 }

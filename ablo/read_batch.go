@@ -120,7 +120,8 @@ func decodeBatch[R any](body []byte, asked []api.BatchedRead, belongs func(*R, a
 }
 
 // tryBatch stands in for single reads. It leaves nil for each that must still be made
-// alone, where it gets an error of its own. Only an outage that outlasted the retries is an error.
+// alone, where it gets an error of its own. Only an outage that outlasted the retries,
+// or a wait for the rate limit that ran out, is an error.
 func tryBatch[R any](ctx context.Context, r reader, reads []api.BatchedRead, belongs func(*R, api.BatchedRead) bool) ([]*R, error) {
 	results := make([]*R, len(reads))
 	if len(reads) == 1 {
@@ -135,7 +136,8 @@ func tryBatch[R any](ctx context.Context, r reader, reads []api.BatchedRead, bel
 	})
 	refusal, refused := errors.AsType[*Error](err)
 	outage := refused && refusal.Retryable() || !refused && sent.Status != http.StatusOK
-	if err != nil && sent.Attempts > 1 && outage {
+	neverSent := sent.Attempts == 0 && errors.Is(err, ErrRateLimited)
+	if err != nil && sent.Attempts > 1 && outage || neverSent {
 		return nil, err
 	}
 	return results, nil

@@ -17,7 +17,7 @@ const keptNotes = 10_000
 var errRewound = errors.New("mirror: the shared reader went back for another mirror")
 
 // Shared returns a source through which any number of mirrors use one reader of source.
-// The reader runs while a mirror follows it.
+// The reader runs while a mirror follows it, and carries no value of any mirror's context.
 //
 //	log := mirror.From(mirror.Shared(mirror.Log(client)))
 func Shared(source Source) Source { return (&hub{source: source}).follow }
@@ -60,7 +60,7 @@ func (h *hub) follow(ctx context.Context, after int64) iter.Seq2[ablo.Change, er
 
 // relay passes on the notes of one reading. It returns nil if the loop was left.
 func (h *hub) relay(ctx context.Context, after *int64, yield func(ablo.Change, error) bool) error {
-	r, next := h.join(ctx, *after)
+	r, next := h.join(*after)
 	defer h.leave(r)
 	trace := ablo.FeedTraceFrom(ctx)
 	for ctx.Err() == nil {
@@ -96,14 +96,14 @@ func (h *hub) relay(ctx context.Context, after *int64, yield func(ablo.Change, e
 }
 
 // join returns a reading that has every change after a position, and the number of its first note.
-func (h *hub) join(ctx context.Context, after int64) (*reading, int) {
+func (h *hub) join(after int64) (*reading, int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.current != nil && h.current.base > after {
 		h.current.end(errRewound)
 	}
 	if h.current == nil || h.current.ended != nil {
-		ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+		ctx, stop := context.WithCancel(context.Background())
 		h.current = &reading{base: after, grown: make(chan struct{}), stop: stop}
 		go h.read(ctx, h.current, after)
 	}

@@ -110,7 +110,10 @@ func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Method == http.MethodDelete && strings.Contains(req.URL.Path, "/claims/") && p.failingReleases.Load() > 0 {
 		return nil, errReset
 	}
-	if x.call, _ = req.Context().Value(callKey{}).(*call); x.call != nil {
+	if !x.readsForCrowd() { // a client stops sharing reads if its transport looks for a caller's value
+		x.call, _ = req.Context().Value(callKey{}).(*call)
+	}
+	if x.call != nil {
 		x.dice = x.call.op.luck
 		x.call.op.noteKey(req.Header.Get("Idempotency-Key"))
 	}
@@ -142,6 +145,10 @@ func (x *exchange) noteHarmToClaims() {
 	}
 }
 
+func (x *exchange) readsForCrowd() bool {
+	return x.kind == crowdKind && strings.HasSuffix(x.req.URL.Path, "/reads")
+}
+
 func (x *exchange) mints() bool { return strings.Contains(x.req.URL.Path, "/capabilities") }
 
 func (x *exchange) choose() string {
@@ -160,7 +167,7 @@ func (x *exchange) choose() string {
 		return limited
 	}
 	// A shared read that is long on its way gives later reads the chance to be served from it.
-	if x.kind == crowdKind && strings.HasSuffix(x.req.URL.Path, "/reads") && x.dice.percent(50) {
+	if x.readsForCrowd() && x.dice.percent(50) {
 		return delayedReply
 	}
 	if !x.dice.percent(x.faultRate) {

@@ -126,7 +126,7 @@ type outgoing struct {
 
 // request copies the call's request, since a transport may still hold an earlier attempt's.
 func (r *run) request(ctx context.Context, authorization string) *http.Request {
-	out := &outgoing{request: *r.call.HTTP.WithContext(ctx), values: [...]string{authorization, userAgent, r.result.Key, r.call.RequestID}}
+	out := &outgoing{request: *r.call.HTTP.WithContext(forTransport(ctx)), values: [...]string{authorization, userAgent, r.result.Key, r.call.RequestID}}
 	req, values := &out.request, &out.values
 	if r.result.Attempts > 1 {
 		req.Header = req.Header.Clone()

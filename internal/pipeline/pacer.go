@@ -40,15 +40,16 @@ type pacer struct {
 	reserved float64 // urgent requests a second, for which room is kept
 
 	// A window is one period of the rate limit.
-	window    int       // its number, so that answers to an earlier window's requests can be ignored
-	opened    time.Time // when it began
-	reset     time.Time // when it ends; zero if we do not know
-	room      float64   // how many more requests it allows, those in flight included
-	quota     float64   // how many a whole window allows
-	stated    bool      // room and quota come from headers, and are not our estimate
-	probing   bool      // the estimate is used up, and each success now raises room a little
-	successes int       // in this window; the estimate for the next
-	counted   int       // answers since headers were last read
+	window    int           // its number, so that answers to an earlier window's requests can be ignored
+	opened    time.Time     // when it began
+	length    time.Duration // how long the one before lasted
+	reset     time.Time     // when it ends; zero if we do not know
+	room      float64       // how many more requests it allows, those in flight included
+	quota     float64       // how many a whole window allows
+	stated    bool          // room and quota come from headers, and are not our estimate
+	probing   bool          // the estimate is used up, and each success now raises room a little
+	successes int           // in this window; the estimate for the next
+	counted   int           // answers since headers were last read
 
 	// queue and turn are locks that a context can interrupt. A new caller takes
 	// both, in that order, and the holder of turn is the next to go. A retry takes
@@ -56,6 +57,11 @@ type pacer struct {
 	// Prompt callers have a lock of their own, and nobody else goes while one of them waits.
 	queue, turn, promptTurn chan struct{}
 	changed                 chan struct{} // closed when a request ends
+
+	waiting    int       // callers in wait
+	missed     time.Time // when one of them last ran out of time, or was passed over
+	served     time.Time // when the last of them went
+	servedUpTo time.Time // the deadline of the last that went from the back of the line
 
 	attached atomic.Value // see Attached
 }
@@ -102,7 +108,7 @@ func (p *pacer) hasRoom(prompt bool) bool {
 	}
 	if !p.reset.IsZero() && !time.Now().Before(p.reset) {
 		p.window++
-		p.opened = p.reset
+		p.opened, p.length = p.reset, min(p.reset.Sub(p.opened), forgetAfter)
 		p.reset, p.probing, p.successes = time.Time{}, false, 0
 		// A stated limit may refill only in part, so its room is left for the next answer to set.
 		if !p.stated {
@@ -131,11 +137,15 @@ func (p *pacer) wait(ctx context.Context, prompt, isRetry bool, longest time.Dur
 		p.queue, p.turn, p.promptTurn = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1)
 	}
 	gates := []chan struct{}{p.queue, p.turn}
+	patience := PatienceOf(ctx)
+	underWay := isRetry || p.isUnderWay(patience)
+	p.waiting++
+	defer func() { p.waiting-- }()
 	p.mu.Unlock()
 	if prompt {
 		gates = []chan struct{}{p.promptTurn}
 		defer p.announce() // runs with p.mu held again, after the gate is free
-	} else if isRetry {
+	} else if underWay {
 		gates = gates[1:]
 	}
 	for _, gate := range gates {
@@ -146,9 +156,15 @@ func (p *pacer) wait(ctx context.Context, prompt, isRetry bool, longest time.Dur
 		}
 	}
 	p.mu.Lock()
-	for ctx.Err() == nil && (!p.hasRoom(prompt) || !prompt && len(p.promptTurn) > 0) {
+	for ctx.Err() == nil {
+		free, slot := p.hasRoom(prompt) && (prompt || len(p.promptTurn) == 0), p.untilSlot()
+		if free && (prompt || slot <= 0) {
+			break
+		}
 		resetUnknown, pause := p.reset.IsZero(), time.Until(p.reset)
-		if resetUnknown {
+		if free {
+			pause = min(slot, overloadLasts)
+		} else if resetUnknown {
 			pause = stuckProbe
 		} else if pause > longest {
 			break
@@ -170,7 +186,19 @@ func (p *pacer) wait(ctx context.Context, prompt, isRetry bool, longest time.Dur
 			break
 		}
 	}
-	return ContextError(ctx)
+	err := ContextError(ctx)
+	if err == nil && !prompt && !isRetry && p.waiting > 1 && p.isOverloaded() && patience.HalfSpent() {
+		err = errPassedOver
+	}
+	switch {
+	case err == nil && (underWay || patience.deadline.IsZero()):
+		p.served = time.Now()
+	case err == nil:
+		p.served, p.servedUpTo = time.Now(), patience.deadline
+	case patience.HalfSpent():
+		p.missed = time.Now()
+	}
+	return err
 }
 
 // announce wakes the callers that wait for room.
@@ -186,7 +214,9 @@ func (p *pacer) done(window int, reply Reply, verdict Verdict, longest time.Dura
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.inFlight--
-	p.heard = p.heard || reply.Status != 0
+	if !p.heard && reply.Status != 0 {
+		p.heard, p.opened = true, time.Now()
+	}
 	p.announce()
 	// Parsing the headers is an eighth of a small call's cost, so while there is
 	// plenty of room most successes are only subtracted from it.

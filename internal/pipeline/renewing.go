@@ -38,7 +38,7 @@ type renewer struct {
 	unraised         error // the panic of a renewal that nobody waited for
 }
 
-// renewal is one call of the source, which outlives any one caller's context.
+// renewal is one call of the source, which serves every caller and so has the context of none.
 type renewal struct {
 	done          chan struct{}
 	cancel        context.CancelFunc
@@ -61,13 +61,13 @@ func (r *renewer) header(ctx context.Context, expired string) (string, error) {
 	if live := r.authorization; live != "" {
 		if r.running == nil && !r.expires.IsZero() && !now.Before(r.renewAt) {
 			r.renewAt = now.Add(r.expires.Sub(now) / 8) // when to try again, should this one fail
-			r.start(context.WithTimeout(context.WithoutCancel(ctx), earlyRenewalTimeout))
+			r.start(context.WithTimeout(context.Background(), earlyRenewalTimeout))
 		}
 		r.mu.Unlock()
 		return live, nil
 	}
 	if r.running == nil {
-		r.start(context.WithCancel(context.WithoutCancel(ctx)))
+		r.start(context.WithCancel(context.Background()))
 	}
 	running := r.running
 	running.waiters++

@@ -5,6 +5,7 @@ package gather
 import (
 	"context"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,23 +28,28 @@ type Route[Q, A any] struct {
 type Batches[Q, A any] struct {
 	mu   sync.Mutex
 	open map[pipeline.Settings]*batch[Q, A] // those that may still be joined
+	// apart is set once a transport has looked for a value in a caller's context. Nothing is shared after that.
+	apart atomic.Bool
 }
 
 type batch[Q, A any] struct {
-	questions  []Q
-	waiting    int // callers whose contexts have not ended
-	cancel     context.CancelFunc
-	full, done chan struct{}
-	held       atomic.Bool // by the rate limit
-	answers    []*A
-	err        error
+	questions []Q
+	callers   []context.Context
+	waiting   int // callers whose contexts have not ended
+	cancel    context.CancelFunc
+	markFull  context.CancelFunc
+	done      chan struct{}
+	held      atomic.Bool // by the rate limit
+	answers   []*A
+	err       error
 }
 
 // Ask puts question into a batch that has not left, and waits for its answer.
 // With neither answer nor error, the caller must ask by itself: nobody joined
-// it, the batch had no answer for it, or sending panicked.
+// it, the batch had no answer for it, sending panicked, or the transport
+// needs a value of its context, which a shared request does not carry.
 func (g *Batches[Q, A]) Ask(ctx context.Context, route Route[Q, A], question Q) (*A, error) {
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || g.apart.Load() {
 		return nil, nil
 	}
 	b, place := g.join(ctx, route, question)
@@ -68,20 +74,22 @@ func (g *Batches[Q, A]) join(ctx context.Context, route Route[Q, A], question Q)
 	defer g.mu.Unlock()
 	b = g.open[route.Pipe.Settings()]
 	if b == nil {
-		b = &batch[Q, A]{full: make(chan struct{}), done: make(chan struct{})}
+		b = &batch[Q, A]{done: make(chan struct{})}
 		if g.open == nil {
 			g.open = map[pipeline.Settings]*batch[Q, A]{}
 		}
 		g.open[route.Pipe.Settings()] = b
 		// The request outlives its first caller for as long as another waits.
-		ctx, b.cancel = context.WithCancel(context.WithoutCancel(ctx))
-		go g.carry(ctx, route, b)
+		var wanted, filling context.Context
+		wanted, b.cancel = context.WithCancel(context.Background())
+		filling, b.markFull = context.WithCancel(wanted)
+		go g.carry(wanted, filling, route, b)
 	}
-	b.questions = append(b.questions, question)
+	b.questions, b.callers = append(b.questions, question), append(b.callers, ctx)
 	b.waiting++
 	if len(b.questions) == route.Size {
 		g.shut(route, b)
-		close(b.full)
+		b.markFull()
 	}
 	return b, len(b.questions) - 1
 }
@@ -112,27 +120,45 @@ func (g *Batches[Q, A]) depart(route Route[Q, A], b *batch[Q, A]) []Q {
 	return b.questions
 }
 
-// carry waits for company and for the rate limit, and then sends b.
-func (g *Batches[Q, A]) carry(ctx context.Context, route Route[Q, A], b *batch[Q, A]) {
+// carry waits for company and for the rate limit, and then sends b. filling ends when b is full.
+func (g *Batches[Q, A]) carry(ctx, filling context.Context, route Route[Q, A], b *batch[Q, A]) {
 	defer close(b.done)
 	defer b.cancel()
-	select {
-	case <-b.full:
-	case <-ctx.Done():
-	case <-time.After(route.Linger):
-	}
+	_ = pipeline.Sleep(filling, route.Linger) // a full batch goes on at once
 	b.held.Store(true)
-	route.Pipe.AwaitRoom(ctx)
-	b.held.Store(false)
+	route.Pipe.AwaitRoom(filling)
+	spacing, _ := route.Pipe.Spacing()
+	b.held.Store(spacing == math.MaxInt64) // a batch that filled up may still have to wait
 	questions := g.depart(route, b)
 	if len(questions) == 1 || ctx.Err() != nil {
 		return
 	}
+	ctx, cancel := withLastDeadline(ctx, b.callers)
+	defer cancel()
+	ctx, sharing := pipeline.Share(ctx, b.callers)
+	var answers []*A
 	err := relay.Catch(func() (err error) {
-		b.answers, err = route.Send(ctx, questions)
+		answers, err = route.Send(ctx, questions)
 		return err
 	})
-	if !relay.IsPanic(err) {
-		b.err = err
+	if sharing.MissedValue() {
+		g.apart.Store(true)
+	} else if !relay.IsPanic(err) {
+		b.answers, b.err = answers, err
 	}
+}
+
+// withLastDeadline lets the rate limit's line see how long anyone will wait for a batch.
+func withLastDeadline(ctx context.Context, callers []context.Context) (context.Context, context.CancelFunc) {
+	var last time.Time
+	for _, caller := range callers {
+		deadline, ok := caller.Deadline()
+		if !ok {
+			return ctx, func() {}
+		}
+		if deadline.After(last) {
+			last = deadline
+		}
+	}
+	return context.WithDeadline(ctx, last)
 }

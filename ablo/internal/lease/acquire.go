@@ -59,7 +59,7 @@ func (h *Holder) Acquire(ctx context.Context, request Request) (*Lease, error) {
 	}
 	w := &waiter{Lease: l, position: -1}
 	began := time.Now()
-	ahead := l.join()
+	ahead := l.join(ctx)
 	defer func() { // also after a panic in the caller's OnPosition or transport
 		if l.ctx == nil {
 			defer l.leave()

@@ -46,10 +46,11 @@ type Lease struct {
 	lossObserved atomic.Bool
 
 	// The table's lock guards the rest.
-	line  *line
-	place *list.Element // nil once the lease has left the line
-	first chan struct{} // closed when its turn has come
-	moved chan int      // has the latest position, if that is watched
+	line     *line
+	place    *list.Element // nil once the lease has left the line
+	patience pipeline.Patience
+	first    chan struct{} // closed when its turn has come
+	moved    chan int      // has the latest position, if that is watched
 
 	asking *participant // while it is asked for or held
 	// While it stands in the server's line, a batch heartbeat that lists it sets promotion and calls interrupt.

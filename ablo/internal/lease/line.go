@@ -1,6 +1,11 @@
 package lease
 
-import "container/list"
+import (
+	"container/list"
+	"context"
+
+	"github.com/surewrite/surewrite/internal/pipeline"
+)
 
 // line makes the goroutines of one API key take turns on a row, which the
 // server would grant to all of one participant's callers at once.
@@ -10,16 +15,19 @@ type line struct {
 	remote int
 	// watchers counts the goroutines that want to hear of each move.
 	watchers int
+	// overloaded is set once a goroutine's deadline has come before it left.
+	overloaded bool
 }
 
 // join puts the lease at the back of its row's line, and returns how many are ahead of it, the holder included.
-func (l *Lease) join() (ahead int) {
+func (l *Lease) join(ctx context.Context) (ahead int) {
 	l.table.mu.Lock()
 	defer l.table.mu.Unlock()
 	if l.table.lines[l.row] == nil {
 		l.table.lines[l.row] = new(line)
 	}
 	l.line, l.first = l.table.lines[l.row], make(chan struct{})
+	l.patience = pipeline.PatienceOf(ctx)
 	if l.request.OnPosition != nil {
 		l.moved = make(chan int, 1)
 		l.line.watchers++
@@ -42,6 +50,7 @@ func (l *Lease) leave() {
 	wasFirst := l.line.leases.Front() == l.place
 	l.line.leases.Remove(l.place)
 	l.place = nil
+	l.line.overloaded = l.line.overloaded || l.patience.Spent()
 	if l.moved != nil {
 		l.line.watchers--
 	}
@@ -50,9 +59,21 @@ func (l *Lease) leave() {
 		delete(l.table.lines, l.row)
 	case wasFirst:
 		l.line.remote = 0
+		l.line.leases.MoveToFront(l.line.next())
 		close(l.line.leases.Front().Value.(*Lease).first)
 	}
 	l.line.announce()
+}
+
+// next returns whose turn it is. An overloaded line passes over those who have waited
+// for half of their time, or each turn would go to one that is about to expire.
+func (l *line) next() *list.Element {
+	for place := l.leases.Front(); l.overloaded && place != nil; place = place.Next() {
+		if !place.Value.(*Lease).patience.HalfSpent() {
+			return place
+		}
+	}
+	return l.leases.Front()
 }
 
 // setRemote records how many stand before the lease on the server.

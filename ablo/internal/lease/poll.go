@@ -127,7 +127,10 @@ func (w *waiter) lookForAll(ctx context.Context) (pollInstead bool) {
 	if w.request.OnPosition != nil && p.looks%3 == 0 {
 		return true
 	}
-	b := p.newLook(ctx, w.pipe)
+	shared, stop := context.WithCancel(context.Background()) // it serves every waiter, so it has the values of none
+	defer stop()
+	defer context.AfterFunc(ctx, stop)()
+	b := p.newLook(shared, w.pipe)
 	result := p.beatTogether(b, &pipeline.Options{Harmless: true, Prompt: true, Fresh: p.timedOut.Load()})
 	w.table.learnLimit(result)
 	p.nextLook = time.Now().Add(max(result.RetryAfter, time.Duration(len(b.leases))*lookTimePerLease))
