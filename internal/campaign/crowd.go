@@ -13,6 +13,8 @@ const (
 	pathCrowdGet    = "Get in a crowd"
 	pathUnseenField = "Update of a field that the crowd cannot see"
 	crowdModel      = "crowds"
+	flooded         = "call in a flood"
+	callsInFlood    = 120
 	turnsInCrowd    = 4
 )
 
@@ -53,7 +55,25 @@ func (e *episode) runCrowd() {
 	start("unseen", pick(e.dice, 0, 1), rival, c.updateUnseenField)
 	bulk := &worker{episode: e, dice: e.dice.split(), name: "bulk", process: home}
 	crew.Go(bulk.writeInBulk)
+	if e.dice.percent(40) {
+		luck := e.dice.split()
+		crew.Go(func() { c.flood(home, luck) })
+	}
 	crew.Wait()
+}
+
+// flood starts calls with short deadlines, however many are still waiting.
+func (c *crowd) flood(p *process, luck *dice) {
+	var calls sync.WaitGroup
+	timeout := pick(luck, 10, 50, 150)
+	for i := range callsInFlood {
+		w := &worker{episode: c.episode, dice: luck.split(), name: fmt.Sprint("flood", i), process: p, timeout: timeout}
+		turn, id := pick(luck, c.modify, c.modify, c.get), rowID(luck.below(c.rows))
+		c.tally.add(byFault, flooded)
+		calls.Go(func() { turn(w, id) })
+		time.Sleep(c.ticks(1) / 2)
+	}
+	calls.Wait()
 }
 
 func (c *crowd) modifyAndGet(w *worker, id string) {

@@ -74,7 +74,7 @@ var faultsByCode = map[string]string{
 func allFaults() []string {
 	return append([]string{
 		limitedAfter, cancelTimed, expiredKey, crash, restart, partition, preemption, abandoned, unreleased, unrenewed, rateLimited,
-		sharedUnknown, postwindBefore, postwindAfter, postwindStuckKey,
+		sharedUnknown, flooded, postwindBefore, postwindAfter, postwindStuckKey,
 	}, transportFaults...)
 }
 

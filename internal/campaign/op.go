@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,6 +62,7 @@ type op struct {
 	luck       *dice
 	start, end int64
 	began      time.Time
+	timeout    int // of each call, in ticks; zero for callTimeout
 	calls      int
 	signatures int
 	outcome    string
@@ -127,7 +129,7 @@ type callKey struct{}
 
 // attempt calls the SDK under a context that may end at any point. With a victim, that end is its crash.
 func (o *op) attempt(victim *process, f func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), o.ticks(callTimeout))
+	ctx, cancel := context.WithTimeout(context.Background(), o.ticks(cmp.Or(o.timeout, callTimeout)))
 	defer cancel()
 	c := &call{op: o, cancel: func() {
 		if victim != nil && ctx.Err() == nil && !victim.dead.Swap(true) {

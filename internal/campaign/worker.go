@@ -17,6 +17,7 @@ const maxCalls = 4
 // worker is one goroutine of a process.
 type worker struct {
 	*episode
+	timeout int // of its operations' calls
 	process *process
 	dice    *dice
 	name    string
@@ -85,7 +86,7 @@ func (w *worker) begin(path string) *op {
 	w.begun++
 	o := &op{
 		episode: w.episode, name: fmt.Sprintf("%s-%d", w.name, w.begun), path: path,
-		luck: w.dice.split(), start: w.clock.Add(1), began: time.Now(),
+		luck: w.dice.split(), start: w.clock.Add(1), began: time.Now(), timeout: w.timeout,
 	}
 	w.tally.add(byPath, path)
 	w.mu.Lock()
