@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -38,6 +39,7 @@ type options struct {
 	reads         []api.ReadGuard
 	track         []api.TrackGuard
 	acceptQueued  bool
+	combine       bool
 	confirmWithin time.Duration
 }
 
@@ -78,9 +80,9 @@ func Resume(earlier *UnknownOutcomeError) WriteOption {
 }
 
 // Key builds a valid idempotency key from the parts of a business event, such
-// as Key("order", id, "refund"). Other parts never give the same key. An empty
-// part counts like any other, so check that an id from outside is there.
-func Key(parts ...string) string { return pipeline.Key(parts...) }
+// as Key("order", id, "refund"). Other parts never give the same key. If a part
+// is empty, a write under the key gives [ErrInvalid].
+func Key(parts ...string) string { return pipeline.CallerKey(parts...) }
 
 // Capture stores the status, headers and attempts of the call in dst, even if
 // it fails. A call that makes several requests stores the last. A nil dst stores nothing.
@@ -125,6 +127,18 @@ func checkStamp(stamp int64) error {
 func AcceptQueued() WriteOption {
 	return writeOption(func(o *options) { o.acceptQueued = true })
 }
+
+// Combine lets a [Model.Modify] share one read and one write with this client's other calls on
+// the row that pass it, which is far quicker on a busy row. The server and the log see only
+// the sum of their edits: a value that a later call overwrites is never validated, logged
+// or sent to a webhook. Use it for counters and the like. The call's requests carry none of
+// its context's values. With any other option, and in any other call, Combine has no effect.
+func Combine() WriteOption {
+	return writeOption(func(o *options) { o.combine = true })
+}
+
+// onlyCombines reports whether Combine is the call's one option. Every other speaks of a request of the call's own.
+func (o *options) onlyCombines() bool { return reflect.DeepEqual(*o, options{combine: true}) }
 
 // ConfirmWithin sets how long a queued write is followed, 30 seconds by
 // default. After that the outcome is unknown, and resumable under its key.

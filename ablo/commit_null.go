@@ -117,7 +117,7 @@ func (w *write) stampNulls(ctx context.Context, nulls []api.ReadGuard, earlier *
 	for i, guard := range nulls {
 		rows[i] = &txRow{model: guard.Model, rawRow: rawRow{ID: guard.ID}}
 	}
-	if err := w.observeAll(ctx, rows); err != nil {
+	if err := w.observeAll(ctx, w.reader(), rows); err != nil {
 		return err
 	}
 	declared := map[[2]string]bool{}

@@ -13,8 +13,17 @@ import (
 
 // Get reads one row. A missing row gives [ErrNotFound], and one that does not fit T a [*RowError].
 // Under a rate limit, concurrent calls without options share a request.
+// With the context of a transaction, it is [TxModel.Get].
 func (m *Model[T]) Get(ctx context.Context, id string, opts ...CallOption) (Row[T], error) {
-	return typedRow[T](m.core.get(ctx, m.core.reader(opts), id))
+	return typedRow[T](m.core.getRow(ctx, id, opts))
+}
+
+func (m *anyModel) getRow(ctx context.Context, id string, opts []CallOption) (anyRow, error) {
+	r := m.reader(opts)
+	if tx := transactionOf(ctx); tx != nil {
+		return anyTxModel{m, tx, r.options}.get(ctx, id)
+	}
+	return m.get(ctx, r, id)
 }
 
 func (m *anyModel) reader(opts []CallOption) reader {

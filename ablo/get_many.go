@@ -24,6 +24,7 @@ type wantedRow struct {
 // server before 0.66.10. Each id appears once, in the order given, in either
 // rows or missing. The rows are not one snapshot: each has its own Stamp.
 // A row that does not fit T is in neither, and the error beside them has its [*RowError].
+// With the context of a transaction, it is [TxModel.GetMany].
 func (m *Model[T]) GetMany(ctx context.Context, ids []string, opts ...CallOption) (rows []Row[T], missing []string, err error) {
 	found, missing, err := m.core.getMany(ctx, ids, opts)
 	return typedRows[T](found), missing, err
@@ -47,6 +48,9 @@ func (m *anyModel) getMany(ctx context.Context, ids []string, opts []CallOption)
 			defer turn.Unlock()
 			capture(r)
 		}
+	}
+	if tx := transactionOf(ctx); tx != nil {
+		return anyTxModel{m, tx, o.Options}.getMany(ctx, ids)
 	}
 	err = inChunks(ctx, wanted, readBatchSize, readBatchesInFlight, func(ctx context.Context, batch []wantedRow) error {
 		return m.readBatch(ctx, batch, &o)

@@ -65,7 +65,7 @@ func (m *Model[T]) Import(ctx context.Context, key string, rows iter.Seq2[T, err
 
 func (m *anyModel) importRows(ctx context.Context, key string, rows iter.Seq2[any, error], opts []ImportOption) (ImportReport, error) {
 	im := &importer{client: m.client, model: m.name, key: key, inFlight: defaultImportInFlight}
-	if err := cmp.Or(m.shape.Unwritable(), m.checkRow("derived"), refuseInTransaction(ctx), pipeline.Apply(im, opts)); err != nil {
+	if err := cmp.Or(m.shape.Unwritable(), m.checkRow("derived"), pipeline.CheckParts(key), refuseInTransaction(ctx), pipeline.Apply(im, opts)); err != nil {
 		return ImportReport{}, invalid(err)
 	}
 	if key == "" || rows == nil {

@@ -39,6 +39,9 @@ func (m *anyModel) page(ctx context.Context, params *api.ListModelRowsParams, o 
 		}
 		return err
 	}})
+	if tx := transactionOf(ctx); tx != nil && m.client.pipe.SameCaller(tx.write.client.pipe) {
+		tx.noteListed(m.name, page.Rows)
+	}
 	return page, err
 }
 

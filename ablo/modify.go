@@ -24,8 +24,8 @@ import (
 // [ErrInvalid]. A field set to its zero value is sent even under omitempty. If
 // nothing changed, nothing is written. The row returned is the value as change left it.
 //
-// Calls of one client on one row take turns, and those without options share a
-// read and a write. Each still has its own result and outcome.
+// Calls of one client on one row take turns, and each is its own write and log
+// entry unless they pass [Combine].
 //
 // With an [IdempotencyKey], a job that is delivered twice applies once: the
 // second call gives [ErrAlreadyApplied], which means "done". No row comes with it.
@@ -38,17 +38,22 @@ func (m *anyModel) modify(ctx context.Context, id string, change func(any) error
 	o := collect(opts)
 	o.refuseOwnGuard("Modify")
 	o.refuseNoFunction(change == nil)
-	// Options speak of one request, so a call that has any does not share one.
 	call := modification{model: m, id: id, change: change}
-	call.seat = m.client.turns().Join(lease.RowOf(m.name, id), m.client.pipe.Settings(), len(opts) == 0)
+	combines := o.combine && o.onlyCombines()
+	call.seat = m.client.turns().Join(ctx, lease.RowOf(m.name, id), m.client.pipe.Settings(), combines)
 	defer call.seat.Leave()
 
 	w := m.client.newWrite(o)
 	err := w.untilFresh(ctx, contest{
-		operation:  "Modify",
-		model:      m.name,
-		rounds:     &call.runs,
-		round:      func(ctx context.Context, w *write) error { return call.round(ctx, w) },
+		operation: "Modify",
+		model:     m.name,
+		rounds:    &call.runs,
+		round: func(ctx context.Context, w *write) error {
+			if combines {
+				ctx = withoutValues{ctx}
+			}
+			return call.round(ctx, w)
+		},
 		backoff:    call.seat.Backoff,
 		isThisWork: func(record *CommitRecord) (bool, error) { return m.client.modifiedRow(ctx, record, w.key, m.name, id) },
 	})
@@ -57,6 +62,11 @@ func (m *anyModel) modify(ctx context.Context, id string, change func(any) error
 	}
 	return call.changed, nil
 }
+
+// withoutValues ends with a context and has none of its values, for requests that may serve other calls too.
+type withoutValues struct{ context.Context }
+
+func (withoutValues) Value(any) any { return nil }
 
 // modification is one call of Modify.
 type modification struct {
@@ -118,7 +128,7 @@ func (c *modification) lead(ctx context.Context, w *write) (shared bool, err err
 		return false, err
 	}
 	c.run(ctx, stored)
-	if c.seat.Lead(ctx, turns.Row{Data: stored.Data, Stamp: stored.Stamp}, c.edit, m.sendShared(c.id)) {
+	if c.seat.Lead(turns.Row{Data: stored.Data, Stamp: stored.Stamp}, c.edit, m.sendShared(c.id)) {
 		return true, nil
 	}
 	var receipt Receipt

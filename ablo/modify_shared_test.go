@@ -53,7 +53,7 @@ func TestModifyCallsOnOneRowShareARound(t *testing.T) {
 		got := make([]ablo.Row[counter], 500)
 		together(len(got), func(i int) {
 			var err error
-			if got[i], err = rows.Modify(t.Context(), "c", increment); err != nil || got[i].Data.Count != i+1 {
+			if got[i], err = rows.Modify(t.Context(), "c", increment, ablo.Combine()); err != nil || got[i].Data.Count != i+1 {
 				t.Errorf("call %d got %v (%v)", i, got[i], err)
 			}
 		})
@@ -93,7 +93,7 @@ func TestFailureInASharedRoundTouchesOnlyItsCaller(t *testing.T) {
 								return fail(cancel)
 							}
 							return nil
-						})
+						}, ablo.Combine())
 					})
 					wantCount(t, sim, 2)
 				})
@@ -108,7 +108,7 @@ func TestCallerThatLeavesBeforeTheSharedWriteTakesItsEditAlong(t *testing.T) {
 		defer cancel()
 		together(2, func(i int) {
 			if i == 0 {
-				_, err := rows.Modify(first, "c", func(c *counter) error { c.Count += 100; return nil })
+				_, err := rows.Modify(first, "c", func(c *counter) error { c.Count += 100; return nil }, ablo.Combine())
 				if ablo.OutcomeOf(err) != ablo.NotApplied {
 					t.Error(err)
 				}
@@ -118,7 +118,7 @@ func TestCallerThatLeavesBeforeTheSharedWriteTakesItsEditAlong(t *testing.T) {
 				cancel()
 				time.Sleep(time.Millisecond)
 				return increment(c)
-			})
+			}, ablo.Combine())
 			wantIs(t, err, nil)
 		})
 		wantCount(t, sim, 1)
@@ -135,7 +135,7 @@ func TestDecisionOnEditsThatWereNotAppliedIsMadeAgain(t *testing.T) {
 					return errors.New("sold out")
 				}
 				return increment(c)
-			})
+			}, ablo.Combine())
 		})
 		if wantCount(t, sim, 1); errs[0] == nil || errs[1] != nil {
 			t.Error(errs)
@@ -146,11 +146,11 @@ func TestDecisionOnEditsThatWereNotAppliedIsMadeAgain(t *testing.T) {
 func TestModifyThatChangesNothingDoesNotRestOnAnOlderRead(t *testing.T) {
 	onSharedRow(t, func(t *testing.T, sim *ablotest.Server, rows *ablo.Model[counter]) {
 		keep := func(*counter) error { return nil }
-		go func() { _, _ = rows.Modify(t.Context(), "c", keep) }()
+		go func() { _, _ = rows.Modify(t.Context(), "c", keep, ablo.Combine()) }()
 		time.Sleep(30 * time.Millisecond) // its read has been served
-		_, err := counters(sim).Modify(t.Context(), "c", increment)
+		_, err := counters(sim).Modify(t.Context(), "c", increment, ablo.Combine())
 		wantIs(t, err, nil)
-		if row, err := rows.Modify(t.Context(), "c", keep); err != nil || row.Data.Count != 1 {
+		if row, err := rows.Modify(t.Context(), "c", keep, ablo.Combine()); err != nil || row.Data.Count != 1 {
 			t.Errorf("got %v (%v)", row, err)
 		}
 	})
@@ -166,7 +166,7 @@ func TestEditThatTheServerRefusesCostsTheOthersNothing(t *testing.T) {
 					(*f)["undeclared"] = true
 				}
 				return nil
-			})
+			}, ablo.Combine())
 			if (err != nil) != (i == 40) {
 				t.Errorf("call %d gave %v", i, err)
 			}
@@ -183,12 +183,12 @@ func TestSlowOrNestedChangeHangsNobodyAndDoesNotStarve(t *testing.T) {
 			var done atomic.Bool
 			var quick atomic.Int32
 			nest := sync.OnceFunc(func() {
-				_, err := rows.Modify(t.Context(), "c", increment)
+				_, err := rows.Modify(t.Context(), "c", increment, ablo.Combine())
 				wantIs(t, err, nil)
 			})
 			together(3, func(i int) {
 				for i != odd && !done.Load() {
-					_, err := rows.Modify(t.Context(), "c", increment)
+					_, err := rows.Modify(t.Context(), "c", increment, ablo.Combine())
 					wantIs(t, err, nil)
 					quick.Add(1)
 				}
@@ -200,7 +200,7 @@ func TestSlowOrNestedChangeHangsNobodyAndDoesNotStarve(t *testing.T) {
 						nest()
 						time.Sleep(3 * time.Second)
 						return increment(c)
-					})
+					}, ablo.Combine())
 					wantIs(t, err, nil)
 				}
 			})
@@ -223,7 +223,7 @@ func TestEachCallerOfAnUnknownSharedWriteGoesOnByItself(t *testing.T) {
 			rows := counters(sim, farFrom(sim), ablo.WithRetry(ablo.RetryPolicy{MaxAttempts: 1}))
 			stored := make([][]byte, 4)
 			together(len(stored), func(i int) {
-				_, err := rows.Modify(t.Context(), "c", increment)
+				_, err := rows.Modify(t.Context(), "c", increment, ablo.Combine())
 				wantIs(t, err, ablo.ErrOutcomeUnknown)
 				stored[i], _ = json.Marshal(err)
 			})
@@ -231,7 +231,7 @@ func TestEachCallerOfAnUnknownSharedWriteGoesOnByItself(t *testing.T) {
 				var unknown ablo.UnknownOutcomeError
 				wantIs(t, json.Unmarshal(stored[i], &unknown), nil)
 				how := []ablo.WriteOption{ablo.Resume(&unknown), ablo.IdempotencyKey(unknown.IdempotencyKey)}[i%2]
-				if _, err := counters(sim, farFrom(sim)).Modify(t.Context(), "c", increment, how); ablo.OutcomeOf(err) != ablo.Applied {
+				if _, err := counters(sim, farFrom(sim)).Modify(t.Context(), "c", increment, how, ablo.Combine()); ablo.OutcomeOf(err) != ablo.Applied {
 					t.Errorf("caller %d got %v", i, err)
 				}
 				_, err := sim.Client().Commits.Settle(t.Context(), unknown.IdempotencyKey)

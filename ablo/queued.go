@@ -79,13 +79,13 @@ func (w *write) awaitOwnWrites(ctx context.Context, model, id string) error {
 }
 
 // observeAll reads rows to decide on, of which only the model and id are known.
-func (w *write) observeAll(ctx context.Context, rows []*txRow) error {
+func (w *write) observeAll(ctx context.Context, r reader, rows []*txRow) error {
 	for _, row := range rows {
 		if err := w.awaitOwnWrites(ctx, row.model, row.ID); err != nil {
 			return err
 		}
 	}
-	return w.reader().observeAll(ctx, rows)
+	return r.observeAll(ctx, rows)
 }
 
 // await follows the write's record until it is no longer queued. A write that was

@@ -14,9 +14,8 @@ import (
 // inTransaction is the context key of the Tx that work was handed.
 type inTransaction struct{}
 
-// refuseInTransaction stops a write that would bypass the transaction of its
-// context, and so be applied in every round. The transaction fails with it.
-func refuseInTransaction(ctx context.Context) error {
+// transactionOf returns the open transaction whose function was handed ctx, or nil.
+func transactionOf(ctx context.Context) *Tx {
 	tx, ok := ctx.Value(inTransaction{}).(*Tx)
 	if !ok {
 		return nil
@@ -26,6 +25,18 @@ func refuseInTransaction(ctx context.Context) error {
 	if tx.closed {
 		return nil
 	}
+	return tx
+}
+
+// refuseInTransaction stops a write that would bypass the transaction of its
+// context, and so be applied in every round. The transaction fails with it.
+func refuseInTransaction(ctx context.Context) error {
+	tx := transactionOf(ctx)
+	if tx == nil {
+		return nil
+	}
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
 	err := errors.New("a write or a transaction cannot be nested in a transaction: write through model.In(tx)")
 	tx.err = cmp.Or(tx.err, invalid(err))
 	return err
@@ -34,7 +45,9 @@ func refuseInTransaction(ctx context.Context) error {
 // Transact runs work, which reads and writes through [Model.In], and commits
 // its writes together or not at all. Every row that work read, found or
 // missing, guards the commit; if one has changed, work runs again. So work may
-// run many times, and should have no effect outside tx.
+// run many times, and should have no effect outside tx. A Get or GetMany with
+// work's context is a read through tx. A list guards the rows in it that work
+// goes on to read or write, and does not notice rows that come or go.
 //
 // The result is serializable over the rows that were read through tx, also when
 // work writes nothing or returns an error. An error from work is returned as by
@@ -85,6 +98,11 @@ func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error) (R
 		}
 		reason = tx.checkWrites()
 	}
+	for key, row := range tx.reads {
+		if stamp, listed := tx.listed[key]; listed {
+			row.Stamp = min(row.Stamp, stamp)
+		}
+	}
 	if reason != nil || len(tx.ops) == 0 {
 		// No commit will check the reads, and the decision may rest on a state that never was.
 		switch err := tx.checkReads(ctx); {
@@ -125,7 +143,7 @@ func (tx *Tx) readWrittenRows(ctx context.Context) error {
 			unread = append(unread, row)
 		}
 	}
-	return tx.write.observeAll(ctx, unread)
+	return tx.write.observeAll(ctx, tx.write.reader(), unread)
 }
 
 // observeAll fills in rows, of which only the model and id are known.

@@ -26,7 +26,8 @@ type Tx struct {
 	reads   map[lease.Row]*txRow
 	order   []*txRow
 	ops     []Op
-	derived map[lease.Row]bool // created rows whose id is new, and so need no read
+	derived map[lease.Row]bool  // created rows whose id is new, and so need no read
+	listed  map[lease.Row]int64 // the stamps at which lists showed rows to the work
 	views   map[lease.Row]*txView
 }
 
@@ -81,6 +82,21 @@ func (tx *Tx) add(row *txRow) error {
 	}
 	tx.reads[lease.RowOf(row.model, row.ID)], tx.order = row, append(tx.order, row)
 	return nil
+}
+
+// noteListed remembers the rows of a page, so that a write to one is guarded on what the work saw of it.
+func (tx *Tx) noteListed(model string, rows []anyRow) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.listed == nil {
+		tx.listed = map[lease.Row]int64{}
+	}
+	for _, row := range rows {
+		key := lease.RowOf(model, row.ID)
+		if _, listed := tx.listed[key]; !listed {
+			tx.listed[key] = row.Stamp
+		}
+	}
 }
 
 func (tx *Tx) viewOf(key lease.Row) *txView {

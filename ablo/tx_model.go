@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/lease"
@@ -19,10 +20,19 @@ type TxModel[T any] struct{ core anyTxModel }
 type anyTxModel struct {
 	model *anyModel
 	tx    *Tx
+	// options are those of a Get or GetMany that was made with the transaction's context.
+	options pipeline.Options
+}
+
+func (m anyTxModel) reader() reader {
+	r := m.tx.write.reader()
+	r.options.Err, r.options.Capture = m.options.Err, m.options.Capture
+	r.options.RequestID = cmp.Or(m.options.RequestID, r.options.RequestID)
+	return r
 }
 
 // In returns the model inside a transaction.
-func (m *Model[T]) In(tx *Tx) TxModel[T] { return TxModel[T]{anyTxModel{m.core, tx}} }
+func (m *Model[T]) In(tx *Tx) TxModel[T] { return TxModel[T]{anyTxModel{model: m.core, tx: tx}} }
 
 // Get reads a row, with the transaction's own writes applied, and makes the
 // commit depend on it. A missing row gives [ErrNotFound], and must stay missing.
@@ -53,7 +63,7 @@ func (m anyTxModel) read(ctx context.Context, id string) (rawRow, error) {
 		return rawRow{}, err
 	}
 	if !known {
-		seen, err := m.tx.observe(ctx, m.model.name, id)
+		seen, err := m.observe(ctx, id)
 		if err := m.locked(func() error {
 			err := m.tx.addAll([]*txRow{{model: m.model.name, rawRow: seen, shown: true}}, err)
 			view()
@@ -98,7 +108,7 @@ func (m anyTxModel) getMany(ctx context.Context, ids []string) (rows []anyRow, m
 	if err != nil {
 		return nil, nil, err
 	}
-	readErr := m.tx.write.observeAll(ctx, unread)
+	readErr := m.tx.write.observeAll(ctx, m.reader(), unread)
 	if err := m.locked(func() error { return m.tx.addAll(unread, readErr) }); err != nil {
 		return nil, nil, err
 	}
@@ -121,12 +131,12 @@ func (m anyTxModel) getMany(ctx context.Context, ids []string) (rows []anyRow, m
 }
 
 // observe reads a row together with those that other goroutines of the work ask for at this moment.
-func (tx *Tx) observe(ctx context.Context, model, id string) (rawRow, error) {
+func (m anyTxModel) observe(ctx context.Context, id string) (rawRow, error) {
+	tx, model, r := m.tx, m.model.name, m.reader()
 	if err := tx.write.awaitOwnWrites(ctx, model, id); err != nil {
 		return rawRow{}, err
 	}
-	r := tx.write.reader()
-	if isCalledFrom(runWork) {
+	if isCalledFrom(runWork) || !reflect.ValueOf(m.options).IsZero() {
 		return r.observe(ctx, model, id) // the work's own goroutine reads one row after another, so no company will come
 	}
 	reply, err := r.join(ctx, &tx.batches, shortestLinger, readOf(model, id))
@@ -200,7 +210,7 @@ func (m anyTxModel) locked(step func() error) (err error) {
 	case m.tx.closed:
 		return invalid(errors.New("the transaction has ended"))
 	case !m.model.client.pipe.SameCaller(m.tx.write.client.pipe):
-		err = invalid(fmt.Errorf("model %s belongs to a client with another key or server than the transaction", m.model.name))
+		err = invalid(fmt.Errorf("model %s belongs to a client with another key or server than the transaction, which cannot guard its rows: read it with the outer context", m.model.name))
 	default:
 		err = step()
 	}

@@ -53,8 +53,8 @@ func IdempotencyKey(key string) WriteOption {
 }
 
 // Key builds a valid idempotency key from the parts of a business event.
-// Other parts never give the same key; an empty part counts like any other.
-func Key(parts ...string) string { return pipeline.Key(parts...) }
+// Other parts never give the same key. If a part is empty, a write under the key gives [ErrInvalid].
+func Key(parts ...string) string { return pipeline.CallerKey(parts...) }
 
 // Resume repeats a call whose outcome was unknown, under its key and deadline.
 // Only a success settles it. Nothing is sent if a repeat is not safe.

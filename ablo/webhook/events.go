@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // BatchFunc handles the changes of one delivery, which are in order and never
@@ -48,5 +49,6 @@ func On[T any](model *ablo.Model[T], handle func(context.Context, ablo.Event[T])
 // for one change get different keys. Positions repeat between branches and
 // projects: if you receive from several, name the source in more.
 func Key(change ablo.Change, purpose string, more ...string) string {
-	return ablo.Key(append([]string{"change", strconv.FormatInt(change.Position, 10), change.RowID, purpose}, more...)...)
+	// The position tells changes apart, so an empty part does no harm here.
+	return pipeline.Key(append([]string{"change", strconv.FormatInt(change.Position, 10), change.RowID, purpose}, more...)...)
 }

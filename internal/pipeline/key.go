@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -19,12 +20,36 @@ const longestPortableKey = 128
 // NewKey returns a random idempotency key.
 func NewKey() string { return uuid.NewString() }
 
+// emptyPart stands for a key that was built from an empty part. It has spaces, so no valid key holds it.
+const emptyPart = "(a key with an empty part)"
+
+// CallerKey is Key for the parts of a caller's business event. An empty part is most
+// likely an id that is missing, and would give every such job one key, so the result
+// is then a key that CheckKey refuses.
+func CallerKey(parts ...string) string {
+	if len(parts) == 0 || slices.Contains(parts, "") {
+		return emptyPart
+	}
+	return Key(parts...)
+}
+
+// CheckParts refuses a key that CallerKey built from an empty part.
+func CheckParts(key string) error {
+	if strings.Contains(key, emptyPart) {
+		return errors.New("the key was built from an empty part, so jobs that lack that value would all share it: check each value that you pass to Key")
+	}
+	return nil
+}
+
 // Key joins parts into an idempotency key that stays readable where it can.
 // Escaping keeps ":" and "#" out of the parts, so other parts never give the
 // same key, hashed or not.
 func Key(parts ...string) string {
 	escaped := make([]string, len(parts))
 	for i, part := range parts {
+		if CheckParts(part) != nil {
+			return emptyPart
+		}
 		escaped[i] = url.QueryEscape(part)
 	}
 	key := strings.Join(escaped, ":")
@@ -39,6 +64,8 @@ func (s *Service) CheckKey(key string) error {
 	switch {
 	case key == "":
 		return errors.New("the idempotency key is empty")
+	case CheckParts(key) != nil:
+		return CheckParts(key)
 	case len(key) > s.MaxKeyLength:
 		return fmt.Errorf("the idempotency key has %d bytes and the limit is %d: build it with %s.Key", len(key), s.MaxKeyLength, s.Name)
 	case !isVisibleASCII(key):

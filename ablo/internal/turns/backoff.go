@@ -10,6 +10,8 @@ import (
 
 const (
 	shortestBackoff, longestBackoff = 4 * time.Millisecond, 1500 * time.Millisecond
+	// longestFirstBackoff keeps a round that waited for the rate limit from making one conflict costly.
+	longestFirstBackoff = 100 * time.Millisecond
 	// coolingTime without a stale write halves the backoff.
 	coolingTime = 2 * time.Second
 )
@@ -34,7 +36,9 @@ func (s *Seat) Backoff() time.Duration {
 	if s.backedOff {
 		backoff = s.queue.backoff
 	}
-	backoff, s.backedOff = min(max(2*backoff, shortestBackoff), longestBackoff), true
+	// Rivals collide unless they are a round apart, and waits that grow slowly spend the rate limit on collisions.
+	lostRound := min(max(time.Since(s.queue.turnBegan), s.queue.lastTurn), longestFirstBackoff)
+	backoff, s.backedOff = min(max(4*backoff, 2*lostRound, shortestBackoff), longestBackoff), true
 	s.queue.contention = contention{backoff, time.Now()}
 	return rand.N(backoff) // rivals need to spread out, so the whole wait is random
 }

@@ -1,5 +1,5 @@
 // Package turns lets the calls of one client that change one row take turns,
-// and share a read and a write where they can. It knows no row type, and does no I/O.
+// and share a read and a write if they ask to. It knows no row type, and does no I/O.
 //
 // Each call has a [Seat]. The first in the queue holds the turn: it reads the
 // row and edits it. If nobody else can share, it writes alone. Otherwise it

@@ -92,7 +92,7 @@ type member struct {
 
 // Lead shares the holder's read and edit with the seats that wait. It reports
 // false if there are none, and the holder is then to write alone. Otherwise go on with [Seat.Await].
-func (s *Seat) Lead(ctx context.Context, read Row, edit Edit, send Send) bool {
+func (s *Seat) Lead(read Row, edit Edit, send Send) bool {
 	s.all.mu.Lock()
 	defer s.all.mu.Unlock()
 	q := s.queue
@@ -107,7 +107,8 @@ func (s *Seat) Lead(ctx context.Context, read Row, edit Edit, send Send) bool {
 	r.add(s, edit)
 	q.holder, q.round = nil, r
 	// The round outlives any one caller, and ends when all that edited have left.
-	ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	ctx, cancel := context.WithCancel(context.Background())
+	r.cancel = cancel
 	go r.run(ctx, send)
 	return true
 }
@@ -195,10 +196,10 @@ func (m *member) ownOutcome(shared *pipeline.UnknownOutcomeError) *pipeline.Unkn
 	return &own
 }
 
-// nextSeat returns the first waiting seat that may join so many members.
+// nextSeat returns the first waiting seat that may join so many members, and has time for the write.
 func (r *round) nextSeat(members int) *Seat {
 	for place := r.queue.waiting.Front(); place != nil && members < r.company; place = place.Next() {
-		if s := place.Value.(*Seat); s.settings == r.settings && members < s.company {
+		if s := place.Value.(*Seat); s.settings == r.settings && members < s.company && s.timeLeft() >= r.queue.lastTurn/2 {
 			return s
 		}
 	}
@@ -293,5 +294,6 @@ func (r *round) finish(position int64, fate Fate, err error) {
 		m.verdict <- verdict
 	}
 	r.queue.round = nil
+	r.queue.endTurn(r.withdrawn || r.editors == 0 && r.ifLost != nil)
 	r.queue.passTurn()
 }

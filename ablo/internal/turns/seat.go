@@ -30,6 +30,9 @@ type queue struct {
 	// At most one of these is set: the turn belongs to a seat or to a round.
 	holder *Seat
 	round  *round
+	// turnBegan is when the present turn was given, or when its holder last started again.
+	turnBegan time.Time
+	lastTurn  time.Duration
 }
 
 // Seat is one call's place at a row. Only that call's goroutine may use it.
@@ -39,6 +42,7 @@ type Seat struct {
 	queue *queue
 	// settings is equal for seats whose requests can stand in for each other's.
 	settings  pipeline.Settings
+	ctx       context.Context //nolint:containedctx // the queue chooses by its deadline
 	arrival   int
 	company   int // the largest round that it may be in; 1 if it cannot share
 	patience  time.Duration
@@ -67,8 +71,8 @@ type Row struct {
 }
 
 // Join returns a seat at the back of the row's queue. Call [Seat.Leave] however the call ends.
-func (all *Queues) Join(row lease.Row, settings pipeline.Settings, canShare bool) *Seat {
-	s := &Seat{all: all, row: row, settings: settings, company: 1, patience: firstPatience, signals: make(chan Signal, 1)}
+func (all *Queues) Join(ctx context.Context, row lease.Row, settings pipeline.Settings, canShare bool) *Seat {
+	s := &Seat{ctx: ctx, all: all, row: row, settings: settings, company: 1, patience: firstPatience, signals: make(chan Signal, 1)}
 	if canShare {
 		s.company = math.MaxInt
 	}
@@ -94,6 +98,7 @@ func (s *Seat) Wait(ctx context.Context) (Signal, error) {
 	q := s.queue
 	if len(s.signals) == 0 && q.holder == s {
 		s.signals <- Signal{}
+		q.turnBegan = time.Now()
 	}
 	if len(s.signals) == 0 && s.place == nil { // it has had its turn before, and lost it
 		s.place = q.waiting.PushFront(s)
@@ -112,12 +117,34 @@ func (s *Seat) Wait(ctx context.Context) (Signal, error) {
 	}
 }
 
-// passTurn gives a turn that nobody has to the first seat.
+// passTurn gives a turn that nobody has to the first seat that has time for two turns like
+// the last or, if none has, to the one with most time. In strict order, the first of a long
+// line is always about to run out of time, and no write would ever finish.
 func (q *queue) passTurn() {
-	if q.holder == nil && q.round == nil && q.waiting.Len() > 0 {
-		q.holder = q.waiting.Front().Value.(*Seat)
-		q.holder.send(Signal{})
+	if q.holder != nil || q.round != nil || q.waiting.Len() == 0 {
+		return
 	}
+	for place := q.waiting.Front(); place != nil && (q.holder == nil || q.holder.timeLeft() < 2*q.lastTurn); place = place.Next() {
+		if s := place.Value.(*Seat); q.holder == nil || s.timeLeft() > q.holder.timeLeft() {
+			q.holder = s
+		}
+	}
+	q.turnBegan = time.Now()
+	q.holder.send(Signal{})
+}
+
+// endTurn notes how long a turn took. One that was cut short shows only that a turn takes at least that long.
+func (q *queue) endTurn(cutShort bool) {
+	if took := time.Since(q.turnBegan); !cutShort || took > q.lastTurn {
+		q.lastTurn = took
+	}
+}
+
+func (s *Seat) timeLeft() time.Duration {
+	if deadline, ok := s.ctx.Deadline(); ok {
+		return time.Until(deadline)
+	}
+	return math.MaxInt64
 }
 
 // send ends the wait of a seat that is in the queue.
@@ -131,6 +158,7 @@ func (s *Seat) send(signal Signal) {
 func (s *Seat) giveUpTurn() {
 	if s.queue.holder == s {
 		s.queue.holder = nil
+		s.queue.endTurn(s.ctx.Err() != nil)
 		s.queue.passTurn()
 	}
 }
@@ -152,14 +180,14 @@ func (s *Seat) Leave() {
 	}
 }
 
-// ShareReadError passes the failure of the holder's read to the seats that were waiting before it began.
+// ShareReadError passes the failure of the holder's read to the seats that would have shared it.
 func (s *Seat) ShareReadError(err error) {
 	s.all.mu.Lock()
 	defer s.all.mu.Unlock()
 	for place := s.queue.waiting.Front(); place != nil; {
 		other := place.Value.(*Seat)
 		place = place.Next()
-		if other.arrival <= s.readAt && other.settings == s.settings {
+		if s.company > 1 && other.company > 1 && other.arrival <= s.readAt && other.settings == s.settings {
 			other.send(Signal{ReadErr: err})
 		}
 	}

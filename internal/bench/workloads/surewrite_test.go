@@ -36,7 +36,7 @@ type contender struct {
 
 var contenders = []contender{{"surewrite", newSurewrite}, {"vendor", newVendor}, {"plain", newPlain}}
 
-// surewrite uses the public API with default settings. It finishes every call
+// surewrite uses the public API with default settings, and Combine for increments. It finishes every call
 // that it starts, since cancelling one could leave its outcome unknown.
 type surewrite struct {
 	client *ablo.Client
@@ -60,7 +60,7 @@ func (s surewrite) increment(ctx context.Context, id string) error {
 	_, err := s.rows.Modify(context.WithoutCancel(ctx), id, func(c *counter) error {
 		c.N++
 		return nil
-	})
+	}, ablo.Combine())
 	return err
 }
 
