@@ -1,10 +1,12 @@
 package postwind
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"net/url"
 	"strings"
 
@@ -52,6 +54,10 @@ type APIKeys struct{ pipe *pipeline.Pipeline }
 // If the reply with the secret is lost, nobody has it, so Create revokes that
 // key and makes another. Under your own [IdempotencyKey] an earlier run may be
 // using the key, so nothing is revoked and the error is a [*LostSecretError].
+//
+// If a lost attempt may have left a key behind, Create reads the project's keys
+// (inferred: GET on the same path). Another of the same name, or a failure to
+// read them, gives the new key, with its secret, and a [*DuplicateError].
 func (s APIKeys) Create(ctx context.Context, projectID string, key NewAPIKey, opts ...WriteOption) (APIKey, error) {
 	o := collect(opts)
 	o.Refuse(checkName(key.Name))
@@ -65,6 +71,7 @@ func (s APIKeys) Create(ctx context.Context, projectID string, key NewAPIKey, op
 	}
 	// A creation that may have run twice leaves a key that no revocation reached.
 	mayHaveStray := false
+	var revoked []string
 	failed := func(err error) (APIKey, error) {
 		if !mayHaveStray || OutcomeOf(err) != NotApplied {
 			return APIKey{}, err
@@ -79,10 +86,13 @@ func (s APIKeys) Create(ctx context.Context, projectID string, key NewAPIKey, op
 		if err != nil {
 			return failed(err)
 		}
+		mayHaveStray = mayHaveStray || mayBeDuplicate(result)
 		if created.Key.Reveal() != "" {
-			return created, nil
+			if !mayHaveStray {
+				return created, nil
+			}
+			return created, checkForTwins(s.all(ctx, projectID), named{ID: created.ID, Name: cmp.Or(created.Name, key.Name)}, revoked...)
 		}
-		mayHaveStray = mayHaveStray || result.Runs > 2 // the replay counts as a run
 		// With no lost attempt this is no replay, and another creation would end alike.
 		if o.Key != "" || !result.Doubted {
 			return APIKey{}, &LostSecretError{ID: created.ID}
@@ -90,8 +100,14 @@ func (s APIKeys) Create(ctx context.Context, projectID string, key NewAPIKey, op
 		if err := s.Revoke(ctx, projectID, created.ID); err != nil {
 			return APIKey{}, &LostSecretError{ID: created.ID, Err: err}
 		}
+		revoked = append(revoked, created.ID)
 	}
 	return failed(errors.New("postwind: the secret of every new API key was lost on the way; all of them were revoked"))
+}
+
+func (s APIKeys) all(ctx context.Context, projectID string) iter.Seq2[named, error] {
+	req := pipeline.Built(api.NewListAPIKeysRequest(s.pipe.Server(), projectID))
+	return readListing(ctx, s.pipe, uncached(req), new(pipeline.Options))
 }
 
 // Revoke withdraws an API key. The route is inferred: DELETE /api/v1/projects/{projectID}/api-keys/{id}.

@@ -3,6 +3,7 @@ package postwind
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -26,7 +27,9 @@ type Campaigns struct{ pipe *pipeline.Pipeline }
 // campaign. One that is launched is a success. One that stays a draft for the
 // settling time (see [LaunchSettleTime]) is launched again. If the look shows
 // neither, the outcome is unknown. Under your own [IdempotencyKey] it also looks
-// once before it first sends, and only a launched campaign stops that send.
+// once before it first sends, and sends nothing if the campaign is launched or
+// the server fails to answer. A key that a 504 has left stuck, in this call or
+// an earlier one, is replaced by one derived from it.
 func (s Campaigns) Launch(ctx context.Context, projectID, id string, opts ...WriteOption) (Campaign, error) {
 	req := pipeline.Built(api.NewLaunchCampaignRequest(s.pipe.Server(), projectID, id, nil))
 	return act[Campaign](ctx, s.pipe, req.Checking("project id", projectID).Checking("campaign id", id), collect(opts))
@@ -67,7 +70,10 @@ func (policy) LookAt(via *pipeline.Pipeline, launch *http.Request) pipeline.Look
 			seen = pipeline.Reply{Status: reply.Status, Header: reply.Header, Body: bytes.Clone(reply.Body)}
 			return codec.Unmarshal(reply.Body, &campaign)
 		}})
-		if err != nil {
+		if refusal, ok := errors.AsType[*Error](err); ok && !pipeline.IsTransient(refusal.Status) {
+			return seen, false, fmt.Errorf("%w: %w", pipeline.ErrCannotTell, err)
+		}
+		if err != nil && seen.Status == 0 {
 			return seen, false, err
 		}
 		launched, err = isLaunched(campaign.Status)
@@ -84,5 +90,5 @@ func isLaunched(status string) (bool, error) {
 	case "launched", "sending", "sent":
 		return true, nil
 	}
-	return false, fmt.Errorf("the campaign's status is %.40q", status)
+	return false, fmt.Errorf("%w: the campaign's status is %.40q", pipeline.ErrCannotTell, status)
 }

@@ -54,13 +54,13 @@ func TestLaunchNeverRunsTwice(t *testing.T) {
 		"lost request":      {faults{{Route: "POST", LoseRequest: true, Times: 2}}, 0, "applied", 1},
 		"504":               {faults{timeout}, 0, "applied", 1},
 		"504, late effect":  {faults{late}, 0, "applied", 1},
-		"lost 504":          {faults{lostLaunchReply, timeout}, 0, "resume", 0},
+		"lost 504":          {faults{lostLaunchReply, timeout}, 0, "applied", 1},
 		"in flight, 500":    {faults{failsAfterwards}, 45 * time.Second, "applied", 1},
 		"look 404s":         {faults{lostLaunchReply, failsAfterwards, {Route: "GET", Status: 404, Code: "not_found"}}, 0, "resume", 1},
 		"look refused":      {faults{lostLaunchReply, failsAfterwards, {Route: "GET", Status: 403}}, 0, "resume", 1},
 		"unknown status":    {faults{lostLaunchReply, failsAfterwards, {Route: "GET", Status: 200, Body: `{"status":"paused"}`}}, 0, "resume", 1},
 		"only the look 404": {faults{{Route: "GET", Status: 404}}, 0, "applied", 1},
-		"only a slow look":  {faults{{Route: "GET", Delay: time.Hour}}, 0, "applied", 1},
+		"only a slow look":  {faults{{Route: "GET", Delay: time.Hour}}, 0, "refused", 0},
 	} {
 		for way, launch := range launchers {
 			t.Run(name+"/"+way, func(t *testing.T) {
@@ -156,4 +156,67 @@ func TestListsAllNeverPassesAPartForTheWhole(t *testing.T) {
 			t.Errorf("%s: got %q", body, got)
 		}
 	}
+}
+
+func TestARedeliveryGetsPastAStuckKey(t *testing.T) {
+	for way, launch := range launchers {
+		for name, c := range map[string]struct {
+			stuckKeys  int
+			lateEffect time.Duration
+			timeout    time.Duration
+		}{
+			"no effect":      {1, 0, 40 * time.Second},
+			"late effect":    {1, 29 * time.Second, 40 * time.Second},
+			"two stuck keys": {2, 0, 5 * time.Minute},
+		} {
+			t.Run(name+"/"+way, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					sim := postwindtest.New()
+					sim.Inject(postwindtest.Fault{Route: "POST", Status: 504, Code: "storage_timeout", LateEffect: c.lateEffect, Times: c.stuckKeys})
+					deliver := func(timeout time.Duration) error {
+						ctx, cancel := context.WithTimeout(t.Context(), timeout)
+						defer cancel()
+						return launch(ctx, sim.Client(), postwind.IdempotencyKey("job"))
+					}
+					first := deliver(time.Second + time.Duration(c.stuckKeys-1)*30*time.Second)
+					later := errors.Join(deliver(c.timeout), deliver(c.timeout))
+					time.Sleep(time.Minute)
+					if outcome(first) != "resume" || later != nil || sim.Launches("p", "c") != 1 {
+						t.Errorf("got %v, then %v and %d launches", first, later, sim.Launches("p", "c"))
+					}
+				})
+			})
+		}
+	}
+}
+
+// The third delivery finds the key busy twice, each time with another's launch that is merely slow.
+func TestOverlappingDeliveriesLaunchOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := postwindtest.New(postwindtest.WithSlowWrites(10 * time.Second))
+		sim.Inject(postwindtest.Fault{Route: "POST", Status: 500, Code: "internal_error", Times: 1})
+		errs := make(chan error, 3)
+		for range 3 {
+			go func() { errs <- launchers["Launch"](t.Context(), sim.Client(), postwind.IdempotencyKey("job")) }()
+			time.Sleep(time.Second)
+		}
+		err := errors.Join(<-errs, <-errs, <-errs)
+		time.Sleep(time.Minute)
+		if err != nil || sim.Launches("p", "c") != 1 {
+			t.Errorf("got %v and %d launches", err, sim.Launches("p", "c"))
+		}
+	})
+}
+
+func TestARedeliveryThatCannotLookSendsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := postwindtest.New()
+		sim.Inject(failsAfterwards)
+		_ = launchers["Launch"](t.Context(), sim.Client(), postwind.IdempotencyKey("job"))
+		sim.Inject(postwindtest.Fault{Route: "GET", Status: 503})
+		err := launchers["Launch"](t.Context(), sim.Client(), postwind.IdempotencyKey("job"))
+		if postwind.OutcomeOf(err) != postwind.NotApplied || sim.Launches("p", "c") != 1 {
+			t.Errorf("got %v and %d launches", err, sim.Launches("p", "c"))
+		}
+	})
 }

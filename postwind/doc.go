@@ -6,7 +6,8 @@
 //
 // Every POST carries an idempotency key and is resent only where Postwind's
 // rules allow it. A nil error means applied, [ErrOutcomeUnknown] means that
-// nobody knows, and any other error but a [*LostSecretError] means not applied.
+// nobody knows, and any other error means not applied, except for a
+// [*LostSecretError] and a [*DuplicateError].
 // [Reconcile] turns an unknown outcome into a known one.
 //
 // Postwind publishes one route, that of [Lists.Create]. The other routes, the

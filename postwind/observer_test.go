@@ -11,9 +11,13 @@ import (
 func TestObserverSeesPossibleDuplicate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var last postwind.Observation
-		client, _ := scripted(t, lost, says(201, `{"id":"l1","name":"News"}`))
+		client, _ := scripted(t, lost, says(201, `{"id":"l1","name":"News"}`), noTwin)
 		client, _ = client.With(postwind.WithObserver(postwind.Observer{
-			Observe: func(_ context.Context, o postwind.Observation) { last = o },
+			Observe: func(_ context.Context, o postwind.Observation) {
+				if o.Operation != "GET /v1/projects/{project_id}/lists" {
+					last = o
+				}
+			},
 		}))
 		_, err := client.Lists.Create(t.Context(), "p", postwind.NewList{Name: "News"})
 		want := postwind.Observation{

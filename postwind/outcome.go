@@ -18,12 +18,14 @@ const (
 )
 
 // OutcomeOf says what the error of a write, nil included, means. A
-// [*LostSecretError] counts as applied, since its API key exists.
+// [*LostSecretError] and a [*DuplicateError] count as applied, since the resource exists.
 func OutcomeOf(err error) Outcome {
 	if errors.Is(err, ErrOutcomeUnknown) {
 		return Unknown
 	}
-	if _, lost := errors.AsType[*LostSecretError](err); lost || err == nil {
+	_, lost := errors.AsType[*LostSecretError](err)
+	_, duplicate := errors.AsType[*DuplicateError](err)
+	if lost || duplicate || err == nil {
 		return Applied
 	}
 	return NotApplied

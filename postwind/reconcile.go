@@ -111,8 +111,7 @@ func Reconcile[T any](ctx context.Context,
 		}
 		key := r.key(acts)
 		result, err := act(ctx, key)
-		_, secretLost := errors.AsType[*LostSecretError](err)
-		if err == nil || secretLost || acts == 0 && r.businessKey == "" && !errors.Is(err, ErrOutcomeUnknown) {
+		if OutcomeOf(err) == Applied || acts == 0 && r.businessKey == "" && !errors.Is(err, ErrOutcomeUnknown) {
 			return result, err
 		}
 		if !errors.Is(err, ErrOutcomeUnknown) {

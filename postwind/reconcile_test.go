@@ -173,7 +173,8 @@ func TestEveryDuplicateIsFlaggedByDefault(t *testing.T) {
 			flagged[project] = resp.MayBeDuplicate
 		}) {
 			err := errs[project]
-			if lists > 1 && !flagged[project] || !errors.Is(err, postwind.ErrOutcomeUnknown) && (err == nil) != (lists > 0) {
+			if lists > 1 && !flagged[project] || lists > 1 && err == nil ||
+				!errors.Is(err, postwind.ErrOutcomeUnknown) && (postwind.OutcomeOf(err) == postwind.Applied) != (lists > 0) {
 				t.Fatalf("write %s made %d lists: flagged %v, %v", project, lists, flagged[project], err)
 			}
 			tally[outcome(err)]++

@@ -23,6 +23,7 @@ var (
 	lost       = httpmock.NewErrorResponder(io.ErrUnexpectedEOF)
 	created    = says(201, `{"id":"l1","name":"News"}`).HeaderSet(http.Header{"Location": {"/l1"}})
 	replayed   = replay(created)
+	noTwin     = says(200, `{"data":[{"id":"l0","name":"Other"},{"id":"l1","name":"News"}]}`)
 	inProgress = says(409, `{"code":"idempotency_key_in_progress"}`)
 	limited    = says(429, `{"code":"rate_limited"}`)
 	nullKey    = replay(says(201, `{"id":"k1","key":null}`)).HeaderSet(http.Header{"Cache-Control": {"no-store"}})
@@ -98,9 +99,9 @@ func TestReactions(t *testing.T) {
 		"created":                {script: answers{created}, want: "applied", attempts: 1},
 		"lost, replayed":         {script: answers{lost, replayed}, want: "applied", attempts: 2},
 		"lost, busy, replayed":   {script: answers{lost, inProgress, replayed}, want: "applied", attempts: 3},
-		"lost, ran":              {script: answers{lost, created}, want: "applied", attempts: 2, duplicate: true},
-		"lost twice, replayed":   {script: answers{lost, lost, replayed}, want: "applied", attempts: 3, duplicate: true},
-		"busy, lost, replayed":   {script: answers{inProgress, lost, replayed}, want: "applied", attempts: 3, duplicate: true},
+		"lost, ran":              {script: answers{lost, created, noTwin}, want: "applied", attempts: 2, duplicate: true},
+		"lost twice, replayed":   {script: answers{lost, lost, replayed, noTwin}, want: "applied", attempts: 3, duplicate: true},
+		"busy, lost, replayed":   {script: answers{inProgress, lost, replayed, noTwin}, want: "applied", attempts: 3, duplicate: true},
 		"proxy's 504":            {script: answers{says(504, "<html>"), replayed}, want: "applied", attempts: 2},
 		"cut 201":                {script: answers{cutOff(201), replayed}, want: "applied", attempts: 2},
 		"429, created":           {script: answers{limited, created}, want: "applied", attempts: 2, noResend: true},
@@ -127,6 +128,12 @@ func TestReactions(t *testing.T) {
 					opts = append(opts, postwind.NoResend())
 				}
 				list, err := client.Lists.Create(t.Context(), "p/1", postwind.NewList{Name: "News"}, opts...)
+				if c.duplicate && c.want == "applied" {
+					if look := (*sent)[len(*sent)-1]; look.line != "GET /api/v1/projects/p%2F1/lists" {
+						t.Errorf("the last request was %v, and no look for a twin", look)
+					}
+					*sent = (*sent)[:len(*sent)-1]
+				}
 				if outcome(err) != c.want || len(*sent) != c.attempts || resp.MayBeDuplicate != c.duplicate {
 					t.Errorf("got %s (%v), %+v", outcome(err), err, resp)
 				}
@@ -259,7 +266,8 @@ func TestClientOptions(t *testing.T) {
 
 func TestReplacedKeyKeepsTheDuplicateFlag(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client, _ := scripted(t, lost, lost, nullKey, says(204, ""), says(201, `{"id":"k2","key":"pw_new"}`))
+		client, _ := scripted(t, lost, lost, nullKey, says(204, ""), says(201, `{"id":"k2","key":"pw_new"}`),
+			says(200, `{"data":[{"id":"k1"},{"id":"k2"}]}`))
 		var response postwind.Response
 		key, err := client.APIKeys.Create(t.Context(), "p", postwind.NewAPIKey{}, postwind.Capture(&response))
 		if err != nil || key.ID != "k2" || !response.MayBeDuplicate {

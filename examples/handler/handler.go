@@ -43,11 +43,10 @@ func newHandler(abloClient *ablo.Client, mail *postwind.Client, log *slog.Logger
 		return receipt.RowID, err
 	}))
 	mux.Handle("POST /users/{user}/lists", serve(log, func(ctx context.Context, key, name string) (string, error) {
-		var response postwind.Response
-		list, err := mail.Lists.Create(ctx, project, postwind.NewList{Name: name},
-			postwind.IdempotencyKey(key), postwind.Capture(&response))
-		if response.MayBeDuplicate {
-			log.WarnContext(ctx, "check for a second list", "name", name)
+		list, err := mail.Lists.Create(ctx, project, postwind.NewList{Name: name}, postwind.IdempotencyKey(key))
+		if duplicate, ok := errors.AsType[*postwind.DuplicateError](err); ok {
+			log.WarnContext(ctx, "check for a second list", "name", name, "twins", duplicate.Twins)
+			return list.ID, nil
 		}
 		return list.ID, err
 	}))

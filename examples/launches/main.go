@@ -24,6 +24,9 @@ import (
 
 const dueCount, killCount = 8, 4
 
+// demoSettleTime is short because the simulator shows a launch at once. Postwind's client defaults to 30 seconds.
+const demoSettleTime = 200 * time.Millisecond
+
 func main() {
 	mail := postwindtest.New()
 	if err := run(context.Background(), ablotest.New(ablotest.WithConnectedDatabase(5*time.Millisecond)), mail); err != nil {
@@ -52,11 +55,11 @@ func run(ctx context.Context, store *ablotest.Server, mail *postwindtest.Server)
 	for n := range killCount {
 		life, kill := context.WithCancel(ctx)
 		sends, client := doomedClients(life, kill, store, mail, n%2 == 0)
-		workers.Go(func() error { return launchDue(life, sends, client) })
+		workers.Go(func() error { return launchDue(life, sends, client, demoSettleTime) })
 		<-life.Done()
 	}
 	sends := ablo.NewModel[Send](store.Client(), "sends")
-	workers.Go(func() error { return launchDue(ctx, sends, mail.Client()) })
+	workers.Go(func() error { return launchDue(ctx, sends, mail.Client(), demoSettleTime) })
 
 	err := awaitLaunches(ctx, sends)
 	stop()

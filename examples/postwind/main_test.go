@@ -33,7 +33,7 @@ func TestRunNoticesADuplicate(t *testing.T) {
 		sim := faultyServer()
 		// The first lost reply is now a 500 that had created the list.
 		sim.Inject(postwindtest.Fault{Times: 1, Status: http.StatusInternalServerError, Code: "internal_error", AfterEffect: true})
-		if err := run(t.Context(), sim, io.Discard); err == nil || !strings.Contains(err.Error(), "2 lists") {
+		if err := run(t.Context(), sim, io.Discard); err == nil || !strings.Contains(err.Error(), "the same name is on") {
 			t.Errorf("got %v, want a report of the second list", err)
 		}
 	})

@@ -51,6 +51,8 @@ func outcomeOf(err error) string {
 		return partlyApplied
 	case lost:
 		return lostSecret
+	case postwind.OutcomeOf(err) == postwind.Applied: // with a twin
+		return applied
 	}
 	return notApplied
 }

@@ -38,6 +38,19 @@ func (w *worker) createList(path string) {
 	w.post(o, func(ctx context.Context, opts ...postwind.WriteOption) error {
 		return errorOf(w.process.mail.Lists.Create(ctx, o.name, postwind.NewList{Name: "News"}, opts...))
 	}, o.lists)
+	o.forbidSilentTwin(o.lists)
+}
+
+// forbidSilentTwin adds to the audit that a call which gave nil left one resource, whatever it flagged.
+func (o *op) forbidSilentTwin(effects func() int) {
+	audit := o.audit
+	o.audit = func() {
+		if n := effects(); n > 1 && o.err == nil {
+			o.failf("doubled write (%d times, and the call gave nil)", n)
+			return
+		}
+		audit()
+	}
 }
 
 func (w *worker) callRoute(path string) {
@@ -87,6 +100,9 @@ func (w *worker) createAPIKey(path string) {
 			}
 		}
 		return n
+	})
+	o.forbidSilentTwin(func() int {
+		return len(slices.DeleteFunc(w.postwind.APIKeys(o.name), func(k postwindtest.IssuedKey) bool { return k.Revoked && k.ID != key.ID }))
 	})
 	if o.outcome != applied {
 		return

@@ -19,6 +19,9 @@ const (
 	maxWatchedRuns = 5
 )
 
+// ErrCannotTell from a [Look] means that the server answered, and that asking again would show no more.
+var ErrCannotTell = errors.New("the server does not show whether the write ran")
+
 // Look says whether a write's effect is there, with the answer that shows it.
 // An error means that it saw nothing certain.
 type Look func(context.Context) (seen Reply, found bool, err error)
@@ -65,16 +68,27 @@ func (r *run) carryOut(ctx context.Context) error {
 // still be at work, and fail after its effect, which frees its key.
 func (r *run) watchedAttempts(ctx context.Context) error {
 	if r.call.Resumes == nil && r.call.Key != "" { // an earlier delivery may have run
-		if seen, found := r.glance(ctx); found {
+		seen, found, err := r.look(ctx)
+		if err != nil && !errors.Is(err, ErrCannotTell) {
+			return fmt.Errorf("%s: nothing was sent, because the look for an earlier run failed: %w", r.service.Name, err)
+		}
+		if found {
 			return r.acceptSeen(seen)
 		}
 	}
 	failure := errors.New("an earlier call may have run")
-	for runs := 1; ; runs++ {
-		settled := r.doubt != NoDoubt
-		if settled {
-			patience := max(cmp.Or(r.call.SettleTime, DefaultSettleTime), r.last.RetryAfter)
-			seen, found, err := LookFor(ctx, r.look, patience)
+	runs := 0 // attempts that may have run
+	busy := 0 // answers in a row that said that the key is in use
+	for {
+		// A key that is busy before and after a settling time was left stuck by an earlier attempt.
+		foundStuck := busy == 2
+		if r.doubt != NoDoubt {
+			patience := cmp.Or(r.call.SettleTime, DefaultSettleTime)
+			if foundStuck {
+				// Or another delivery has only just taken it, so that one gets time to show as well.
+				patience = atMostHalfOfTimeLeft(ctx, patience)
+			}
+			seen, found, err := LookFor(ctx, r.look, max(patience, r.last.RetryAfter))
 			if err != nil {
 				return fmt.Errorf("%w; not sent again, since the look showed nothing certain: %w", failure, err)
 			}
@@ -83,18 +97,22 @@ func (r *run) watchedAttempts(ctx context.Context) error {
 			}
 			r.result.Runs = 0
 		}
-		if r.last.KeyStuck {
+		if r.last.KeyStuck || foundStuck {
 			// The new key is derived from the old, so that two deliveries of one job pick the same.
 			r.result.Key = Key(r.result.Key, "again")
+			busy = 0
 		}
 		r.last = Verdict{}
 		failure = r.attempts(ctx)
 		if failure == nil || r.doubt == NoDoubt {
 			return failure
 		}
-		// A key that is busy after the settling time is stuck or very slow, and nothing tells which.
-		stillBusy := settled && r.last.Raises == KeyBusy
-		if stillBusy || runs == maxWatchedRuns || !r.mayRunAgain() {
+		if r.last.Raises == KeyBusy {
+			busy++
+		} else {
+			runs, busy = runs+1, 0
+		}
+		if runs == maxWatchedRuns || !r.mayRunAgain() {
 			if seen, found := r.glance(ctx); found {
 				return r.acceptSeen(seen)
 			}
@@ -109,13 +127,17 @@ func (r *run) mayRunAgain() bool {
 		r.failures < r.config.retry.MaxAttempts && r.last.RetryAfter <= r.config.retry.MaxWait
 }
 
-// glance looks once, and leaves at least half of the caller's time for what follows.
-func (r *run) glance(ctx context.Context) (seen Reply, found bool) {
-	limit := glanceTime
+// atMostHalfOfTimeLeft shortens limit so that the caller keeps time for what follows.
+func atMostHalfOfTimeLeft(ctx context.Context, limit time.Duration) time.Duration {
 	if deadline, ok := ctx.Deadline(); ok {
-		limit = min(limit, time.Until(deadline)/2)
+		return min(limit, time.Until(deadline)/2)
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	return limit
+}
+
+// glance looks once, and briefly.
+func (r *run) glance(ctx context.Context) (seen Reply, found bool) {
+	ctx, cancel := context.WithTimeout(ctx, atMostHalfOfTimeLeft(ctx, glanceTime))
 	defer cancel()
 	seen, found, err := r.look(ctx)
 	return seen, found && err == nil

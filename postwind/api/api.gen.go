@@ -203,6 +203,32 @@ func blankRequest(method string, body io.Reader) (*http.Request, error) {
 	return &both.request, nil
 }
 
+// ListAPIKeys Reads a project's API keys, without their secrets. The route is inferred.
+//
+// Corresponds with GET /v1/projects/{project_id}/api-keys (the `ListAPIKeys` operationId).
+func (c *Client) ListAPIKeys(ctx context.Context, projectID ProjectID, editors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListAPIKeysRequest(c.Server, projectID)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(ctx, req, editors)
+}
+
+// NewListAPIKeysRequest builds the request for ListAPIKeys.
+func NewListAPIKeysRequest(server string, projectID ProjectID) (*http.Request, error) {
+	plain0, escaped0 := projectID, url.PathEscape(projectID)
+	path := "/v1/projects/" + plain0 + "/api-keys"
+	escaped := path
+	if plain0 != escaped0 {
+		escaped = "/v1/projects/" + escaped0 + "/api-keys"
+	}
+	req, err := newRequest(http.MethodGet, server, path, escaped, nil)
+	if err != nil {
+		return nil, err
+	}
+	return req, nil
+}
+
 // CreateAPIKeyWithBody Issues an API key. The route is inferred.
 //
 // Takes any type of body and a specified content type.

@@ -57,6 +57,18 @@ paths:
         "200": {description: The domain., content: {application/json: {schema: {$ref: "#/components/schemas/Domain"}}}}
         default: {$ref: "#/components/responses/Failure"}
   /v1/projects/{project_id}/api-keys:
+    get:
+      operationId: listAPIKeys
+      x-inferred: true
+      summary: Reads a project's API keys, without their secrets. The route is inferred.
+      parameters: [{$ref: "#/components/parameters/ProjectID"}]
+      responses:
+        "200":
+          description: The keys.
+          content:
+            application/json:
+              schema: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/APIKey"}}}}
+        default: {$ref: "#/components/responses/Failure"}
     post:
       operationId: createAPIKey
       x-inferred: true

@@ -17,6 +17,7 @@ func (s *Server) routes() *http.ServeMux {
 		"GET /campaigns/{id}":         s.getCampaign,
 		"POST /domains/{id}/verify":   s.counted(s.verifications, "verified"),
 		"POST /api-keys":              named(s.createAPIKey),
+		"GET /api-keys":               s.listAPIKeys,
 		"DELETE /api-keys/{id}":       s.revokeAPIKey,
 	} {
 		pattern := strings.Replace(route, " ", " /api/v1/projects/{project}", 1)
@@ -104,6 +105,18 @@ func (s *Server) createAPIKey(w http.ResponseWriter, r *http.Request, name strin
 	w.Header().Set("Location", r.URL.EscapedPath()+"/"+key.id)
 	w.Header().Set("Cache-Control", "no-store")
 	reply(w, http.StatusCreated, map[string]string{"id": key.id, "name": name, "key": secret})
+}
+
+func (s *Server) listAPIKeys(w http.ResponseWriter, r *http.Request) {
+	working := []map[string]string{}
+	s.mu.Lock()
+	for _, key := range s.issued[r.PathValue("project")] {
+		if !key.revoked {
+			working = append(working, map[string]string{"id": key.id, "name": key.name})
+		}
+	}
+	s.mu.Unlock()
+	reply(w, http.StatusOK, map[string][]map[string]string{"data": working})
 }
 
 func (s *Server) revokeAPIKey(w http.ResponseWriter, r *http.Request) {
