@@ -7,29 +7,29 @@ import (
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 )
 
-// Field is a required field of the struct T that holds a V. Its methods make
+// Field is a required text field of the struct T. Its methods make
 // clauses for a [Query] and assignments for [Model.Patch], so that a value of
 // the wrong type, or a field of another model, does not compile. ablogen
 // writes one for each field, and [FieldOf] makes one for a struct of your own.
-type Field[T, V any] struct {
+type Field[T any, V ~string] struct {
 	fieldName
 	comparisons[V]
 	patterns[V]
 	setter[T, V]
 }
 
-// FieldOf returns the field that locate points to:
+// FieldOf returns the text field that locate points to. For other types, see [ScalarFieldOf].
 //
 //	var status = ablo.FieldOf(func(t *Task) *string { return &t.Status })
 //
 // If that is no field with a json tag, every use of it gives [ErrInvalid].
-func FieldOf[T, V any](locate func(*T) *V) *Field[T, V] {
+func FieldOf[T any, V ~string](locate func(*T) *V) *Field[T, V] {
 	f := locateField(locate)
 	return &Field[T, V]{fieldName{f}, comparisons[V]{f}, patterns[V]{f}, setter[T, V]{f}}
 }
 
 // OptionalField is a [Field] that may be null, and is a pointer in T. Its methods take plain values.
-type OptionalField[T, V any] struct {
+type OptionalField[T any, V ~string] struct {
 	fieldName
 	comparisons[V]
 	patterns[V]
@@ -38,7 +38,7 @@ type OptionalField[T, V any] struct {
 }
 
 // OptionalFieldOf is [FieldOf] for a pointer.
-func OptionalFieldOf[T, V any](locate func(*T) **V) *OptionalField[T, V] {
+func OptionalFieldOf[T any, V ~string](locate func(*T) **V) *OptionalField[T, V] {
 	f := locateField(locate)
 	return &OptionalField[T, V]{fieldName{f}, comparisons[V]{f}, patterns[V]{f}, setter[T, V]{f}, nullable[T]{f}}
 }

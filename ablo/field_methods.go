@@ -77,24 +77,24 @@ func (c *comparisons[V]) In(values ...V) Clause { return c.f.among("IN", values)
 //go:noinline
 func (c *comparisons[V]) NotIn(values ...V) Clause { return c.f.among("NOT IN", values) }
 
-type patterns[V any] struct{ f *field }
+type patterns[V ~string] struct{ f *field }
 
 // Like matches a SQL pattern, as the function [Like] does.
 //
 //go:noinline
-func (p *patterns[V]) Like(pattern V) Clause { return p.f.match(Like, pattern) }
+func (p *patterns[V]) Like(pattern V) Clause { return p.f.match(Like, string(pattern)) }
 
 // NotLike is the opposite of Like.
 //
 //go:noinline
-func (p *patterns[V]) NotLike(pattern V) Clause { return p.f.match(NotLike, pattern) }
+func (p *patterns[V]) NotLike(pattern V) Clause { return p.f.match(NotLike, string(pattern)) }
 
 // ILike is Like without regard to case.
 //
 //go:noinline
-func (p *patterns[V]) ILike(pattern V) Clause { return p.f.match(ILike, pattern) }
+func (p *patterns[V]) ILike(pattern V) Clause { return p.f.match(ILike, string(pattern)) }
 
 // NotILike is the opposite of ILike.
 //
 //go:noinline
-func (p *patterns[V]) NotILike(pattern V) Clause { return p.f.match(NotILike, pattern) }
+func (p *patterns[V]) NotILike(pattern V) Clause { return p.f.match(NotILike, string(pattern)) }

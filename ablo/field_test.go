@@ -2,6 +2,7 @@ package ablo_test
 
 import (
 	"encoding/json"
+	"math/big"
 	"testing"
 
 	"github.com/surewrite/surewrite/ablo"
@@ -20,6 +21,7 @@ type person struct {
 	ID    string                 `json:"id"`
 	Name  string                 `json:"name"`
 	Age   *int                   `json:"age"`
+	Total *big.Float             `json:"total"`
 	Mood  mood                   `json:"mood"`
 	Extra json.RawMessage        `json:"extra"`
 	Home  *struct{ City string } `json:"home"`
@@ -27,8 +29,8 @@ type person struct {
 
 var (
 	personName  = ablo.FieldOf(func(p *person) *string { return &p.Name })
-	personSeq   = ablo.FieldOf(func(p *person) *int64 { return &p.Seq })
-	personAge   = ablo.OptionalFieldOf(func(p *person) **int { return &p.Age })
+	personSeq   = ablo.ScalarFieldOf(func(p *person) *int64 { return &p.Seq })
+	personAge   = ablo.OptionalScalarFieldOf(func(p *person) **int { return &p.Age })
 	personMood  = ablo.ScalarFieldOf(func(p *person) *mood { return &p.Mood })
 	personExtra = ablo.JSONFieldOf(func(p *person) *json.RawMessage { return &p.Extra })
 )
@@ -65,7 +67,8 @@ func TestWireTypedFields(t *testing.T) {
 		}
 		for _, q := range []ablo.Query{
 			{Where: []ablo.Clause{personMood.In("calm", "clam")}}, {Where: []ablo.Clause{noteViews.Gt(1)}},
-			{Where: []ablo.Clause{personSeq.Like(1)}}, {OrderBy: nested.Name()},
+			{OrderBy: personSeq.Name()}, {OrderBy: "total"}, {OrderBy: "Name"},
+			{Where: []ablo.Clause{ablo.Gt("total", "9")}}, {OrderBy: nested.Name()},
 		} {
 			_, err := people.List(w.Context(), q)
 			w.wantErr(err, ablo.ErrInvalid)

@@ -118,13 +118,9 @@ func (f *field) among(operator string, values any) Clause {
 	return f.own(among(f.name(), operator, checked))
 }
 
-func (f *field) match(clause func(field, pattern string) Clause, pattern any) Clause {
-	text := reflect.Indirect(reflect.ValueOf(pattern))
-	if text.Kind() != reflect.String {
-		return Clause{field: f.name(), operator: "LIKE", err: fmt.Errorf("a %T is no pattern", pattern)}
-	}
+func (f *field) match(clause func(field, pattern string) Clause, pattern string) Clause {
 	if f != nil && f.Quoted {
 		return Clause{field: f.Name, operator: "LIKE", err: errors.New(`the tag option "string" stores its text in quotes, which a pattern would miss`)}
 	}
-	return f.own(clause(f.name(), text.String()))
+	return f.own(clause(f.name(), pattern))
 }

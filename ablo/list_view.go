@@ -63,6 +63,7 @@ func (v anyView) eachPage(ctx context.Context, q Query, opts []CallOption, yield
 func (v anyView) pages(ctx context.Context, q Query, opts []CallOption, readAhead bool) iter.Seq2[listedPage, error] {
 	return func(yield func(listedPage, error) bool) {
 		params, err := q.params()
+		err = cmp.Or(err, v.model.checkOrder(q.OrderBy))
 		err = cmp.Or(err, v.model.shape.CheckSpelling(q.OrderBy))
 		for _, clause := range q.Where {
 			err = cmp.Or(err, v.model.checkClause(clause))

@@ -19,9 +19,12 @@ import (
 // from change ends the call and is returned as it is, except that the outcome
 // of another call in it is hidden: this one applied nothing.
 //
-// Members that T lacks are kept at any depth, and stay with their element when
-// change sorts or moves it. An edit that would leave their owner in doubt gives
-// [ErrInvalid]. A field set to its zero value is sent even under omitempty. If
+// Members that T lacks are kept at any depth. A list element's key is the field
+// tagged `ablo:"key"`, else its id, else all its text together, and an element
+// whose key is found before and after change keeps its members. An edit that
+// leaves their owner in doubt gives [ErrInvalid]. A replaced pointer is a new value.
+//
+// A field set to its zero value is sent even under omitempty. If
 // nothing changed, nothing is written. The row returned is the value as change left it.
 //
 // Calls of one client on one row take turns, and each is its own write and log

@@ -212,15 +212,59 @@ func tryDrawnEdits(t *testing.T, seed uint64, row nodeRow[fullNode], kinds []str
 	return err
 }
 
+func drawKinds(r *rand.Rand) []string {
+	kinds := make([]string, max(1, r.IntN(5)))
+	for i := range kinds {
+		kinds[i] = allEditKinds[r.IntN(len(allEditKinds))]
+	}
+	return kinds
+}
+
+// cloneStrings gives every string in and below node new memory.
+func cloneStrings(node *partNode) {
+	if node == nil {
+		return
+	}
+	node.Name = strings.Clone(node.Name)
+	for i := range node.Kids {
+		cloneStrings(&node.Kids[i])
+	}
+	for _, ref := range node.Refs {
+		cloneStrings(ref)
+	}
+	for key, value := range node.ByKey {
+		cloneStrings(&value)
+		node.ByKey[strings.Clone(key)] = value
+	}
+	cloneStrings(node.Owner)
+}
+
+func TestCloningEveryStringChangesNoResultOfModify(t *testing.T) {
+	for seed := range uint64(400) {
+		r := rand.New(rand.NewPCG(seed, 1))
+		row, kinds := nodeRow[fullNode]{ID: "r1", Root: drawNode(r, 2, seed%2 == 0)}, drawKinds(r)
+		resultOf := func(afterwards func(*partNode)) string {
+			sim := ablotest.New()
+			sim.Seed("rows", row)
+			_, err := ablo.NewModel[nodeRow[partNode]](sim.Client(), "rows").Modify(t.Context(), row.ID, func(row *nodeRow[partNode]) error {
+				defer afterwards(&row.Root)
+				return drawnEdits[partNode](seed, kinds)(row)
+			})
+			stored, _ := sim.Row("rows", row.ID)
+			return fmt.Sprintf("%s, error %v", granted(json.Marshal(stored)), err)
+		}
+		if plain, cloned := resultOf(func(*partNode) {}), resultOf(cloneStrings); plain != cloned {
+			t.Fatalf("seed %d, %v:\n plain %s\ncloned %s", seed, kinds, plain, cloned)
+		}
+	}
+}
+
 func TestModifyThroughAPartialStructEqualsAFullOneOrRefuses(t *testing.T) {
 	tried, refused := map[string]int{}, map[string]int{}
 	for seed := range uint64(600) {
 		r := rand.New(rand.NewPCG(seed, 1))
-		row := nodeRow[fullNode]{ID: "r1", Root: drawNode(r, 2, seed%5 == 0)}
-		kinds := make([]string, max(1, r.IntN(5)))
-		for i := range kinds {
-			kinds[i] = allEditKinds[r.IntN(len(allEditKinds))]
-		}
+		row := nodeRow[fullNode]{ID: "r1", Root: drawNode(r, 2, false)}
+		kinds := drawKinds(r)
 		label := "2 to 4 mixed edits"
 		if len(kinds) == 1 {
 			label = "one " + kinds[0]

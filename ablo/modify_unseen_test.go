@@ -157,6 +157,7 @@ const (
 	unpricedC  = `{"sku":"C","qty":3}`
 	pricedAB   = `[` + pricedA + `,` + pricedB + `]`
 	pricedBA   = `[` + pricedB + `,` + pricedA + `]`
+	twinsB     = `{"sku":"B","qty":1,"price":1},` + pricedB
 	pricedList = `"items":` + pricedAB
 )
 
@@ -192,8 +193,10 @@ func TestModifyKeepsUnseenMembersWithTheirElement(t *testing.T) {
 			edit: func(b *basket) { slices.Reverse(b.Items) }},
 		{name: "rebuild from equal values", stored: pricedList, want: `"items":` + pricedBA,
 			edit: func(b *basket) { b.Items = []basketItem{{"B", 1}, {"A", 1}} }},
-		{name: "remove one of two that look alike", stored: `"items":[{"sku":"B","qty":1,"price":1},` + pricedB + `]`, want: `"items":[` + pricedB + `]`,
-			edit: func(b *basket) { b.Items = slices.Delete(b.Items, 0, 1) }},
+		{name: "append beside two that look alike", stored: `"items":[` + twinsB + `]`, want: `"items":[` + twinsB + `,` + unpricedC + `]`,
+			edit: func(b *basket) { b.Items = append(b.Items, basketItem{"C", 3}) }},
+		{name: "replace by one with another id", stored: `"slots":[{"id":1,"load":1,"x":"a"}]`, want: `"slots":[{"id":2,"load":1}]`,
+			edit: func(b *basket) { b.Slots[0] = basketSlot{2, 1} }},
 		{name: "move to another list", stored: pricedList, want: `"items":[` + pricedA + `],"saved":[` + pricedB + `]`,
 			edit: func(b *basket) { b.Items, b.Saved = b.Items[:1], slices.Clone(b.Items[1:]) }},
 		{name: "numeric ids", stored: `"slots":[{"id":1,"load":1,"x":"a"},{"id":2,"load":2,"x":"b"}]`, want: `"slots":[{"id":2,"load":9,"x":"b"}]`,
@@ -216,8 +219,6 @@ func TestModifyKeepsUnseenMembersWithTheirElement(t *testing.T) {
 			edit: func(b *basket) { delete(b.ByKey, "a") }},
 		{name: "map: rename a key", stored: `"byKey":{"b":` + pricedB + `}`, want: `"byKey":{"z":` + pricedB + `}`,
 			edit: func(b *basket) { b.ByKey["z"] = b.ByKey["b"]; delete(b.ByKey, "b") }},
-		{name: "map: swap values", stored: `"byKey":{"a":` + pricedA + `,"b":` + pricedB + `}`, want: `"byKey":{"a":` + pricedB + `,"b":` + pricedA + `}`,
-			edit: func(b *basket) { b.ByKey["a"], b.ByKey["b"] = b.ByKey["b"], b.ByKey["a"] }},
 
 		{name: "list of lists", stored: `"grid":[[` + pricedA + `],[` + pricedB + `]]`, want: `"grid":[[` + pricedB5 + `],[` + pricedA + `]]`,
 			edit: func(b *basket) { slices.Reverse(b.Grid); b.Grid[0][0].Qty = 5 }},
@@ -236,6 +237,14 @@ func TestModifyRefusesToGuessWhoOwnsAnUnseenMember(t *testing.T) {
 	checkEdits(t, []editCase[basket]{
 		{name: "drop one and append another", stored: `"members":[{"user":"ann"},{"user":"bob","admin":true}]`, refusal: []string{"members", "Update"},
 			edit: func(b *basket) { b.Members = append(b.Members[:1], basketMember{"eve"}) }},
+		{name: "remove one of two that look alike", stored: `"items":[` + twinsB + `]`, refusal: []string{"items", `ablo:"key"`},
+			edit: func(b *basket) { b.Items = b.Items[1:] }},
+		{name: "count up two with one key", stored: `"items":[{"sku":"B","qty":0},` + pricedB + `]`, refusal: []string{"items", `ablo:"key"`},
+			edit: func(b *basket) { b.Items[0].Qty++; b.Items[1].Qty++ }},
+		{name: "swap a map's values", stored: `"byKey":{"a":` + pricedA + `,"b":` + pricedB + `}`, refusal: []string{"byKey", `ablo:"key"`},
+			edit: func(b *basket) { b.ByKey["a"], b.ByKey["b"] = b.ByKey["b"], b.ByKey["a"] }},
+		{name: "an equal copy behind a new pointer", stored: `"refs":` + pricedAB, refusal: []string{"refs", "pointer"},
+			edit: func(b *basket) { b.Refs[0] = new(*b.Refs[0]) }},
 		{name: "change the only text", stored: pricedList, refusal: []string{"items", "Update"},
 			edit: func(b *basket) { b.Items[1].SKU = "Z" }},
 		{name: "a copy beside its original", stored: pricedList, refusal: []string{"items", "Update"},
@@ -247,6 +256,42 @@ func TestModifyRefusesToGuessWhoOwnsAnUnseenMember(t *testing.T) {
 	})
 }
 
+func TestModifyKnowsElementsByValue(t *testing.T) {
+	type message struct {
+		From string `json:"from"`
+		Text string `json:"text"`
+	}
+	type line struct {
+		SKU  string `json:"sku" ablo:"key"`
+		ID   int    `json:"id"`
+		Note string `json:"note"`
+	}
+	type thread struct {
+		Messages []message       `json:"messages"`
+		Pinned   *message        `json:"pinned"`
+		Lines    []line          `json:"lines"`
+		ByKey    map[string]line `json:"byKey"`
+	}
+	const (
+		draft        = `{"from":"agent","text":"draft","internal":true}`
+		conversation = `{"from":"cust","text":"hi","at":1},` + draft
+		lineA        = `{"sku":"A","id":1,"note":"x","price":1}`
+		lineB        = `{"sku":"B","id":2,"note":"y","price":2}`
+	)
+	checkEdits(t, []editCase[thread]{
+		{name: "append with another's string", stored: `"messages":[` + conversation + `]`, want: `"messages":[` + conversation + `,{"from":"cust","text":"again"}]`,
+			edit: func(r *thread) { r.Messages = append(r.Messages, message{r.Messages[0].From, "again"}) }},
+		{name: "replace with the old one's string", stored: `"messages":[` + conversation + `]`, refusal: []string{"messages[1]", "internal", `ablo:"key"`},
+			edit: func(r *thread) { r.Messages[1] = message{r.Messages[1].From, "final"} }},
+		{name: "a new pointer with the old one's string", stored: `"pinned":` + draft, want: `"pinned":{"from":"agent","text":"final"}`,
+			edit: func(r *thread) { r.Pinned = &message{r.Pinned.From, "final"} }},
+		{name: "the tag outranks id and text", stored: `"lines":[` + lineA + `,` + lineB + `]`, want: `"lines":[{"sku":"B","id":1,"note":"x","price":2},{"sku":"C","id":2,"note":"y"}]`,
+			edit: func(r *thread) { r.Lines = []line{{"B", 1, "x"}, {"C", 2, "y"}} }},
+		{name: "swap a map's values that have keys", stored: `"byKey":{"a":` + lineA + `,"b":` + lineB + `}`, want: `"byKey":{"a":` + lineB + `,"b":` + lineA + `}`,
+			edit: func(r *thread) { r.ByKey["a"], r.ByKey["b"] = r.ByKey["b"], r.ByKey["a"] }},
+	})
+}
+
 func TestModifyNeverRefusesWhenNothingIsUnseen(t *testing.T) {
 	const plainA = `{"sku":"A","qty":1}`
 	checkEdits(t, []editCase[basket]{
@@ -254,6 +299,8 @@ func TestModifyNeverRefusesWhenNothingIsUnseen(t *testing.T) {
 			edit: func(b *basket) { b.Members = append(b.Members[:1], basketMember{"eve"}) }},
 		{name: "replace beside an element with unseen members", stored: `"items":[` + plainA + `,` + pricedB + `]`, want: `"items":[` + unpricedC + `,` + pricedB + `]`,
 			edit: func(b *basket) { b.Items[0] = basketItem{"C", 3} }},
+		{name: "change the text beside a null", stored: `"items":[{"sku":"A","qty":null}]`, want: `"items":[{"sku":"Z","qty":null}]`,
+			edit: func(b *basket) { b.Items[0].SKU = "Z" }},
 		{name: "copy", stored: `"items":[` + plainA + `]`, want: `"items":[` + plainA + `,` + plainA + `]`,
 			edit: func(b *basket) { b.Items = append(b.Items, b.Items[0]) }},
 		{name: "replace an element with null and absent members", stored: `"items":[{"sku":null}]`, want: `"items":[` + unpricedC + `]`,

@@ -1,6 +1,7 @@
 package ablo
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -22,7 +23,8 @@ type Query struct {
 	Where []Clause
 	// State adds a clause on archivedAt, a field that the model must declare.
 	State State
-	// OrderBy names one field, and Desc reverses the order.
+	// OrderBy names one field, and Desc reverses the order. A number that is
+	// stored as text, such as a decimal, gives [ErrInvalid].
 	OrderBy string
 	Desc    bool
 	// PageSize is how many rows to ask for at a time, 100 by default. The server may give fewer.
@@ -195,7 +197,20 @@ func (m *anyModel) checkClause(c Clause) error {
 	if own := m.clausesOf.Type(); c.rowType != nil && c.rowType != own && reflect.PointerTo(c.rowType) != own {
 		return fmt.Errorf("the clause on %q is for %v, and model %s has rows of %v: use its own fields, or a plain clause", c.field, c.rowType, m.name, own)
 	}
+	if _, isOrdering := orderings[c.operator]; isOrdering && bytes.HasPrefix(c.operand, []byte(`"`)) {
+		return m.checkOrder(c.field)
+	}
 	return m.clausesOf.CheckSpelling(c.field)
+}
+
+// checkOrder refuses to order by a field that is in the wrong case, or that holds a number as text.
+// Guess: the server compares a string field as text, and would put "10" before "9".
+func (m *anyModel) checkOrder(field string) error {
+	if m.clausesOf.StoresNumberAsText(field) {
+		return fmt.Errorf("field %q is a number stored as text, which the server orders by its letters: "+
+			"compare and sort it in Go, or use a model of Fields if its column is numeric", field)
+	}
+	return m.clausesOf.CheckSpelling(field)
 }
 
 func encodeClauses(clauses []Clause) (string, error) {

@@ -5,41 +5,28 @@ import (
 	"encoding"
 	"fmt"
 	"reflect"
-	"strings"
-	"unsafe"
 
 	"github.com/surewrite/surewrite"
 )
 
 var secretType = reflect.TypeFor[surewrite.Secret]()
 
-// address is a place in memory. A struct and its first field share one, so it
-// includes the type. The pointer is only compared, and keeps the place from being used again.
-type address struct {
-	pointer unsafe.Pointer
-	goType  reflect.Type
-}
-
 // describer walks a Go value beside its JSON, and fills in each node's goValue.
 type describer struct {
-	// separateStrings gives each string memory of its own, since decoders let equal strings share theirs.
-	separateStrings bool
 	// intoInterfaces looks for structs in them. A decoder puts none there, but an edit may.
 	intoInterfaces bool
 }
 
 func (d describer) describe(n *node, v reflect.Value, custom bool) {
 	for (v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface && d.intoInterfaces) && !v.IsNil() {
-		if v.Kind() == reflect.Pointer && !n.byPointer && v.Type().Elem().Size() > 0 { // all empty values have one address
-			n.byPointer, n.address = true, address{v.UnsafePointer(), v.Type()}
+		// Pointers to empty structs may all be equal, so they identify nothing.
+		if v.Kind() == reflect.Pointer && v.Elem().Kind() == reflect.Struct && v.Type().Elem().Size() > 0 && n.isObject() && v.CanInterface() {
+			n.pointer = v.Interface()
 		}
 		v = v.Elem()
 	}
 	facts := factsOf(v.Type())
 	n.goType, n.custom = v.Type(), custom || facts.decodesItself || facts.encodesItself
-	if !n.byPointer || v.Kind() == reflect.String {
-		n.address = d.addressOf(v)
-	}
 	switch {
 	case v.Type() == secretType && v.CanInterface():
 		n.secret = v.Interface().(surewrite.Secret).Reveal()
@@ -84,21 +71,6 @@ func (d describer) describeOwnEncoding(n *node, v reflect.Value) {
 	}
 }
 
-// addressOf returns the zero address for a value that points nowhere.
-func (d describer) addressOf(v reflect.Value) address {
-	switch kind := v.Kind(); {
-	case kind == reflect.String && v.Len() > 0:
-		if d.separateStrings && v.CanSet() {
-			v.SetString(strings.Clone(v.String()))
-		}
-	case kind == reflect.Slice && v.Cap() > 0:
-	case kind == reflect.Map && !v.IsNil():
-	default:
-		return address{}
-	}
-	return address{v.UnsafePointer(), v.Type()}
-}
-
 func (d describer) describeStruct(n *node, v reflect.Value) {
 	for _, f := range fieldsOf(v.Type()) {
 		value, reachable := f.in(v)
@@ -133,13 +105,10 @@ func (d describer) describeMap(n *node, v reflect.Value) {
 		if child == nil {
 			continue
 		}
-		// A value in a map cannot be changed in place, so its strings are separated in a copy.
+		// A value in a map is not addressable, so a copy is described.
 		value := reflect.New(v.Type().Elem()).Elem()
 		value.Set(v.MapIndex(key))
 		d.describe(child, value, n.custom)
-		if d.separateStrings {
-			v.SetMapIndex(key, value)
-		}
 	}
 }
 

@@ -4,23 +4,21 @@
 // [Shape] encodes new rows and updates, [Decode] reads a row, and [Shape.Edit]
 // finds the patch that an edit of a decoded row makes.
 //
-// # Members that a type does not see
+// # Unseen members
 //
-// An update replaces a top-level field whole, so a patch must bring along the
-// nested members that the caller's type lacks. Edit compares three trees: the
-// row as stored, and the Go value as it encodes before and after the edit.
+// A stored object may have members that the caller's struct lacks, which this
+// package calls unseen. An update replaces a top-level field whole, so a patch
+// must bring them along, each in the object that it belongs to.
 //
-//	stored <--- link --- before <--- origin --- after
+// An edit is worked out from three trees of JSON: the row as stored, and the Go
+// value as it encodes before and after the edit. The steps are these:
 //
-// Linking is easy, since decoding keeps names and order. The work is to find
-// each object's origin after the caller has sorted, removed and replaced.
-// Position proves nothing, so the evidence is, in this order:
+//  1. describe.go notes the Go type behind each part of the JSON.
+//  2. link.go ties the value before the edit to the stored row, and so finds the unseen members.
+//  3. match.go ties the value after the edit to the one before, by the keys that key.go defines.
+//  4. doubt.go refuses the edit if the owner of an unseen member is unclear.
+//  5. render.go writes the changed fields, with stored bytes for all that was not touched.
 //
-//  1. Memory. Copying a struct keeps the addresses of its strings, pointers,
-//     slices and maps, and a new value has others (memory.go).
-//  2. The name of the member that holds the object (origin.go).
-//  3. In a list, an equal value or an unchanged key (origin_list.go).
-//
-// If unseen members are left without an heir while an object of their type has
-// no origin, the two may be one, and the edit is refused (orphans.go).
+// Throughout, a record is an object that was decoded into a struct. A Go map is
+// no record, because it sees all of its members.
 package rowjson

@@ -37,7 +37,7 @@ func (s *Shape) Edit(stored json.RawMessage, row any) (*Edit, error) {
 		return nil, err
 	}
 	before := parse(encoded)
-	describer{separateStrings: true}.describe(before, reflect.ValueOf(row), false)
+	describer{}.describe(before, reflect.ValueOf(row), false)
 	return &Edit{s, row, stored, before}, nil
 }
 
@@ -55,15 +55,7 @@ func (e *Edit) Patch() (json.RawMessage, error) {
 	link(before, parse(e.stored))
 	describer{intoInterfaces: before.holdsUnseen}.describe(after, reflect.ValueOf(e.row), false)
 
-	known := remember(before)
-	pair(before, after)
-	if err := known.pairRecords(after); err != nil {
-		return nil, err
-	}
-	if err := known.follow(after); err != nil || after.intact {
-		return nil, err
-	}
-	if err := checkOrphans(before, after); err != nil {
+	if err := match(before, after); err != nil || after.intact {
 		return nil, err
 	}
 	changes, err := changedMembers(before, after, values)
@@ -125,7 +117,7 @@ func checkChangedNames(changes []member, stored *node) error {
 // that for text, and for a counter it would fail other writers' increments.
 func checkMergedFields(changes []member, row reflect.Type) error {
 	for _, change := range changes {
-		switch f, _ := fieldNamed(row, unquote(change.name)); f.merge {
+		switch f, _ := fieldNamed(row, unquote(change.name)); f.role {
 		case "counter":
 			return &FieldError{f.name, errors.New("it is a counter: change it with Increment")}
 		case "text":

@@ -67,7 +67,8 @@ func TestRecordWithAnothersLooksIsRefused(t *testing.T) {
 		ID int    `json:"id"`
 		S  string `json:"s"`
 	}
-	wantEdit(t, `[{"id":1,"s":"aa","h":1},{"id":2,"s":"bb","h":2}]`, func(v *[]numbered) { (*v)[0].S, (*v)[1].S = (*v)[1].S, (*v)[0].S }, refused)
+	wantEdit(t, `[{"id":1,"s":"aa","h":1},{"id":2,"s":"bb","h":2}]`, func(v *[]numbered) { (*v)[0].S, (*v)[1].S = (*v)[1].S, (*v)[0].S },
+		`[{"id":1,"s":"bb","h":1},{"id":2,"s":"aa","h":2}]`)
 	wantEdit(t, itemsByID, func(v *struct{ A, B item }) { v.A.S, v.B.S = v.B.S, v.A.S }, refused)
 
 	const points = `{"a":{"X":1,"h":1},"b":{"X":2,"h":2}}`
@@ -89,7 +90,7 @@ func TestRecordIsFollowedThroughOwnEncodingsAndInterfaces(t *testing.T) {
 		`{"Items":[{"s":"bb","q":2,"h":2}],"Any":[{"s":"aa","q":1,"h":1}]}`)
 }
 
-func TestTextOutweighsASharedSlice(t *testing.T) {
+func TestElementThatMovesUpKeepsItsMembers(t *testing.T) {
 	type tree struct {
 		S    string `json:"s"`
 		Kids []tree `json:"kids,omitempty"`

@@ -17,7 +17,7 @@ type field struct {
 	goType    reflect.Type
 	tagged    bool   // the name comes from a tag
 	omittable bool   // by omitempty or omitzero
-	merge     string // "text" or "counter", from the tag ablo
+	role      string // "key", "text" or "counter", from the tag ablo
 	quoted    bool   // by the option "string"
 }
 
@@ -77,7 +77,7 @@ func collectFields(t reflect.Type, path []int, inside []reflect.Type) (fields []
 				goType:    declared.Type,
 				tagged:    name != "",
 				omittable: slices.Contains(options, "omitempty") || slices.Contains(options, "omitzero"),
-				merge:     declared.Tag.Get("ablo"),
+				role:      declared.Tag.Get("ablo"),
 				quoted:    slices.Contains(options, "string"),
 			})
 		}

@@ -30,7 +30,7 @@ func link(before, stored *node) {
 	before.holdsUnseen = before.unseen
 	for _, child := range before.children {
 		before.holdsUnseen = before.holdsUnseen || child.holdsUnseen
-		// Only records are followed, so the nearest one answers for what a list or a map in it hides.
+		// A list or a map has no key, so the nearest record counts what they leave out as its own.
 		before.unseen = before.unseen || child.unseen && !child.isRecord()
 	}
 }

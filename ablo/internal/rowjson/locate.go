@@ -3,7 +3,6 @@ package rowjson
 import (
 	"fmt"
 	"reflect"
-	"unsafe"
 )
 
 // Located is a struct's field as a row has it.
@@ -29,17 +28,17 @@ func Locate(locate any) (found Located, err error) {
 	target := pointedTo(function, row)
 	for _, f := range fields {
 		value, reachable := f.in(inner)
-		if reachable && f.tagged && f.goType == function.Type().Out(0).Elem() && value.Addr().UnsafePointer() == target {
+		if reachable && f.tagged && f.goType == function.Type().Out(0).Elem() && value.Addr().Equal(target) {
 			return Located{f.name, f.quoted}, nil
 		}
 	}
 	return found, fmt.Errorf("the function points to no top-level field of %v that has a json tag", row.Type().Elem())
 }
 
-// pointedTo returns nil for a function that follows a pointer of the row's, and so meets nil.
-func pointedTo(function, row reflect.Value) unsafe.Pointer {
+// pointedTo returns the zero Value for a function that follows a pointer of the row's, and so meets nil.
+func pointedTo(function, row reflect.Value) reflect.Value {
 	defer func() { _ = recover() }()
-	return function.Call([]reflect.Value{row})[0].UnsafePointer()
+	return function.Call([]reflect.Value{row})[0]
 }
 
 // allocateEmbedded makes the field at index reachable.

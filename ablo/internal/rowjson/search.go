@@ -14,11 +14,11 @@ type findings struct {
 	invalidText, secret, oddZone bool
 	wideIntegers                 map[string]bool // in decimal
 
-	visited map[address]bool
+	visited map[visit]bool
 }
 
 func search(source any) *findings {
-	f := &findings{wideIntegers: map[string]bool{}, visited: map[address]bool{}}
+	f := &findings{wideIntegers: map[string]bool{}, visited: map[visit]bool{}}
 	f.visit(reflect.ValueOf(source), false)
 	return f
 }
@@ -74,7 +74,7 @@ func (f *findings) isRevisit(v reflect.Value) bool {
 	if kind := v.Kind(); kind != reflect.Pointer && kind != reflect.Map && kind != reflect.Slice {
 		return false
 	}
-	at := address{v.UnsafePointer(), v.Type()}
+	at := visit{v.Pointer(), v.Type()}
 	again := f.visited[at]
 	f.visited[at] = true
 	return again
@@ -96,4 +96,11 @@ func ownEncoding(v reflect.Value) (encoded []byte) {
 		encoded, _ = value.MarshalText()
 	}
 	return encoded
+}
+
+// visit is a pointer, slice or map that a search has been to, so that a cycle ends it.
+// A struct and its first field lie in one place, so it includes the type.
+type visit struct {
+	place  uintptr
+	goType reflect.Type
 }

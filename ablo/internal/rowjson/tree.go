@@ -23,7 +23,7 @@ type node struct {
 	storage
 
 	// origin is the node before the edit that this one, after it, comes from.
-	// heir is the reverse, and is set only for records, which have one heir at most.
+	// heir is the reverse.
 	origin, heir *node
 	// intact says that the edit changed nothing between origin and this node.
 	intact bool
@@ -33,9 +33,8 @@ type node struct {
 type goValue struct {
 	// goType is the value's type. Inside a value that encodes itself, it is that value's.
 	goType reflect.Type
-	// address is where the string, pointer, slice or map points, if the value is one.
-	address   address
-	byPointer bool
+	// pointer is the pointer to a struct through which the value was reached, if there is one.
+	pointer any
 	// omitted marks a field that omitempty or omitzero left out. The node has its value all the same.
 	omitted bool
 	// custom says that a method of the caller's stands between the stored JSON and this.
@@ -102,6 +101,8 @@ func (n *node) equals(other *node) bool {
 	return bytes.Equal(n.raw, other.raw) && n.secret == other.secret
 }
 
+func (n *node) spelling() string { return string(n.raw) }
+
 // member returns the named member, or nil if n is no object or lacks it.
 func (n *node) member(name string) *node {
 	const mostToScan = 16
@@ -140,6 +141,13 @@ func foldCase(name string) string { return strings.ToLower(strings.ToUpper(name)
 // all yields n and everything in it, parents first.
 func (n *node) all() iter.Seq[*node] {
 	return func(yield func(*node) bool) { n.walk(yield) }
+}
+
+// inner yields everything in n, parents first.
+func (n *node) inner() iter.Seq[*node] {
+	return func(yield func(*node) bool) {
+		n.walk(func(inner *node) bool { return inner == n || yield(inner) })
+	}
 }
 
 func (n *node) walk(yield func(*node) bool) bool {
