@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
@@ -27,12 +28,16 @@ type crowdRow struct {
 type crowd struct {
 	*episode
 	rows int
+	// combining is the percentage of calls that pass Combine.
+	combining int
+
+	loggedWith map[string]int // for each operation, the edits in the log entry that has its own; nil until read
 
 	edits sync.Map // from each *op that edits a row to the row's id
 }
 
 func (e *episode) runCrowd() {
-	c := &crowd{episode: e, rows: pick(e.dice, 1, 1, 3)}
+	c := &crowd{episode: e, rows: pick(e.dice, 1, 1, 3), combining: pick(e.dice, 0, 70, 100, 100)}
 	for row := range c.rows {
 		e.ablo.Seed(crowdModel, map[string]any{"id": rowID(row), "trail": ""})
 	}
@@ -113,6 +118,32 @@ func (c *crowd) finalTrail(id string) trail {
 	row, _ := c.ablo.Row(crowdModel, id)
 	final, _ := row["trail"].(string)
 	return trail(final)
+}
+
+// editsInEntryOf counts the edits that first appear in the same log entry as the operation's.
+func (c *crowd) editsInEntryOf(o *op) int {
+	if c.loggedWith != nil {
+		return c.loggedWith[o.name]
+	}
+	c.loggedWith = map[string]int{}
+	before := map[string]int{} // how many tokens each row had
+	for change, err := range c.ablo.Client().Log.All(context.Background(), ablo.FromBeginning(), ablo.LogFilter{Model: crowdModel}) {
+		var written crowdRow
+		if err == nil {
+			err = json.Unmarshal(change.Data, &written)
+		}
+		if err != nil {
+			c.failf("reading the log: %v", err)
+			break
+		}
+		tokens := written.Trail.tokens()
+		added := tokens[min(before[change.RowID], len(tokens)):]
+		before[change.RowID] += len(added)
+		for _, token := range added {
+			c.loggedWith[ownerOf(token)] = len(added)
+		}
+	}
+	return c.loggedWith[o.name]
 }
 
 // checkSeen checks that the row once had this value, and no longer ago than when the operation began.

@@ -30,7 +30,8 @@ func (e changeError) Error() string { return "the function of " + e.of.name + " 
 // crowdEdit is one Modify in a crowd, with the calls that go on after it.
 type crowdEdit struct {
 	*op
-	id string
+	id       string
+	combines bool
 	// left is the value as the latest run of the function left it, and given is what that run was given.
 	given, left trail
 }
@@ -40,7 +41,7 @@ func (c *crowd) modify(w *worker, id string) {
 	if w.dice.percent(45) {
 		kind = pick(w.dice, crowdEdits...)
 	}
-	e := &crowdEdit{op: w.begin(kind), id: id}
+	e := &crowdEdit{op: w.begin(kind), id: id, combines: w.dice.percent(c.combining)}
 	if kind != editNothing {
 		c.edits.Store(e.op, id)
 	}
@@ -77,6 +78,9 @@ func (e *crowdEdit) goOn(home *process, earlier *ablo.UnknownOutcomeError) {
 }
 
 func (e *crowdEdit) call(p *process, opts ...ablo.WriteOption) error {
+	if e.combines {
+		opts = append(opts, ablo.Combine())
+	}
 	return e.attempt(nil, func(ctx context.Context) (err error) {
 		defer func() {
 			if value := recover(); value != nil {
@@ -131,6 +135,9 @@ func (e *crowdEdit) auditIn(c *crowd) {
 		c.checkSeen(e.op, e.id, e.left)
 	case failed && e.path == editFails: // the caller may act on why it failed
 		c.checkSeen(e.op, e.id, e.given)
+	}
+	if n := c.editsInEntryOf(e.op); n > 1 && !e.combines {
+		e.failf("shared write without Combine (%d edits in one log entry)", n)
 	}
 	if e.path != editNothing {
 		e.compare(c.finalTrail(e.id).editsBy(e.op), false)
