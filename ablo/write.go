@@ -106,13 +106,13 @@ func (w *write) submit(ctx context.Context, req request) (receipt Receipt, err e
 	w.firstSent = time.Now()
 	w.sent, err = w.pipe.Send(ctx, call)
 	if unknown, ok := errors.AsType[*UnknownOutcomeError](err); ok && w.onDoubt != nil {
-		w.onDoubt(w.doubtful(req, receipt, unknown))
+		w.onDoubt(w.doubtful(ctx, req, receipt, unknown))
 	}
 	return receipt, err
 }
 
 // doubtful keeps what is needed to settle a request whose outcome is unknown.
-func (w *write) doubtful(req request, receipt Receipt, unknown *UnknownOutcomeError) *doubtfulWrite {
+func (w *write) doubtful(first context.Context, req request, receipt Receipt, unknown *UnknownOutcomeError) *doubtfulWrite {
 	doubt := &doubtfulWrite{unconfirmedWrite: unconfirmedWrite{pipe: w.pipe, key: w.key}}
 	if receipt.Status == CommitQueued {
 		doubt.acceptedAt = time.Now()
@@ -121,8 +121,12 @@ func (w *write) doubtful(req request, receipt Receipt, unknown *UnknownOutcomeEr
 	doubt.resend = func(ctx context.Context) error {
 		again := client.resumedWrite(unknown)
 		again.pipe = doubt.pipe
-		// A transport may still hold the first request, and the write was made outside any transaction.
-		_, err := again.submit(context.WithValue(ctx, inTransaction{}, nil), request{HTTP: req.HTTP.Clone(ctx), Body: req.Body})
+		// The repeat carries the first request's context values, by which a transport may route it.
+		repeat, cancel := context.WithCancel(context.WithoutCancel(first))
+		defer cancel()
+		defer context.AfterFunc(ctx, cancel)()
+		// A transport may still hold the first request.
+		_, err := again.submit(repeat, request{HTTP: req.HTTP.Clone(repeat), Body: req.Body})
 		return err
 	}
 	return doubt
