@@ -94,11 +94,11 @@ func TestRotationRevocationAndEphemeralGrants(t *testing.T) {
 	})
 }
 
-// strangers is a source whose every key lasts a minute and is another participant's.
-func strangers(sim *ablotest.Server, calls *atomic.Int32, claimed time.Duration) ablo.Option {
+// minuteKeys is a source whose every key lasts a minute. With no participant, each is another one's.
+func minuteKeys(sim *ablotest.Server, participant string, calls *atomic.Int32, claimed time.Duration) ablo.Option {
 	return ablo.WithCredentialSource(func(ctx context.Context) (string, time.Time, error) {
 		calls.Add(1)
-		minted, err := sim.Client().Credentials.Mint(ctx, ablo.NewCapability{WideScope: true, TTL: time.Minute})
+		minted, err := sim.Client().Credentials.Mint(ctx, ablo.NewCapability{ParticipantID: participant, WideScope: true, TTL: time.Minute})
 		return minted.Token.Reveal(), time.Now().Add(claimed), err
 	})
 }
@@ -106,7 +106,7 @@ func strangers(sim *ablotest.Server, calls *atomic.Int32, claimed time.Duration)
 func TestSourceRenewsOnceForAllGoroutines(t *testing.T) {
 	onBothGenerations(t, func(t *testing.T, sim *ablotest.Server) {
 		var calls atomic.Int32
-		model := counters(sim, strangers(sim, &calls, time.Hour))
+		model := counters(sim, minuteKeys(sim, "w", &calls, time.Hour))
 		for want := range int32(2) {
 			var group sync.WaitGroup
 			for range 20 {
@@ -120,15 +120,16 @@ func TestSourceRenewsOnceForAllGoroutines(t *testing.T) {
 	})
 }
 
-func TestWriteInDoubtStaysOnItsAPIKey(t *testing.T) {
+func TestWriteInDoubtStaysWithItsParticipant(t *testing.T) {
 	for name, c := range map[string]struct {
+		participant     string
 		wait            time.Duration
 		resume, settles bool
 	}{
-		"resent in the key's life":  {45 * time.Second, false, true},
-		"resent after it":           {2 * time.Minute, false, false},
-		"resumed in the key's life": {45 * time.Second, true, true},
-		"resumed after it":          {2 * time.Minute, true, false},
+		"resent under a new key":     {"w", 2 * time.Minute, false, true},
+		"resumed under a new key":    {"w", 2 * time.Minute, true, true},
+		"resent under a stranger's":  {"", 2 * time.Minute, false, false},
+		"resumed under a stranger's": {"", 2 * time.Minute, true, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onBothGenerations(t, func(t *testing.T, sim *ablotest.Server) {
@@ -137,7 +138,7 @@ func TestWriteInDoubtStaysOnItsAPIKey(t *testing.T) {
 				if c.resume {
 					retry.MaxAttempts = 1
 				}
-				model := counters(sim, strangers(sim, new(atomic.Int32), 10*time.Second), ablo.WithRetry(retry))
+				model := counters(sim, minuteKeys(sim, c.participant, new(atomic.Int32), 10*time.Second), ablo.WithRetry(retry))
 				sim.Inject(ablotest.Fault{Route: "PATCH /api/v1/models/", LoseReply: true, Times: 1})
 				_, err := model.Update(t.Context(), "c", ablo.Fields{"count": 1}, ablo.IdempotencyKey("k"))
 				if c.resume {
@@ -146,7 +147,7 @@ func TestWriteInDoubtStaysOnItsAPIKey(t *testing.T) {
 					_, err = model.Update(t.Context(), "c", ablo.Fields{"count": 1}, ablo.Resume(unknown))
 				}
 				unknown, _ := errors.AsType[*ablo.UnknownOutcomeError](err)
-				if sim.Applied("k") != 1 || c.settles != (err == nil) || !c.settles && (unknown == nil || !unknown.ResumeBefore.IsZero()) {
+				if sim.Applied("k") != 1 || c.settles != (err == nil) || !c.settles && (unknown == nil || !unknown.CanResume()) {
 					t.Errorf("applied %d times, with error %v", sim.Applied("k"), err)
 				}
 				granted(model.Get(t.Context(), "c"))

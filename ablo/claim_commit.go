@@ -62,6 +62,9 @@ func (list claimList) transact(ctx context.Context, work func(context.Context, *
 		decidedOn[i] = c.stored.Load()
 	}
 	w := list[0].newWrite(opts)
+	for _, c := range list[1:] {
+		w.under = append(w.under, c.lease)
+	}
 	w.onDoubt = func(write *doubtfulWrite) {
 		for _, c := range list {
 			c.doubts.add(write)

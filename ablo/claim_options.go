@@ -30,7 +30,7 @@ type claimOptions struct{ lease.Request }
 // claimRequest collects the options of a claim on a row of the model.
 func (m *anyModel) claimRequest(opts []ClaimOption) (lease.Request, error) {
 	request := lease.Request{
-		Client: m.client.pipe, Exclusive: m.client.settings.exclusiveKey, Model: m.name,
+		Client: m.client.minter, Exclusive: m.client.settings.exclusiveKey, Model: m.name,
 		TTL: defaultTTL, WaitWhile: context.Background(), MaxLine: math.MaxInt,
 	}
 	request.ReadRow = func(ctx context.Context, pipe *pipeline.Pipeline, id string) *api.ClaimSnapshot {

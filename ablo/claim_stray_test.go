@@ -38,7 +38,7 @@ func TestClaimRunsOutOnTimeThoughNoReleaseGetsThrough(t *testing.T) {
 	}
 }
 
-func TestTransactionUnderAClaimDoesNotTakeAHiddenRowForMissing(t *testing.T) {
+func TestTransactionUnderAClaimSeesNoRowOfAnotherTenant(t *testing.T) {
 	onBothGenerations(t, func(t *testing.T, sim *ablotest.Server) {
 		sim.Seed("notes", ablo.Fields{"id": "mine", "team": "a"}, ablo.Fields{"id": "theirs", "team": "b"})
 		scope := ablo.WithParticipant(ablo.Participant{Groups: []string{"team:a"}, Operations: []string{"notes.update"}})
@@ -49,6 +49,6 @@ func TestTransactionUnderAClaimDoesNotTakeAHiddenRowForMissing(t *testing.T) {
 				return err
 			})
 			return err
-		}), nil)
+		}), ablo.ErrNotFound)
 	}, ablotest.WithSchema(ablotest.Model{Key: "notes", Fields: map[string]ablotest.Field{"team": {Type: "string"}}, Subject: &ablotest.Subject{Field: "team", Group: "team"}}))
 }

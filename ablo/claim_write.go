@@ -8,6 +8,7 @@ import (
 	"errors"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -169,7 +170,7 @@ func (c *anyClaim) refreshUnlocked(ctx context.Context, o pipeline.Options) (any
 
 func (c *anyClaim) newWrite(opts []CallOption) *write {
 	w := c.model.client.newWrite(collect(opts))
-	w.pipe, w.onDoubt = c.lease.Pipeline(), c.doubts.add
+	w.pipe, w.onDoubt, w.under = c.lease.Pipeline(), c.doubts.add, []*lease.Lease{c.lease}
 	return w
 }
 

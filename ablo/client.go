@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -25,6 +26,7 @@ var service = pipeline.Service{
 	MaxKeyLength: 255,
 	KeyWindow:    24 * time.Hour,
 	Policy:       policy{},
+	IsCallersOwn: func(route string) bool { return strings.HasPrefix(route, "v1/commits") },
 	Telemetry:    telemetry,
 }
 
@@ -45,7 +47,8 @@ type Client struct {
 	Webhooks Webhooks
 
 	settings settings
-	pipe     *pipeline.Pipeline
+	pipe     *pipeline.Pipeline // carries the calls
+	minter   *pipeline.Pipeline // has the client's own key, and differs from pipe under WithParticipant
 	holder   func() *lease.Holder
 	turns    func() *turns.Queues
 	names    modelNames
@@ -54,7 +57,7 @@ type Client struct {
 // NewClient returns a client. It does no I/O. Without [WithAPIKey] it reads
 // ABLO_API_KEY, and without [WithBaseURL] it uses ABLO_API_URL or the hosted API.
 func NewClient(opts ...Option) (*Client, error) {
-	return newClient(settings{holders: new(lease.Holders), turns: new(pipeline.PerKey[turns.Queues])}, opts)
+	return newClient(settings{holders: new(lease.Holders), scoped: new(mint.Scoped), turns: new(pipeline.PerKey[turns.Queues])}, opts)
 }
 
 // With returns a client with some options changed, such as another tenant's
@@ -76,9 +79,12 @@ func newClient(s settings, opts []Option) (*Client, error) {
 		return nil, invalid(err)
 	}
 	s.Config = pipe.Config()
-	c := &Client{settings: s, pipe: pipe}
+	c := &Client{settings: s, pipe: pipe, minter: pipe}
+	if s.participant.Narrow() {
+		c.pipe = s.scoped.Pipeline(pipe, s.participant)
+	}
 	c.holder = sync.OnceValue(func() *lease.Holder { return s.holders.Of(pipe, s.participant) })
-	c.turns = sync.OnceValue(func() *turns.Queues { return s.turns.For(pipe, func() *turns.Queues { return new(turns.Queues) }) })
+	c.turns = sync.OnceValue(func() *turns.Queues { return s.turns.For(c.pipe, func() *turns.Queues { return new(turns.Queues) }) })
 	c.Branches, c.Claims, c.Commits = Branches{c}, Claims{c}, Commits{c}
 	c.Credentials, c.Log, c.Webhooks = Credentials{c}, Log{c}, Webhooks{c}
 	return c, nil
@@ -98,6 +104,7 @@ type settings struct {
 	exclusiveKey bool
 	participant  mint.Scope
 	holders      *lease.Holders                 // shared by a client and all derived from it
+	scoped       *mint.Scoped                   // likewise
 	turns        *pipeline.PerKey[turns.Queues] // likewise
 }
 

@@ -73,7 +73,7 @@ func (w *write) sendCommit(ctx context.Context, body api.CommitRequest) (receipt
 	req := built(api.NewCommitRequestWithBody(w.pipe.Server(), nil, jsonType, nil))
 	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.asked.Options)
 	defer span.EndRequest(&w.sent, &err)
-	receipt, err = w.submit(ctx, req.WithJSON(&body))
+	receipt, err = w.submitOps(ctx, req.WithJSON(&body), body.Operations...)
 	w.noteQueued(receipt, body.Operations...)
 	if err != nil {
 		return receipt, err

@@ -119,14 +119,12 @@ func (e sourceError) Unwrap() error { return e.error }
 //
 // Ablo scopes idempotency keys and claims to the participant, so every key
 // from one source must be for the same participant: mint with a fixed
-// ParticipantID or UserID. Otherwise a repeat under [IdempotencyKey] applies again.
-//
-// The client cannot check that, so a write that may have been applied is
-// resent, and resumed by [Resume], only under the API key that first carried
-// it. If that key ends first, the outcome is unknown.
+// ParticipantID or UserID.
+// The client asks Ablo whose each key is before it writes under it. If that is
+// another participant than before, writes give [ErrInvalid] and are not sent.
 func WithCredentialSource(source func(ctx context.Context) (key string, expires time.Time, err error)) Option {
 	// Made once, so that every client that is given this option is the same caller.
-	credential := pipeline.Renewing(supervised(source)).OfAnyCaller()
+	credential := pipeline.Renewing(supervised(source)).OfOneCaller(identify)
 	return func(s *settings) error {
 		if source == nil {
 			return errors.New("the credential source is nil")

@@ -13,23 +13,26 @@ import (
 
 const participantAdvice = "give the participant the row's group and the operation with WithParticipant"
 
-// Participant is the scope of the participant that a client mints for its claims and streams.
+// Participant is the scope of a client: the rows that it sees, and what it may do to them.
 type Participant struct {
 	// Groups, such as "workspace:w1", replace the default sync groups. A row of
 	// a model with a subject is open only to a participant that has its group.
 	Groups []string
-	// Operations are grants such as "task.update", which a claim needs. With none, the key is a wide one.
+	// Operations are grants such as "task.update", which a claim needs. Each also
+	// grants reading its model. With none, the key is a wide one.
 	Operations []string
 	// OnBehalfOf is the id of the user whom the participant acts for. Ablo 0.55 ignores it.
 	OnBehalfOf string
 }
 
-// WithParticipant sets the scope under which claims are held and written
-// through, and under which package realtime streams. All other calls stay on
-// the client's own key, which must be an sk_ key.
+// WithParticipant scopes every call, claim and stream of the client. Its own
+// key, which must be an sk_ key, then only mints keys of that scope, and renews them.
+//
+// Idempotency keys and commit records belong to the secret key, Groups and
+// OnBehalfOf together. Repeat or resume a job with the same three, in any process.
 //
 // It is cheap to pass to [Client.With] on every request: equal scopes share one
-// participant, and claims exclude each other whatever their scopes.
+// minted key, and claims exclude each other whatever their scopes.
 func WithParticipant(p Participant) Option {
 	scope := mint.Scope{Groups: slices.Clone(p.Groups), Operations: slices.Clone(p.Operations), User: p.OnBehalfOf}
 	err := cmp.Or(checkKeyGroups(p.Groups), checkGrants(p.Operations), checkText("OnBehalfOf", p.OnBehalfOf))
@@ -54,7 +57,8 @@ func (m *anyModel) explainHidden(ctx context.Context, as *pipeline.Pipeline, id 
 		explained.Message = "the client's minted participant is denied, and the row may be hidden from it: " + participantAdvice + ": " + refusal.Message
 		return &explained
 	}
-	if !errors.Is(err, ErrNotFound) || refusal.Code == CodeClaimNotFound {
+	// A scoped client must not learn which rows other tenants have.
+	if !errors.Is(err, ErrNotFound) || refusal.Code == CodeClaimNotFound || m.client.settings.participant.Narrow() {
 		return err
 	}
 	_, keyErr := reader{m.client.pipe, pipeline.Options{}}.row(ctx, m.name, id)

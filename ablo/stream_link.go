@@ -39,7 +39,10 @@ type streamLink struct {
 func (c *Client) streamLink(groups []string) *streamLink {
 	l := &streamLink{client: c, scope: c.settings.participant}
 	l.scope.Wanted = groups
-	l.participant = mint.Participant(c.pipe, l.scope, "stream with an rk_ key, or use Watch", func(scope api.Authority) { l.granted.Store(&scope) })
+	l.participant = mint.Participant(c.minter, l.scope, "stream with an rk_ key, or use Watch", func(scope api.Authority) { l.granted.Store(&scope) })
+	if outside := mint.Lacking(api.Authority{SyncGroups: l.scope.Groups}, groups); len(l.scope.Groups) > 0 && len(outside) > 0 {
+		l.err = fmt.Errorf("the groups %.200q are not among those of the client's WithParticipant", outside)
+	}
 	if c.settings.exclusiveKey {
 		l.err = errors.New("a client with WithExclusiveKey holds claims under its own key, and closing a socket " +
 			"could release them: stream with another key, or use Watch")

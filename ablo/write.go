@@ -25,6 +25,7 @@ type write struct {
 	readAt     *int64
 	readFields []string        // narrows the guard of readAt
 	premises   []api.ReadGuard // what a transaction or a claim has read
+	under      []*lease.Lease  // the claims that the write is made under
 	claimID    string
 	fence      *int64
 	tag        string // goes into the ids of a commit's operations
@@ -52,7 +53,7 @@ func (c *Client) newWrite(asked options) *write {
 func (w *write) keyGiven() bool { return w.asked.Key != "" }
 
 // reader is for the reads that a write makes on the side. They may run at once, so they are not captured.
-// It uses the client's own key: to a claim's participant, a row outside its scope would read as missing.
+// It acts as the client does: to a claim's participant, a row outside its scope would read as missing.
 func (w *write) reader() reader {
 	return reader{w.client.pipe, pipeline.Options{RequestID: w.asked.RequestID}}
 }
@@ -193,7 +194,7 @@ func (w *write) sendRow(ctx context.Context, op api.CommitOperation, body api.Mo
 
 	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.asked.Options)
 	defer span.EndRequest(&w.sent, &err)
-	receipt, err = w.submit(ctx, withRowBody(req, &body))
+	receipt, err = w.submitOps(ctx, withRowBody(req, &body), op)
 	w.noteQueued(receipt, op)
 	switch {
 	case errors.Is(err, ErrClaimed) && w.claimID == "" && w.client.hasClaimed(op.Model, op.ID):

@@ -18,6 +18,7 @@ import (
 //     while guards see the new one. With a lag of 0, writes are confirmed at once.
 //   - An update, archive or delete of a missing row fails its whole commit.
 //   - A null in a write's condition matches nothing.
+//   - A secret key sees and writes no row of a model with a [Subject].
 //   - An archive is logged as an update.
 //   - Text and counter edits are refused, and so is a date in the year 0.
 //   - Replies hold every column, including organizationId, createdAt and createdBy. They spell

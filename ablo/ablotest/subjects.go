@@ -6,7 +6,8 @@ import (
 )
 
 // Subject opens each row of a [Model] only to keys with the sync group
-// "<Group>:<the row's Field>", and to secret keys.
+// "<Group>:<the row's Field>". Secret keys see every row on test
+// storage, and none with [WithConnectedDatabase].
 type Subject struct {
 	Field string `json:"field"`
 	Group string `json:"group"`
@@ -20,10 +21,13 @@ func (t *table) subjectGroup(r *row) string {
 	return t.model.Subject.Group + ":" + r.value(t.model.Subject.Field).Text
 }
 
+// seesAll reports whether subjects do not bind the participant.
+// Guess: on test storage a secret key sees every subject. A wide minted key does not.
+func (p *participant) seesAll(t *table) bool { return p.keyPrefix == "sk" && !t.connected }
+
 // sees reports whether a row, which may be nil, is open to the participant.
-// Guess: a secret key sees every subject. A wide minted key does not.
 func (p *participant) sees(t *table, r *row) bool {
-	return t.model.Subject == nil || r == nil || p.keyPrefix == "sk" || slices.Contains(p.syncGroups, t.subjectGroup(r))
+	return t.model.Subject == nil || r == nil || p.seesAll(t) || slices.Contains(p.syncGroups, t.subjectGroup(r))
 }
 
 // seesLine reports whether claims on an id are open to the participant. Guess: an id with no row is open to all.
@@ -35,7 +39,7 @@ func (p *participant) seesLine(l *line) bool {
 // checkSubject refuses a write to a hidden row, one that moves a row to another subject, and any but a create on a missing row.
 func (p *participant) checkSubject(op *operation, before *row) *refusal {
 	t := op.table
-	if t.model.Subject == nil || p.keyPrefix == "sk" {
+	if t.model.Subject == nil || p.seesAll(t) {
 		return nil
 	}
 	allowed := op.Action == actionCreate

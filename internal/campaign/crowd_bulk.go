@@ -25,9 +25,6 @@ const (
 	addsPerAdder = 8
 )
 
-// outlivedKey is a known gap: a write in doubt is resent only under the API key that first carried it.
-const outlivedKey = "bulk writer left unknown by the end of its API key"
-
 // lateRequestLife is how long the client allows for an unanswered request to arrive.
 const lateRequestLife = 2 * time.Minute
 
@@ -88,11 +85,7 @@ func (w *worker) writeInBulk() {
 			time.Sleep(lateRequestLife)
 			settle()
 		}
-		switch {
-		case !errors.Is(closed, ablo.ErrOutcomeUnknown):
-		case o.keyEnded.Load() && strings.Contains(closed.Error(), "no longer makes a repeat safe"):
-			o.tally.add(byOutcome, outlivedKey)
-		default:
+		if errors.Is(closed, ablo.ErrOutcomeUnknown) {
 			o.failf("never settled (%v)", closed)
 		}
 	}

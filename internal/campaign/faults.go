@@ -288,9 +288,6 @@ func (x *exchange) send() (*http.Response, []byte, error) {
 		if resp.StatusCode == http.StatusTooManyRequests && (x.setup.old || x.mints()) {
 			x.noteHarmToClaims()
 		}
-		if resp.StatusCode == http.StatusUnauthorized && x.call != nil && x.req.Header.Get("Idempotency-Key") != "" {
-			x.call.op.keyEnded.Store(true)
-		}
 		for code, fault := range faultsByCode {
 			if bytes.Contains(body, []byte(`"`+code+`"`)) {
 				x.tally.add(byFault, fault)

@@ -70,8 +70,6 @@ type op struct {
 	outcome    string
 	err        error
 	tookEffect atomic.Bool
-	// keyEnded is set once a write of the operation has been refused for its expired API key.
-	keyEnded atomic.Bool
 	// calm spares the operation's requests and calls from faults.
 	calm atomic.Bool
 	// nextFault, if set, is the fault that the operation's next write meets.

@@ -2,8 +2,6 @@
 // package and the pipeline both need and which users must not see.
 package outcome
 
-import "crypto/sha256"
-
 // Sentinel is the type of every error that the SDK exports for errors.Is.
 type Sentinel struct {
 	Text string
@@ -19,15 +17,8 @@ var ErrUnknown error = &Sentinel{Text: "outcome unknown", StatesOutcome: true}
 // State is what a resumed call needs to know of the call that it repeats.
 type State struct {
 	Runs      int    // how often the write may have run
-	Pin       *Pin   // set if only one API key may carry a repeat
-	KeyDigest string // of the API key that carried the write
+	KeyDigest string // of the API key, or else the participant, that carried the write
 	Advice    string // how to go on, where the route has its own way
-}
-
-// Pin is the API key that first carried a write, and the source that it came from.
-type Pin struct {
-	Authorization func() string // a function, so that printing cannot show the key
-	Source        [sha256.Size]byte
 }
 
 // Private gives a public struct that embeds it a State that only [StateOf] can reach.

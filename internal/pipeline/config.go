@@ -22,6 +22,8 @@ type Service struct {
 	MaxKeyLength   int
 	KeyWindow      time.Duration // how long the server remembers an idempotency key
 	Policy         Policy
+	// IsCallersOwn, if set, reports whether a route shows only the caller's own writes.
+	IsCallersOwn func(route string) bool
 	Telemetry
 }
 

@@ -16,8 +16,8 @@ type Credential struct {
 	header func(ctx context.Context, expired string) (string, error)
 	// identity is equal for credentials that are known to be the same caller.
 	identity [sha256.Size]byte
-	// anyCaller says that a renewed key may belong to another caller.
-	anyCaller bool
+	// caller says whom a key acts as. It is nil if the key never changes.
+	caller func(ctx context.Context, p *Pipeline, authorization string) (string, error)
 }
 
 // FixedKey returns a credential that always presents key.
@@ -35,6 +35,12 @@ func fixed(authorization string, identity [sha256.Size]byte) Credential {
 
 // Same reports whether two credentials are known to be the same caller.
 func (c Credential) Same(other Credential) bool { return c.identity == other.identity }
+
+// DerivedFrom returns c as the same caller as every credential that is derived from parent under that name.
+func (c Credential) DerivedFrom(parent Credential, name string) Credential {
+	c.identity = sha256.Sum256(append(parent.identity[:], name...))
+	return c
+}
 
 // HasPrefix reports whether the key in use starts with prefix.
 func (c Credential) HasPrefix(ctx context.Context, prefix string) (bool, error) {

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/surewrite/surewrite/internal/outcome"
 )
 
 // run is the state of one call across its attempts.
@@ -26,10 +24,9 @@ type run struct {
 	unseenFor    time.Duration // how long those may see nothing before the next resend
 	unfollowable bool
 	firstSent    time.Time
-	doubtedAs    string       // the credential that carried the write when it came into doubt
-	pin          *outcome.Pin // the one API key that may still carry the call
-	look         Look         // guards each repeat of the write, if its route has one
-	confirmed    bool         // the one extra attempt of Verdict.Confirms is spent
+	sentAs       string // the caller that carries the write
+	look         Look   // guards each repeat of the write, if its route has one
+	confirmed    bool   // the one extra attempt of Verdict.Confirms is spent
 }
 
 // Send makes attempts until the call succeeds, is refused for good or runs out
@@ -88,11 +85,8 @@ func (r *run) attempts(ctx context.Context) error {
 		if err := ContextError(ctx); err != nil {
 			return r.interrupted(err)
 		}
-		authorization, err := r.config.Credential.header(ctx, expired)
+		authorization, err := r.authorize(ctx, expired)
 		if err != nil {
-			return r.interrupted(err)
-		}
-		if err := r.checkSameAPIKey(authorization); err != nil {
 			return r.interrupted(err)
 		}
 		if r.last.Expired && authorization == expired {
@@ -102,7 +96,7 @@ func (r *run) attempts(ctx context.Context) error {
 		if err != nil {
 			return r.interrupted(fmt.Errorf("%w: %w", ErrRateLimited, err))
 		}
-		if err := r.announceAttempt(authorization); err != nil {
+		if err := r.announceAttempt(); err != nil {
 			r.pacer.done(window, Reply{}, Verdict{}, 0)
 			return r.interrupted(err)
 		}
@@ -113,7 +107,6 @@ func (r *run) attempts(ctx context.Context) error {
 			return nil
 		}
 		r.record(verdict)
-		r.pinIfInDoubt(authorization)
 		if verdict.Expired && expired == "" {
 			expired = authorization
 			continue

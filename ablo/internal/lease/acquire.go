@@ -69,6 +69,9 @@ func (h *Holder) Acquire(ctx context.Context, request Request) (*Lease, error) {
 	if err := w.awaitTurn(ctx, ahead); err != nil {
 		return nil, err
 	}
+	if err := w.awaitWrites(ctx); err != nil {
+		return nil, err
+	}
 	rows := []Row{l.row}
 	if group := request.group; group != nil && group.first == nil {
 		rows = group.rows // its participant will be asked to hold the others too

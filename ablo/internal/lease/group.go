@@ -37,6 +37,8 @@ func (g *Group) Acquire(request Request) (*Lease, error) {
 	request.group = g
 	l, err := g.holder.Acquire(g, request)
 	if err == nil {
+		l.table.mu.Lock() // another job's write may be looking at the group
+		defer l.table.mu.Unlock()
 		g.leases[inside{l.table, l.row}], g.first, g.rows = l, cmp.Or(g.first, l), g.rows[1:]
 	}
 	return l, err

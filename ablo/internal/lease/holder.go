@@ -30,7 +30,9 @@ type table struct {
 	// mu guards the table, and every line, participant and lease that belongs to it.
 	mu    sync.Mutex
 	lines map[Row]*line
-	polls *rate.Limiter
+	// writes has a channel for the end of each write that is on its way to a row.
+	writes map[Row][]chan struct{}
+	polls  *rate.Limiter
 	// own is the participant of the key itself, which holds claims only if nothing else uses the key.
 	own *participant
 }
@@ -53,7 +55,7 @@ type Holders struct {
 // Of returns the holder for pipe's key and HTTP client, whose participants have scope.
 func (hs *Holders) Of(pipe *pipeline.Pipeline, scope mint.Scope) *Holder {
 	shared := hs.tables.For(pipe, func() *table {
-		t := &table{lines: map[Row]*line{}, polls: rate.NewLimiter(pollPace(defaultPollBudget))}
+		t := &table{lines: map[Row]*line{}, writes: map[Row][]chan struct{}{}, polls: rate.NewLimiter(pollPace(defaultPollBudget))}
 		t.own = newParticipant(t, nil)
 		return t
 	})

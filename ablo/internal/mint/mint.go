@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -26,7 +27,18 @@ var ErrOtherParticipant = errors.New("the server minted a key for another partic
 // Guess: a key renewed under the same participant id keeps its claims.
 func Participant(pipe *pipeline.Pipeline, scope Scope, advice string, granted func(api.Authority)) pipeline.Credential {
 	id := "surewrite-" + uuid.NewString()
+	return renewing(pipe, scope, advice, granted, func(context.Context) (string, error) { return id, nil })
+}
+
+// renewing returns a credential that mints each of its keys for the participant that idOf names.
+func renewing(pipe *pipeline.Pipeline, scope Scope, advice string, granted func(api.Authority), idOf func(context.Context) (string, error)) pipeline.Credential {
+	var participant atomic.Pointer[string] // set before there is a key
 	return pipeline.Renewing(func(ctx context.Context) (string, time.Time, error) {
+		id, err := idOf(ctx)
+		if err != nil {
+			return "", time.Time{}, err
+		}
+		participant.Store(&id)
 		req := pipeline.Built(api.NewMintCapabilityRequest(pipe.Server(), scope.request(id)))
 		// A key whose reply was lost is known to nobody, and runs out.
 		minted, result, err := pipeline.Fetch(ctx, pipe, req, &pipeline.Options{Harmless: true, Urgent: true}, func(c *api.Capability) bool { return c.Token.Reveal() != "" })
@@ -43,7 +55,7 @@ func Participant(pipe *pipeline.Pipeline, scope Scope, advice string, granted fu
 			granted(minted.Scope)
 		}
 		return minted.Token.Reveal(), result.SentAt.Add(Lifetime(result, minted.ExpiresAt, keyLife)), err
-	})
+	}).OfCaller(func() string { return *participant.Load() })
 }
 
 // Lifetime returns how long after its request was sent a grant is sure to

@@ -3,6 +3,7 @@ package mint
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/surewrite/surewrite/ablo/api"
 )
@@ -28,7 +29,7 @@ func (s Scope) request(id string) api.CapabilityRequest {
 		ParticipantKind: api.ParticipantKindAgent,
 		ParticipantID:   id,
 		SyncGroups:      set(slices.Concat(s.Groups, s.Wanted)),
-		Operations:      set(s.Operations),
+		Operations:      withReads(s.Operations),
 		WideScope:       len(s.Operations) == 0,
 		TTLSeconds:      int64(keyLife.Seconds()),
 	}
@@ -37,6 +38,15 @@ func (s Scope) request(id string) api.CapabilityRequest {
 		body.OnBehalfOf.User.ID = s.User
 	}
 	return body
+}
+
+// withReads adds the reading of each model, which the client's writes and claims depend on.
+func withReads(operations []string) []string {
+	all := slices.Clone(operations)
+	for _, operation := range operations {
+		all = append(all, operation[:strings.LastIndex(operation, ".")+1]+"read")
+	}
+	return set(all)
 }
 
 // Lacking returns the groups that a grant leaves out, or none if it does not list its groups.

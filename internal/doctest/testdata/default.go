@@ -40,9 +40,9 @@ var (
 	err           error
 	client, admin *ablo.Client
 	sim           *ablotest.Server
-	claim *ablo.Claim[Task]
-	schedule func(context.Context) error
-	tasks, jobs         *ablo.Model[Task]
+	claim         *ablo.Claim[Task]
+	schedule      func(context.Context) error
+	tasks, jobs   *ablo.Model[Task]
 	task          Task
 	rows          iter.Seq2[Task, error]
 	grants, ids   []string

@@ -1,0 +1,61 @@
+package ablo
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/internal/codec"
+)
+
+// submitOps is submit for a request that carries ops. Where the server would let it through the
+// claims of the client's other jobs, since they have the same participant, the client refuses it.
+func (w *write) submitOps(ctx context.Context, req request, ops ...api.CommitOperation) (receipt Receipt, err error) {
+	if len(w.under) == 0 && !w.client.settings.exclusiveKey || req.Err != nil || w.asked.Err != nil {
+		return w.submit(ctx, req)
+	}
+	rows := make([]lease.Row, len(ops))
+	for i, op := range ops {
+		rows[i] = lease.RowOf(op.Model, op.ID)
+	}
+	end, err := w.client.holder().BeginWrite(ctx, lease.Write{
+		Under: w.under, Rows: rows,
+		Touches: func(i int, fields []string) bool { return touches(ops[i], fields) },
+	})
+	if err != nil {
+		return Receipt{}, w.refuseAsClaimed(ctx, err)
+	}
+	defer func() { end(errors.Is(err, ErrOutcomeUnknown)) }()
+	return w.submit(ctx, req)
+}
+
+// refuseAsClaimed answers as the server would have, which replays a key before it looks at claims.
+func (w *write) refuseAsClaimed(ctx context.Context, refusal error) error {
+	err := claimError(refusal)
+	if e, ok := errors.AsType[*Error](err); ok {
+		e.Status = http.StatusConflict
+	}
+	if w.asked.Resumes != nil || w.keyGiven() && mayHaveTakenKey(ctx, w.pipe, w.key) {
+		return w.unknown(err)
+	}
+	return err
+}
+
+// touches reports whether op may change one of the fields. Claims ignore the case of a name.
+func touches(op api.CommitOperation, fields []string) bool {
+	var set map[string]json.RawMessage
+	if op.Action != api.CommitActionUpdate || codec.Unmarshal(op.Data, &set) != nil {
+		return true
+	}
+	for name := range set {
+		if slices.ContainsFunc(fields, func(field string) bool { return strings.EqualFold(field, name) }) {
+			return true
+		}
+	}
+	return false
+}
