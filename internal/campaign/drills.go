@@ -22,6 +22,7 @@ var drills = []move{
 	{"Commit of another row under an ended claim", 2, (*worker).commitAfterClaimEnded},
 	{"Write under a claim whose row has changed", 2, (*worker).writeOverOutsider},
 	{"Handover after an unknown outcome", 4, (*worker).handOver},
+	{"Write to a row that another job of the client has claimed", 2, (*worker).touchNeighbour},
 	{"Modify after AcceptQueued", 2, (*worker).modifyAfterQueued},
 	{"Two updates of one row", 2, (*worker).updateTwice},
 	{"Where with a null", 2, (*worker).takeIfUnowned},
