@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,15 +56,24 @@ func (r reader) existingRecord(ctx context.Context, key string) (CommitRecord, e
 	return withReads(*record), nil
 }
 
-// All ranges over the records of q.
+// All ranges over the records of q. A client made with [WithParticipant] gets only its own.
 func (s Commits) All(ctx context.Context, q CommitQuery, opts ...CallOption) iter.Seq2[CommitRecord, error] {
 	o := collect(opts)
 	o.Refuse(checkChoice("query's Status", q.Status, "queued, confirmed or rejected"))
+	own := "" // Ablo may list every participant's records, which would show a tenant the row ids of others
 	pages := paging.Pages(ctx, "", func(ctx context.Context, cursor string) ([]CommitRecord, paging.Link, error) {
+		if s.client.settings.participant.Narrow() && own == "" {
+			who, _, err := fetchIdentity(ctx, s.client.pipe, &o.Options)
+			if err != nil {
+				return nil, paging.Link{}, err
+			}
+			own, q.ActorID = who.ParticipantID, cmp.Or(q.ActorID, who.ParticipantID)
+		}
 		req := built(api.NewListCommitsRequest(s.client.pipe.Server(), &api.ListCommitsParams{
 			Limit: new(int64(defaultPageSize)), Cursor: optional(cursor), ActorID: optional(q.ActorID), Status: optional(q.Status),
 		}))
 		page, _, err := fetch(ctx, s.client.pipe, req, &o.Options, func(p *api.CommitPage) bool { return p.Data != nil })
+		page.Data = slices.DeleteFunc(page.Data, func(record CommitRecord) bool { return own != "" && record.Actor.ID != own })
 		for i, record := range page.Data {
 			page.Data[i] = withReads(record)
 		}

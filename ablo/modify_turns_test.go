@@ -173,3 +173,31 @@ func TestRivalClientsThatCombineSpreadOut(t *testing.T) {
 		})
 	}
 }
+
+func TestWriteFromAListThatLacksTheTransactionsOwnIsRefused(t *testing.T) {
+	onSharedRow(t, func(t *testing.T, sim *ablotest.Server, rows *ablo.Model[counter]) {
+		_, err := rows.Client().Transact(t.Context(), func(ctx context.Context, tx *ablo.Tx) error {
+			wantIs(t, rows.In(tx).Update("c", ablo.Fields{"count": 5}), nil)
+			page, _ := rows.List(ctx, ablo.Query{})
+			return rows.In(tx).Update("c", ablo.Fields{"count": page.Rows[0].Data.Count + 1})
+		})
+		wantIs(t, err, ablo.ErrInvalid)
+		wantCount(t, sim, 0)
+	})
+}
+
+func TestTenantListsOnlyItsOwnCommits(t *testing.T) {
+	onSharedRow(t, func(t *testing.T, sim *ablotest.Server, rows *ablo.Model[counter]) {
+		tenant := counters(sim, ablo.WithParticipant(ablo.Participant{Groups: []string{"workspace:w1"}, Operations: []string{"counters.update"}}))
+		wantIs(t, errOnly(rows.Update(t.Context(), "c", ablo.Fields{"count": 1})), nil)
+		wantIs(t, errOnly(tenant.Update(t.Context(), "c", ablo.Fields{"count": 2}, ablo.IdempotencyKey("own"))), nil)
+		var keys []string
+		for record, err := range tenant.Client().Commits.All(t.Context(), ablo.CommitQuery{}) {
+			wantIs(t, err, nil)
+			keys = append(keys, record.ID)
+		}
+		if fmt.Sprint(keys) != "[own]" {
+			t.Errorf("listed %v", keys)
+		}
+	})
+}

@@ -28,13 +28,16 @@ type Tx struct {
 	ops     []Op
 	derived map[lease.Row]bool  // created rows whose id is new, and so need no read
 	listed  map[lease.Row]int64 // the stamps at which lists showed rows to the work
-	views   map[lease.Row]*txView
+	// listedLate has the rows that a list showed without the writes already buffered for them.
+	listedLate map[lease.Row]bool
+	views      map[lease.Row]*txView
 }
 
 // txView is a row with the transaction's writes applied, as far as it has been read.
 type txView struct {
 	row     *rawRow // nil until the first read
 	pending []api.CommitOperation
+	written bool
 }
 
 // txRow is a row as the transaction first saw it. Data is nil if it was missing.
@@ -48,12 +51,14 @@ func (tx *Tx) buffer(op Op) error {
 	switch {
 	case op.err != nil:
 		return invalid(op.err)
+	case tx.listedLate[lease.RowOf(op.wire.Model, op.wire.ID)]:
+		return invalid(fmt.Errorf("%s %q was listed after this transaction wrote it, and a list does not show that write: list first, or read the row with Get", op.wire.Model, op.wire.ID))
 	case len(tx.ops) == maxOperations:
 		return invalid(fmt.Errorf("a transaction holds at most %d writes", maxOperations))
 	}
 	tx.ops = append(tx.ops, op)
 	v := tx.viewOf(lease.RowOf(op.wire.Model, op.wire.ID))
-	v.pending = append(v.pending, op.wire)
+	v.pending, v.written = append(v.pending, op.wire), true
 	return nil
 }
 
@@ -89,12 +94,15 @@ func (tx *Tx) noteListed(model string, rows []anyRow) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	if tx.listed == nil {
-		tx.listed = map[lease.Row]int64{}
+		tx.listed, tx.listedLate = map[lease.Row]int64{}, map[lease.Row]bool{}
 	}
 	for _, row := range rows {
 		key := lease.RowOf(model, row.ID)
 		if _, listed := tx.listed[key]; !listed {
 			tx.listed[key] = row.Stamp
+		}
+		if v := tx.views[key]; v != nil && v.written {
+			tx.listedLate[key] = true
 		}
 	}
 }
@@ -127,6 +135,7 @@ func (tx *Tx) view(key lease.Row) rawRow {
 		}
 	}
 	v.pending = nil
+	delete(tx.listedLate, key) // the work has now seen its own writes
 	return *v.row
 }
 
