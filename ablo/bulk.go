@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/pipeline"
 	"github.com/surewrite/surewrite/internal/relay"
 )
@@ -42,8 +43,8 @@ type BulkWriter struct {
 
 	progress   BulkProgress
 	doubts     []*bulkCommit // oldest first
-	doubtByRow map[lease.Row]*bulkCommit
-	refusal    error // of the first operation that was not applied
+	doubtByRow map[rowid.Row]*bulkCommit
+	refused    error // of the first operation that was not applied
 	unraised   error // a panic that no caller has met
 }
 
@@ -70,7 +71,7 @@ type Pending struct {
 func (c *Client) BulkWriter(ctx context.Context) *BulkWriter {
 	w := &BulkWriter{
 		client: c, ctx: ctx, idSpace: pipeline.NewKey(), settling: make(chan struct{}, 1),
-		queue: bulkQueue{lines: map[string][]*Pending{}}, doubtByRow: map[lease.Row]*bulkCommit{},
+		queue: bulkQueue{lines: map[string][]*Pending{}}, doubtByRow: map[rowid.Row]*bulkCommit{},
 	}
 	w.changed.L = &w.mu
 	return w
@@ -89,17 +90,17 @@ func (w *BulkWriter) Add(op Op) *Pending {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
-		p.err = invalid(errors.New("the bulk writer is closed"))
+		p.err = refusal.Invalid(errors.New("the bulk writer is closed"))
 		close(p.done)
 		return p
 	}
 	w.progress.Added++
 	if fault != nil {
-		w.finish(p, invalid(fault))
+		w.finish(p, refusal.Invalid(fault))
 		return p
 	}
 	if op.wire.Action == api.CommitActionCreate && op.wire.ID == "" {
-		p.op.wire.ID = derivedRowID(op.wire.Model, w.idSpace+" bulk "+strconv.Itoa(w.progress.Added))
+		p.op.wire.ID = rowid.Derive(op.wire.Model, w.idSpace+" bulk "+strconv.Itoa(w.progress.Added))
 		p.op.needsNoCreateGuard = true
 		p.result.RowID = p.op.wire.ID
 	}
@@ -158,9 +159,9 @@ func (w *BulkWriter) Close() error {
 	case counts.Applied > 0:
 		// The first failure is only text here, for its sentinel would say that nothing was applied.
 		return fmt.Errorf("ablo: %w: %d of %d operations were not applied, the first with: %s",
-			ErrPartlyApplied, counts.NotApplied, counts.Added, w.refusal.Error())
+			ErrPartlyApplied, counts.NotApplied, counts.Added, w.refused.Error())
 	}
-	return fmt.Errorf("ablo: none of %d operations was applied, the first with: %w", w.progress.Added, w.refusal)
+	return fmt.Errorf("ablo: none of %d operations was applied, the first with: %w", w.progress.Added, w.refused)
 }
 
 // raise passes on a panic that no caller has met. The caller holds mu.
@@ -186,7 +187,7 @@ func (w *BulkWriter) finish(p *Pending, err error) {
 		w.progress.Applied++
 	default:
 		w.progress.NotApplied++
-		w.refusal = cmp.Or(w.refusal, err)
+		w.refused = cmp.Or(w.refused, err)
 	}
 	p.op = Op{}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/relay"
 )
 
@@ -16,14 +17,14 @@ import (
 // others. Every step ends an operation or splits the commit, so n operations
 // take under 2n commits, however many are bad.
 func (w *BulkWriter) sortOut(ctx context.Context, c bulkCommit, err error) {
-	refusal, _ := errors.AsType[*Error](err)
-	if len(c.ops) == 1 || !mayBeOneOperations(refusal) || refusesAlike(refusal, c.ops) {
+	refused := refusal.Of(err)
+	if len(c.ops) == 1 || !mayBeOneOperations(refused) || refusesAlike(refused, c.ops) {
 		w.refuse(err, c.ops...)
 		return
 	}
 	var rest, usedIDs []*Pending
 	for _, p := range c.ops {
-		switch own := refusalOf(refusal, p.op.wire); {
+		switch own := refusalOf(refused, p.op.wire); {
 		case own == nil:
 			rest = append(rest, p)
 		case p.op.wire.Action != api.CommitActionCreate || !errors.Is(own, ErrStale):
@@ -36,7 +37,7 @@ func (w *BulkWriter) sortOut(ctx context.Context, c bulkCommit, err error) {
 	}
 	named := len(rest) < len(c.ops)
 	cuts := []int{len(rest) / 2}
-	if suspect := suspectIn(refusal, rest); suspect >= 0 && !named {
+	if suspect := suspectIn(refused, rest); suspect >= 0 && !named {
 		// Ablo stops at the first bad operation, so those before it are likely good.
 		cuts = []int{suspect, suspect + 1}
 		if c.refusals > 0 {
@@ -50,47 +51,47 @@ func (w *BulkWriter) sortOut(ctx context.Context, c bulkCommit, err error) {
 		w.deliver(ctx, c.part(rest[from:to]))
 		from = to
 	}
-	again := c.part(w.withoutTaken(ctx, usedIDs, refusal))
+	again := c.part(w.withoutTaken(ctx, usedIDs, refused))
 	again.reusesIDs = true
 	w.deliver(ctx, again)
 }
 
 // mayBeOneOperations reports whether a commit with fewer operations could escape the refusal.
-func mayBeOneOperations(refusal *Error) bool {
-	if refusal == nil || saysNothingOfTheWrite(refusal) {
+func mayBeOneOperations(refused *refusal.Error) bool {
+	if refused == nil || saysNothingOfTheWrite(refused) {
 		return false
 	}
-	switch refusal.Status {
+	switch refused.Status {
 	case http.StatusRequestEntityTooLarge:
 		return true
 	case 0, http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusConflict, http.StatusUnprocessableEntity:
-		return refusal.Code != "" // a proxy knows nothing of operations
+		return refused.Code != "" // a proxy knows nothing of operations
 	}
 	return false
 }
 
 // saysNothingOfTheWrite reports whether a refusal is about the key, or about a body that was cut on its way.
-func saysNothingOfTheWrite(refusal *Error) bool {
-	return slices.Contains([]string{CodeIdempotencyConflict, CodeIdempotencyKeyExpired, CodeSourceTransportPinned, CodeInvalidJSON}, refusal.Code)
+func saysNothingOfTheWrite(refused *refusal.Error) bool {
+	return slices.Contains([]string{CodeIdempotencyConflict, CodeIdempotencyKeyExpired, CodeSourceTransportPinned, CodeInvalidJSON}, refused.Code)
 }
 
 // refusesAlike reports whether the refusal is of a model or an action, and all of ops have the same.
-func refusesAlike(refusal *Error, ops []*Pending) bool {
+func refusesAlike(refused *refusal.Error, ops []*Pending) bool {
 	first := ops[0].op.wire
-	return (strings.HasSuffix(refusal.Code, CodeUnknownModel) || refusal.RequiredCapability != nil) &&
+	return (strings.HasSuffix(refused.Code, CodeUnknownModel) || refused.RequiredCapability != nil) &&
 		!slices.ContainsFunc(ops, func(p *Pending) bool { return p.op.wire.Model != first.Model || p.op.wire.Action != first.Action })
 }
 
 // refusalOf returns the part of a refusal that is about op, or nil if it does not name op's row.
-func refusalOf(refusal *Error, op api.CommitOperation) *Error {
-	own := *refusal
-	conflict := slices.IndexFunc(refusal.Conflicts, func(c Conflict) bool { return c.ID == op.ID })
+func refusalOf(refused *refusal.Error, op api.CommitOperation) *refusal.Error {
+	own := *refused
+	conflict := slices.IndexFunc(refused.Conflicts, func(c Conflict) bool { return c.ID == op.ID })
 	switch {
-	case errors.Is(refusal, ErrStale) && conflict >= 0 && (op.ReadAt != nil || op.Action == api.CommitActionCreate):
-		own.Conflicts, own.ReadAt = []Conflict{refusal.Conflicts[conflict]}, op.ReadAt
-	case errors.Is(refusal, ErrNotFound) && slices.Contains(refusal.MissingIDs, op.ID):
+	case errors.Is(refused, ErrStale) && conflict >= 0 && (op.ReadAt != nil || op.Action == api.CommitActionCreate):
+		own.Conflicts, own.ReadAt = []Conflict{refused.Conflicts[conflict]}, op.ReadAt
+	case errors.Is(refused, ErrNotFound) && slices.Contains(refused.MissingIDs, op.ID):
 		own.MissingIDs = []string{op.ID}
-	case errors.Is(refusal, ErrClaimed) && refusal.HeldByClaim != nil && refusal.HeldByClaim.EntityID == op.ID:
+	case errors.Is(refused, ErrClaimed) && refused.HeldByClaim != nil && refused.HeldByClaim.EntityID == op.ID:
 	default:
 		return nil
 	}
@@ -99,13 +100,13 @@ func refusalOf(refusal *Error, op api.CommitOperation) *Error {
 
 // suspectIn returns the first operation that a refusal hints at, or -1. A hint
 // only chooses what is sent alone, so a wrong one costs a request and no more.
-func suspectIn(refusal *Error, ops []*Pending) int {
+func suspectIn(refused *refusal.Error, ops []*Pending) int {
 	hints := []func(api.CommitOperation) bool{
-		func(op api.CommitOperation) bool { return strings.Contains(refusal.Message, strconv.Quote(op.ID)) },
-		func(op api.CommitOperation) bool { return namesRow(refusal.Message, op.ID) },
-		func(op api.CommitOperation) bool { return refusalOf(refusal, op) != nil },
+		func(op api.CommitOperation) bool { return strings.Contains(refused.Message, strconv.Quote(op.ID)) },
+		func(op api.CommitOperation) bool { return namesRow(refused.Message, op.ID) },
+		func(op api.CommitOperation) bool { return refusalOf(refused, op) != nil },
 		func(op api.CommitOperation) bool {
-			return refusal.Param != "" && strings.Contains(string(op.Data), strconv.Quote(refusal.Param)+":")
+			return refused.Param != "" && strings.Contains(string(op.Data), strconv.Quote(refused.Param)+":")
 		},
 	}
 	for _, hint := range hints {
@@ -125,7 +126,7 @@ func namesRow(message, id string) bool {
 }
 
 // withoutTaken refuses the creates whose rows are there, and returns the others.
-func (w *BulkWriter) withoutTaken(ctx context.Context, creates []*Pending, refusal *Error) []*Pending {
+func (w *BulkWriter) withoutTaken(ctx context.Context, creates []*Pending, refused *refusal.Error) []*Pending {
 	idsByModel := map[string][]string{}
 	for _, p := range creates {
 		idsByModel[p.result.Model] = append(idsByModel[p.result.Model], p.result.RowID)
@@ -137,7 +138,7 @@ func (w *BulkWriter) withoutTaken(ctx context.Context, creates []*Pending, refus
 			rows, _, err := NewModel[Fields](w.client, model).GetMany(ctx, ids)
 			for _, row := range rows {
 				// A read that does not show the change that the guard met may miss a queued delete.
-				taken[row.ID] = !slices.ContainsFunc(refusal.Conflicts, func(c Conflict) bool { return c.ID == row.ID && c.ObservedSyncID > row.Stamp })
+				taken[row.ID] = !slices.ContainsFunc(refused.Conflicts, func(c Conflict) bool { return c.ID == row.ID && c.ObservedSyncID > row.Stamp })
 			}
 			return err
 		})
@@ -147,7 +148,7 @@ func (w *BulkWriter) withoutTaken(ctx context.Context, creates []*Pending, refus
 	}
 	return slices.DeleteFunc(creates, func(p *Pending) bool {
 		if taken[p.result.RowID] {
-			w.refuse(rowExists(p.result.Model, p.result.RowID), p)
+			w.refuse(refusal.RowExists(p.result.Model, p.result.RowID), p)
 		}
 		return taken[p.result.RowID]
 	})

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/pipeline"
 	"github.com/surewrite/surewrite/internal/relay"
 )
@@ -50,7 +51,7 @@ func (w *BulkWriter) sendable(ctx context.Context, ops []*Pending) []*Pending {
 	return slices.DeleteFunc(slices.Clone(ops), func(p *Pending) bool {
 		switch doubt := w.doubtByRow[p.row()]; {
 		case ended != nil:
-			w.finish(p, prefixed(ended))
+			w.finish(p, refusal.Prefixed(ended))
 		case doubt != nil && doubt != p.doubt:
 			w.finish(p, fmt.Errorf("ablo: %s %q: %w: settle the writer, and add this one again", p.result.Model, p.result.RowID, ErrRowInDoubt))
 		default:
@@ -60,7 +61,7 @@ func (w *BulkWriter) sendable(ctx context.Context, ops []*Pending) []*Pending {
 	})
 }
 
-func (p *Pending) row() lease.Row { return lease.RowOf(p.result.Model, p.result.RowID) }
+func (p *Pending) row() rowid.Row { return rowid.Of(p.result.Model, p.result.RowID) }
 
 // attempt sends c, for the first time or to resume it, and goes on from the answer.
 func (w *BulkWriter) attempt(ctx context.Context, c bulkCommit, write *write) {
@@ -127,7 +128,7 @@ func (w *BulkWriter) account(ops []*Pending, receipt Receipt, sent pipeline.Resu
 		switch {
 		case result.Status == OpApplied:
 		case result.Status != OpHeldBack && slices.Contains(receipt.MissingIDs, result.RowID):
-			result.Status, err = OpMissing, rowNotFound(sent, result.Model, result.RowID)
+			result.Status, err = OpMissing, refusal.NoRow(sent, result.Model, result.RowID)
 		case anyMoved && moved[result.RowID] == nil:
 			bystanders = append(bystanders, p)
 			continue
@@ -142,11 +143,11 @@ func (w *BulkWriter) account(ops []*Pending, receipt Receipt, sent pipeline.Resu
 
 // refuse ends operations that were not applied.
 func (w *BulkWriter) refuse(err error, ops ...*Pending) {
-	refusal, _ := errors.AsType[*Error](err)
+	refused := refusal.Of(err)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, p := range ops {
-		if refusal != nil && strings.HasSuffix(refusal.Code, CodeEntityNotFound) {
+		if refused != nil && strings.HasSuffix(refused.Code, CodeEntityNotFound) {
 			p.result.Status = OpMissing
 		}
 		w.finish(p, err)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/pipeline"
 	"github.com/surewrite/surewrite/internal/relay"
 )
@@ -83,9 +84,9 @@ func (c *bulkCommit) isInDoubt(write *write, err error) bool {
 // key, with their receipt.
 func (c *bulkCommit) resolveDoubt(ctx context.Context, whole *write, err error) ([]*Pending, Receipt, error) {
 	unknown := c.noteDoubt(whole, err)
-	refusal, _ := errors.AsType[*Error](err)
+	refused := refusal.Of(err)
 	owner := keyOwner(err)
-	if owner == nil && !mayBeOneOperations(refusal) {
+	if owner == nil && !mayBeOneOperations(refused) {
 		return c.ops, Receipt{}, unknown
 	}
 	first := 0
@@ -94,12 +95,12 @@ func (c *bulkCommit) resolveDoubt(ctx context.Context, whole *write, err error) 
 	}
 	for i := first; owner == nil && i <= len(c.ops); i++ {
 		taken, receipt, err := c.sendPart(ctx, whole.client, unknown, i)
-		refusal, _ := errors.AsType[*Error](err)
+		refused := refusal.Of(err)
 		owner = keyOwner(err)
 		switch {
 		case err == nil:
 			return taken, receipt, nil
-		case owner == nil && !mayBeOneOperations(refusal):
+		case owner == nil && !mayBeOneOperations(refused):
 			return c.ops, Receipt{}, whole.unknown(causeOf(err))
 		}
 	}
@@ -122,8 +123,8 @@ func (c *bulkCommit) resolveDoubt(ctx context.Context, whole *write, err error) 
 // noteDoubt returns the commit's unknown outcome after write ended with err.
 func (c *bulkCommit) noteDoubt(write *write, err error) *UnknownOutcomeError {
 	// A resumed call that was answered at its first attempt has left no new request on its way.
-	refusal, _ := errors.AsType[*Error](err)
-	if write.asked.Resumes == nil || write.sent.Attempts > 1 || !mayBeOneOperations(refusal) {
+	refused := refusal.Of(err)
+	if write.asked.Resumes == nil || write.sent.Attempts > 1 || !mayBeOneOperations(refused) {
 		c.lastUnanswered = time.Now()
 	}
 	unknown, ok := errors.AsType[*UnknownOutcomeError](err)
@@ -169,7 +170,7 @@ func (c *bulkCommit) outwait(ctx context.Context, client *Client, unknown *Unkno
 	}
 	last := client.resumedWrite(unknown)
 	receipt, err := c.send(ctx, last)
-	refusal, _ := errors.AsType[*Error](err)
+	refused := refusal.Of(err)
 	if len(receipt.Results) > 0 {
 		return c.ops, receipt, err
 	}
@@ -177,12 +178,12 @@ func (c *bulkCommit) outwait(ctx context.Context, client *Client, unknown *Unkno
 	if keyOwner(err) != nil || time.Since(c.lastUnanswered) < lateRequestLife {
 		return c.ops, Receipt{}, unknown
 	}
-	if errors.Is(refusal, ErrExists) && len(c.ops) == 1 {
+	if errors.Is(refused, ErrExists) && len(c.ops) == 1 {
 		// A new commit tells a taken id from a clash on another column.
 		receipt, err = c.send(ctx, client.newWrite(options{}))
 		return c.ops, receipt, err
 	}
-	return c.ops, Receipt{}, refusal
+	return c.ops, Receipt{}, refused
 }
 
 // keepInDoubt reports the operations of c as unknown, and closes their rows to later ones.

@@ -101,7 +101,7 @@ func (c *Client) isOfModel(ctx context.Context, change Change, name string) (boo
 	if !change.ofRow() {
 		return false, nil
 	}
-	same, err := c.compareModels(ctx, name, change.Model)
+	same, err := c.names.Compare(ctx, name, change.Model)
 	if err != nil {
 		return false, fmt.Errorf("ablo: read the schema to tell whether %q is the model %q: %w", change.Model, name, err)
 	}

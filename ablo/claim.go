@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -104,12 +105,12 @@ func (m *anyModel) withClaim(ctx context.Context, id string, work func(context.C
 
 // claimError gives the client's own refusal to wait the form of the server's.
 func claimError(err error) error {
-	refusal, own := errors.AsType[*lease.Refusal](err)
+	refused, own := errors.AsType[*lease.Refusal](err)
 	if !own {
 		return err
 	}
-	e := errorIn(pipeline.Result{Header: http.Header{}}, refusal.Code, refusal.Message)
-	e.HeldBy, e.HeldByClaim = cmp.Or(refusal.Blocker.HeldBy, "this client"), refusal.Blocker.HeldByClaim
+	e := refusal.In(pipeline.Result{Header: http.Header{}}, refused.Code, refused.Message)
+	e.HeldBy, e.HeldByClaim = cmp.Or(refused.Blocker.HeldBy, "this client"), refused.Blocker.HeldByClaim
 	return e
 }
 

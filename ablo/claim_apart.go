@@ -10,6 +10,8 @@ import (
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/codec"
 )
 
@@ -19,9 +21,9 @@ func (w *write) submitOps(ctx context.Context, req request, ops ...api.CommitOpe
 	if len(w.under) == 0 && !w.client.settings.exclusiveKey || req.Err != nil || w.asked.Err != nil {
 		return w.submit(ctx, req)
 	}
-	rows := make([]lease.Row, len(ops))
+	rows := make([]rowid.Row, len(ops))
 	for i, op := range ops {
-		rows[i] = lease.RowOf(op.Model, op.ID)
+		rows[i] = rowid.Of(op.Model, op.ID)
 	}
 	end, err := w.client.holder().BeginWrite(ctx, lease.Write{
 		Under: w.under, Rows: rows,
@@ -35,9 +37,9 @@ func (w *write) submitOps(ctx context.Context, req request, ops ...api.CommitOpe
 }
 
 // refuseAsClaimed answers as the server would have, which replays a key before it looks at claims.
-func (w *write) refuseAsClaimed(ctx context.Context, refusal error) error {
-	err := claimError(refusal)
-	if e, ok := errors.AsType[*Error](err); ok {
+func (w *write) refuseAsClaimed(ctx context.Context, refused error) error {
+	err := claimError(refused)
+	if e, ok := errors.AsType[*refusal.Error](err); ok {
 		e.Status = http.StatusConflict
 	}
 	if w.asked.Resumes != nil || w.keyGiven() && mayHaveTakenKey(ctx, w.pipe, w.key) {

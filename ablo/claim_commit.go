@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 )
 
 // Commit is [Client.Commit] under the claim: it is guarded on the claimed row,
@@ -49,7 +51,7 @@ type claimList []*anyClaim
 
 func (list claimList) transact(ctx context.Context, work func(context.Context, *Tx) error, opts []CallOption) (receipt Receipt, err error) {
 	if !list.shareParticipant() {
-		return receipt, invalid(errors.New("lost replies left the set's claims with several participants, so no commit can carry them all: release it and call ClaimAll again"))
+		return receipt, refusal.Invalid(errors.New("lost replies left the set's claims with several participants, so no commit can carry them all: release it and call ClaimAll again"))
 	}
 	for _, c := range list {
 		if err := c.lock(ctx); err != nil {
@@ -129,11 +131,11 @@ func (list claimList) send(ctx context.Context, write func() (Receipt, error)) (
 	}
 	receipt, err := write()
 	hasToken := slices.ContainsFunc(list, func(c *anyClaim) bool { return c.fence != nil })
-	switch refusal, _ := errors.AsType[*Error](err); {
-	case refusal == nil:
-	case refusal.Code == CodeClaimLost && len(list) == 1:
+	switch refused := refusal.Of(err); {
+	case refused == nil:
+	case refused.Code == CodeClaimLost && len(list) == 1:
 		list[0].lease.Lose()
-	case refusal.Code == CodeFenceTokenStale && len(list[0].fields) > 0 && hasToken:
+	case refused.Code == CodeFenceTokenStale && len(list[0].fields) > 0 && hasToken:
 		// Tokens rise per row, so a later holder of other fields outranks this
 		// one. The claim id and the stamp still guard its writes.
 		for _, c := range list {
@@ -142,14 +144,14 @@ func (list claimList) send(ctx context.Context, write func() (Receipt, error)) (
 		if !errors.Is(err, ErrOutcomeUnknown) {
 			return list.send(ctx, write)
 		}
-	case refusal.Code == CodeClaimLost, refusal.Code == CodeFenceTokenStale:
+	case refused.Code == CodeClaimLost, refused.Code == CodeFenceTokenStale:
 		for _, c := range list {
 			c.lease.Distrust() // the server may still have this lease
 		}
 	}
-	if refusal, _ := errors.AsType[*Error](err); errors.Is(err, ErrStale) {
-		_ = inChunks(ctx, list, 1, singleReadsInFlight, func(ctx context.Context, one []*anyClaim) error {
-			one[0].catchUpWith(ctx, refusal)
+	if refused := refusal.Of(err); errors.Is(err, ErrStale) {
+		_ = read.InChunks(ctx, list, 1, read.SinglesInFlight, func(ctx context.Context, one []*anyClaim) error {
+			one[0].catchUpWith(ctx, refused)
 			return nil
 		})
 	}
@@ -163,7 +165,7 @@ func (list claimList) catchUp(ctx context.Context) {
 	for _, c := range list {
 		c.behind = true // stays so if the context ends before the read
 	}
-	_ = inChunks(ctx, list, 1, singleReadsInFlight, func(ctx context.Context, one []*anyClaim) error {
+	_ = read.InChunks(ctx, list, 1, read.SinglesInFlight, func(ctx context.Context, one []*anyClaim) error {
 		one[0].catchUp(ctx)
 		return nil
 	})

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 )
 
 // Ablo checks a claim only on an operation for the claimed row. So a commit
@@ -31,7 +31,7 @@ func (c *anyClaim) view(ctx context.Context, w *write) (claimView, error) {
 		return view, err
 	}
 	// A deleted row has no stamp of its own, and the one from before would be stale for good.
-	now, err := w.reader().observe(ctx, c.model.name, c.id)
+	now, err := w.reader().Observe(ctx, c.model.name, c.id)
 	if now.Data == nil {
 		view.row = now
 	}
@@ -39,7 +39,7 @@ func (c *anyClaim) view(ctx context.Context, w *write) (claimView, error) {
 }
 
 func (v claimView) isFor(model, id string) bool {
-	return id == v.id && lease.RowOf(model, id) == lease.RowOf(v.model.name, v.id)
+	return id == v.id && rowid.Of(model, id) == rowid.Of(v.model.name, v.id)
 }
 
 func (v claimView) isWrittenBy(ops []Op) bool {

@@ -5,16 +5,17 @@ import (
 	"context"
 	"errors"
 
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // lock takes the turn to write through the claim. It refuses a write that would wait for itself.
 func (c *anyClaim) lock(ctx context.Context) error {
 	if err := refuseInTransaction(ctx); err != nil {
-		return invalid(err)
+		return refusal.Invalid(err)
 	}
 	if c.deciding.Load() && isCalledFrom(runDecision) {
-		return invalid(errors.New("a write through a claim cannot be nested in Modify or Transact: edit the row, or write through model.In(tx)"))
+		return refusal.Invalid(errors.New("a write through a claim cannot be nested in Modify or Transact: edit the row, or write through model.In(tx)"))
 	}
 	return c.awaitLock(ctx)
 }
@@ -24,7 +25,7 @@ func (c *anyClaim) awaitLock(ctx context.Context) error {
 	case c.writing <- struct{}{}:
 		return nil
 	case <-ctx.Done():
-		return cmp.Or(c.lease.Err(), prefixed(pipeline.ContextError(ctx)))
+		return cmp.Or(c.lease.Err(), refusal.Prefixed(pipeline.ContextError(ctx)))
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -34,12 +36,12 @@ func (m *anyModel) claimRequest(opts []ClaimOption) (lease.Request, error) {
 		TTL: defaultTTL, WaitWhile: context.Background(), MaxLine: math.MaxInt,
 	}
 	request.ReadRow = func(ctx context.Context, pipe *pipeline.Pipeline, id string) *api.ClaimSnapshot {
-		row, _ := reader{pipe, pipeline.Options{Prompt: true}}.row(ctx, m.name, id) // the claim reads it again if this fails
+		row, _ := read.Reader{Pipe: pipe, Options: pipeline.Options{Prompt: true}}.Row(ctx, m.name, id) // the claim reads it again if this fails
 		return &api.ClaimSnapshot{Data: row.Data, ReadAt: row.Stamp}
 	}
 	o := claimOptions{request}
 	if err := pipeline.Apply(&o, opts); err != nil {
-		return request, invalid(err)
+		return request, refusal.Invalid(err)
 	}
 	return o.Request, nil
 }

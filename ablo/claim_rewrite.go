@@ -10,12 +10,13 @@ import (
 	"slices"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 )
 
 // rewrite returns an update that carries the claim and leaves the row as it is: it
 // sets one held field to the value that it has. The guard on the row makes that safe.
 func (v claimView) rewrite(ctx context.Context) (Op, error) {
-	declared, err := v.model.client.declaredFields(ctx, v.model.name)
+	declared, err := v.model.client.names.Fields(ctx, v.model.name)
 	if err != nil {
 		return Op{}, err
 	}
@@ -26,7 +27,7 @@ func (v claimView) rewrite(ctx context.Context) (Op, error) {
 		}
 	}
 	if len(rewrites) == 0 {
-		return Op{}, invalid(fmt.Errorf("a commit must write %s %q to carry its claim, and the row is gone "+
+		return Op{}, refusal.Invalid(fmt.Errorf("a commit must write %s %q to carry its claim, and the row is gone "+
 			"or has no held field that can safely be written back: add a write to that row", v.model.name, v.id))
 	}
 	name := slices.MinFunc(slices.Sorted(maps.Keys(rewrites)), func(a, b string) int { return cmp.Compare(rewriteCost(rewrites[a]), rewriteCost(rewrites[b])) })

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 )
 
 // maxSetAttempts bounds how often ClaimAll starts over to hold its rows as one participant.
@@ -44,11 +45,11 @@ func (m *anyModel) claimAll(ctx context.Context, ids []string, opts []ClaimOptio
 		return nil, err
 	}
 	if len(ids) == 0 {
-		return nil, invalid(errors.New("ClaimAll needs at least one row id"))
+		return nil, refusal.Invalid(errors.New("ClaimAll needs at least one row id"))
 	}
 	for _, id := range ids {
 		if err := m.checkRow(id); err != nil {
-			return nil, invalid(err)
+			return nil, refusal.Invalid(err)
 		}
 		if err := m.client.newWrite(options{}).awaitOwnWrites(ctx, m.name, id); err != nil {
 			return nil, err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -47,7 +48,7 @@ func (c *anyClaim) settle(ctx context.Context) error {
 	for _, write := range c.doubts.pending() {
 		if write.acceptedAt.IsZero() && !errors.Is(context.Cause(c.lease.Context()), ErrClaimLost) {
 			err := write.resend(ctx)
-			if refusal, _ := errors.AsType[*Error](err); err != nil && !mayBeOneOperations(refusal) {
+			if refused := refusal.Of(err); err != nil && !mayBeOneOperations(refused) {
 				return fmt.Errorf("ablo: an earlier write through the claim could not be settled: %w", causeOf(err))
 			}
 			write.visible.Store(err == nil)
@@ -74,15 +75,15 @@ func (c *anyClaim) settleForRelease(ctx context.Context) {
 }
 
 // catchUpWith reads the row after a stale refusal that may be about it, until the read shows the change that the guard met.
-func (c *anyClaim) catchUpWith(ctx context.Context, refusal *Error) {
-	i := slices.IndexFunc(refusal.Conflicts, func(conflict Conflict) bool { return conflict.ID == c.id })
-	if i < 0 && len(refusal.Conflicts) > 0 {
+func (c *anyClaim) catchUpWith(ctx context.Context, refused *refusal.Error) {
+	i := slices.IndexFunc(refused.Conflicts, func(conflict Conflict) bool { return conflict.ID == c.id })
+	if i < 0 && len(refused.Conflicts) > 0 {
 		return
 	}
 	waits := pipeline.Backoff{Min: 50 * time.Millisecond, Max: 500 * time.Millisecond}
 	for giveUp := time.Now().Add(defaultConfirmWithin); ; {
 		c.catchUp(ctx)
-		shown := i < 0 || c.behind || c.stored.Load().Stamp >= refusal.Conflicts[i].ObservedSyncID
+		shown := i < 0 || c.behind || c.stored.Load().Stamp >= refused.Conflicts[i].ObservedSyncID
 		if shown || time.Now().After(giveUp) || pipeline.Sleep(ctx, waits.Next()) != nil {
 			return
 		}
@@ -116,7 +117,7 @@ func (c *anyClaim) checkUnchanged(decidedOn *rawRow) error {
 	if now == decidedOn || reflect.DeepEqual(c.covered(decidedOn), c.covered(now)) {
 		return nil
 	}
-	e := errorIn(pipeline.Result{}, CodeStaleContext, fmt.Sprintf("%s %q changed in spite of the claim, and the claim's Row now shows how", c.model.name, c.id))
+	e := refusal.Own(CodeStaleContext, fmt.Sprintf("%s %q changed in spite of the claim, and the claim's Row now shows how", c.model.name, c.id))
 	e.Conflicts = []Conflict{{Model: c.model.name, ID: c.id, ObservedSyncID: now.Stamp}}
 	return gaveUp{e}
 }
@@ -140,6 +141,6 @@ func (c *anyClaim) holds(field string) bool {
 
 // isFinal reports whether err is, or is caused by, a refusal that no repeat would cure.
 func isFinal(err error) bool {
-	refusal, refused := errors.AsType[*Error](err)
-	return refused && !refusal.Retryable() && !saysNothingOfTheWrite(refusal)
+	refused, isRefusal := errors.AsType[*refusal.Error](err)
+	return isRefusal && !refused.Retryable() && !saysNothingOfTheWrite(refused)
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -29,7 +31,7 @@ func (c *Claim[T]) Update(ctx context.Context, set Fields, opts ...CallOption) (
 func (c *anyClaim) updateFields(ctx context.Context, set Fields, opts []CallOption) (Receipt, error) {
 	op := c.model.updateOp(c.id, set)
 	if op.err != nil {
-		return Receipt{}, invalid(op.err)
+		return Receipt{}, refusal.Invalid(op.err)
 	}
 	if err := c.lock(ctx); err != nil {
 		return Receipt{}, err
@@ -157,7 +159,7 @@ func (c *anyClaim) json(ctx context.Context) (json.RawMessage, error) {
 // refreshUnlocked keeps what it read only if no write has stored a row meanwhile, since that may be newer.
 func (c *anyClaim) refreshUnlocked(ctx context.Context, o pipeline.Options) (anyRow, error) {
 	before := c.stored.Load()
-	raw, err := reader{c.lease.Pipeline(), o}.row(ctx, c.model.name, c.id)
+	raw, err := read.Reader{Pipe: c.lease.Pipeline(), Options: o}.Row(ctx, c.model.name, c.id)
 	if err != nil {
 		return anyRow{}, err
 	}
@@ -208,7 +210,7 @@ func (c *anyClaim) fenced(ctx context.Context, w *write, op Op) (Receipt, error)
 func (c *anyClaim) catchUp(ctx context.Context) { _ = c.read(ctx, pipeline.Options{}) }
 
 func (c *anyClaim) read(ctx context.Context, o pipeline.Options) error {
-	row, err := reader{c.lease.Pipeline(), o}.row(ctx, c.model.name, c.id)
+	row, err := read.Reader{Pipe: c.lease.Pipeline(), Options: o}.Row(ctx, c.model.name, c.id)
 	if err == nil {
 		err = c.store(row)
 	}

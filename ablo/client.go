@@ -2,7 +2,6 @@ package ablo
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -13,6 +12,8 @@ import (
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/ablo/internal/mint"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/ablo/internal/turns"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
@@ -51,7 +52,7 @@ type Client struct {
 	minter   *pipeline.Pipeline // has the client's own key, and differs from pipe under WithParticipant
 	holder   func() *lease.Holder
 	turns    func() *turns.Queues
-	names    modelNames
+	names    *read.Names
 }
 
 // NewClient returns a client. It does no I/O. Without [WithAPIKey] it reads
@@ -68,33 +69,28 @@ func newClient(s settings, opts []Option) (*Client, error) {
 	inherited := s
 	s.exclusiveKey = false
 	if err := pipeline.Apply(&s, opts); err != nil {
-		return nil, invalid(err)
+		return nil, refusal.Invalid(err)
 	}
 	s.exclusiveKey = s.exclusiveKey || inherited.exclusiveKey && s.Credential.Same(inherited.Credential)
 	if s.exclusiveKey && s.participant.Narrow() {
-		return nil, invalid(errors.New("WithExclusiveKey mints no participant, so it cannot go with WithParticipant"))
+		return nil, refusal.Invalid(errors.New("WithExclusiveKey mints no participant, so it cannot go with WithParticipant"))
 	}
 	pipe, err := pipeline.New(&service, s.Config)
 	if err != nil {
-		return nil, invalid(err)
+		return nil, refusal.Invalid(err)
 	}
 	s.Config = pipe.Config()
 	c := &Client{settings: s, pipe: pipe, minter: pipe}
 	if s.participant.Narrow() {
 		c.pipe = s.scoped.Pipeline(pipe, s.participant)
 	}
+	c.names = &read.Names{Pipe: c.pipe}
 	c.holder = sync.OnceValue(func() *lease.Holder { return s.holders.Of(pipe, s.participant) })
 	c.turns = sync.OnceValue(func() *turns.Queues { return s.turns.For(c.pipe, func() *turns.Queues { return new(turns.Queues) }) })
 	c.Branches, c.Claims, c.Commits = Branches{c}, Claims{c}, Commits{c}
 	c.Credentials, c.Log, c.Webhooks = Credentials{c}, Log{c}, Webhooks{c}
 	return c, nil
 }
-
-// prefixed marks an error that arose in the SDK and not on the server.
-func prefixed(err error) error { return fmt.Errorf("ablo: %w", err) }
-
-// invalid refuses the caller's input.
-func invalid(err error) error { return prefixed(pipeline.Invalid(err)) }
 
 // Option configures a [Client].
 type Option func(*settings) error

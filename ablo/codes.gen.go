@@ -2,954 +2,257 @@
 
 package ablo
 
-// The values of Error.Code that Ablo publishes. [Error.Retryable] says whether one may pass.
+// The codes that Ablo's server publishes. [Error.Retryable] says whether one may pass.
 const (
 	// Rows and commits.
-	CodeCheckViolation                = "check_violation"
-	CodeColumnTypeMismatch            = "column_type_mismatch"
-	CodeColumnValueOutOfRange         = "column_value_out_of_range" // a number does not fit, such as one above 2^53-1
-	CodeCommitOperationActionRequired = "commit_operation_action_required"
-	CodeCommitOperationInvalid        = "commit_operation_invalid"
-	CodeCommitOperationModelRequired  = "commit_operation_model_required"
-	CodeCommitOperationRequired       = "commit_operation_required"    // the commit is empty
-	CodeCommitOperationUnsupported    = "commit_operation_unsupported" // an operation has an unknown action
-	CodeCommitOperationsAmbiguous     = "commit_operations_ambiguous"
-	CodeCommitTooManyOperations       = "commit_too_many_operations" // the commit has over 500 operations
-	CodeConstraintViolation           = "constraint_violation"
-	CodeModelIdentifierMissing        = "model_identifier_missing"
-	CodeModelRequiredFieldMissing     = "model_required_field_missing"
-	CodeMutateCreateUnknownModel      = "mutate_create_unknown_model"
-	CodeNotNullViolation              = "not_null_violation"
-	CodePositionMissingParent         = "position_missing_parent"
-	CodePositionUnknownSibling        = "position_unknown_sibling"
-	CodeEntityNotFound                = "entity_not_found"               // there is no such row or route
-	CodeMutateUpdateEntityNotFound    = "mutate_update_entity_not_found" // the row to update is missing
-	CodeDecisionContended             = "decision_contended"             // another transaction was checking the same rows
-	CodeEntityAlreadyExists           = "entity_already_exists"          // a row has this id already
-	CodeForeignKeyViolation           = "foreign_key_violation"
-	CodePreconditionFailed            = "precondition_failed" // a row lacks the values that the update expected
-	CodeStaleContext                  = "stale_context"       // a guarded row changed after it was read
-	CodeUniqueViolation               = "unique_violation"
-	CodeCommitFailed                  = "commit_failed"
-	CodeEntityFetchFailed             = "entity_fetch_failed"
-	CodeCommitOfflineGraceExpired     = "commit_offline_grace_expired"
-	CodeCommitNoResult                = "commit_no_result"
+	CodeCheckViolation                ErrorCode = "check_violation"
+	CodeColumnTypeMismatch            ErrorCode = "column_type_mismatch"
+	CodeColumnValueOutOfRange         ErrorCode = "column_value_out_of_range" // a number does not fit, such as one above 2^53-1
+	CodeCommitOperationActionRequired ErrorCode = "commit_operation_action_required"
+	CodeCommitOperationInvalid        ErrorCode = "commit_operation_invalid"
+	CodeCommitOperationModelRequired  ErrorCode = "commit_operation_model_required"
+	CodeCommitOperationRequired       ErrorCode = "commit_operation_required"    // the commit is empty
+	CodeCommitOperationUnsupported    ErrorCode = "commit_operation_unsupported" // an operation has an unknown action
+	CodeCommitOperationsAmbiguous     ErrorCode = "commit_operations_ambiguous"
+	CodeCommitTooManyOperations       ErrorCode = "commit_too_many_operations" // the commit has over 500 operations
+	CodeConstraintViolation           ErrorCode = "constraint_violation"
+	CodeModelIdentifierMissing        ErrorCode = "model_identifier_missing"
+	CodeModelRequiredFieldMissing     ErrorCode = "model_required_field_missing"
+	CodeMutateCreateUnknownModel      ErrorCode = "mutate_create_unknown_model"
+	CodeNotNullViolation              ErrorCode = "not_null_violation"
+	CodePositionMissingParent         ErrorCode = "position_missing_parent"
+	CodePositionUnknownSibling        ErrorCode = "position_unknown_sibling"
+	CodeEntityNotFound                ErrorCode = "entity_not_found"               // there is no such row or route
+	CodeMutateUpdateEntityNotFound    ErrorCode = "mutate_update_entity_not_found" // the row to update is missing
+	CodeDecisionContended             ErrorCode = "decision_contended"             // another transaction was checking the same rows
+	CodeEntityAlreadyExists           ErrorCode = "entity_already_exists"          // a row has this id already
+	CodeForeignKeyViolation           ErrorCode = "foreign_key_violation"
+	CodePreconditionFailed            ErrorCode = "precondition_failed" // a row lacks the values that the update expected
+	CodeStaleContext                  ErrorCode = "stale_context"       // a guarded row changed after it was read
+	CodeUniqueViolation               ErrorCode = "unique_violation"
+	CodeCommitFailed                  ErrorCode = "commit_failed"
+	CodeEntityFetchFailed             ErrorCode = "entity_fetch_failed"
+	CodeCommitOfflineGraceExpired     ErrorCode = "commit_offline_grace_expired"
+	CodeCommitNoResult                ErrorCode = "commit_no_result"
 
 	// Idempotency and confirmation.
-	CodeIdempotencyKeyTooLong = "idempotency_key_too_long" // the key has over 255 characters
-	CodeIdempotencyConflict   = "idempotency_conflict"     // the key's first request is still running, or was a different one
-	CodeIdempotencyKeyExpired = "idempotency_key_expired"  // the key's result is no longer kept
-	CodeSourceTransportPinned = "source_transport_pinned"  // the key is tied to the route of its first attempt
-	CodeFlushTimeout          = "flush_timeout"
-	CodeReplicationLagTimeout = "replication_lag_timeout" // a write was accepted but is not yet visible
-	CodeWaitForTimeout        = "wait_for_timeout"
+	CodeIdempotencyKeyTooLong ErrorCode = "idempotency_key_too_long" // the key has over 255 characters
+	CodeIdempotencyConflict   ErrorCode = "idempotency_conflict"     // the key's first request is still running, or was a different one
+	CodeIdempotencyKeyExpired ErrorCode = "idempotency_key_expired"  // the key's result is no longer kept
+	CodeSourceTransportPinned ErrorCode = "source_transport_pinned"  // the key is tied to the route of its first attempt
+	CodeFlushTimeout          ErrorCode = "flush_timeout"
+	CodeReplicationLagTimeout ErrorCode = "replication_lag_timeout" // a write was accepted but is not yet visible
+	CodeWaitForTimeout        ErrorCode = "wait_for_timeout"
 
 	// Claims.
-	CodeClaimIDRequired       = "claim_id_required"
-	CodeMalformedClaim        = "malformed_claim"
-	CodeClaimNotFound         = "claim_not_found"
-	CodeClaimQueued           = "claim_queued" // the claim is waiting its turn
-	CodeClaimWaitAborted      = "claim_wait_aborted"
-	CodeClaimConflict         = "claim_conflict"    // another participant holds the row
-	CodeClaimLost             = "claim_lost"        // the lease expired or was taken away
-	CodeEntityClaimed         = "entity_claimed"    // another participant holds the row
-	CodeFenceTokenStale       = "fence_token_stale" // a later claim has overtaken this one
-	CodeModelClaimed          = "model_claimed"
-	CodeModelClaimedTimeout   = "model_claimed_timeout"
-	CodeClaimLeaseUnavailable = "claim_lease_unavailable"
-	CodeGrantTimeout          = "grant_timeout"
+	CodeClaimIDRequired       ErrorCode = "claim_id_required"
+	CodeMalformedClaim        ErrorCode = "malformed_claim"
+	CodeClaimNotFound         ErrorCode = "claim_not_found"
+	CodeClaimQueued           ErrorCode = "claim_queued" // the claim is waiting its turn
+	CodeClaimWaitAborted      ErrorCode = "claim_wait_aborted"
+	CodeClaimConflict         ErrorCode = "claim_conflict"    // another participant holds the row
+	CodeClaimLost             ErrorCode = "claim_lost"        // the lease expired or was taken away
+	CodeEntityClaimed         ErrorCode = "entity_claimed"    // another participant holds the row
+	CodeFenceTokenStale       ErrorCode = "fence_token_stale" // a later claim has overtaken this one
+	CodeModelClaimed          ErrorCode = "model_claimed"
+	CodeModelClaimedTimeout   ErrorCode = "model_claimed_timeout"
+	CodeClaimLeaseUnavailable ErrorCode = "claim_lease_unavailable"
+	CodeGrantTimeout          ErrorCode = "grant_timeout"
 
 	// Queries.
-	CodeModelQueryFailed               = "model_query_failed"
-	CodeQueriesRequired                = "queries_required"
-	CodeQueryInvalidBoolean            = "query_invalid_boolean"
-	CodeQueryInvalidIdentifier         = "query_invalid_identifier"
-	CodeQueryInvalidLikePattern        = "query_invalid_like_pattern" // a pattern is malformed, such as by a final escape character
-	CodeQueryRelationExpansionTooLarge = "query_relation_expansion_too_large"
-	CodeQueryUnknownRelation           = "query_unknown_relation"
-	CodeQueryUnsupportedOperator       = "query_unsupported_operator" // a clause has a bad operator or operand
-	CodeQueryRelationTargetUnknown     = "query_relation_target_unknown"
+	CodeModelQueryFailed               ErrorCode = "model_query_failed"
+	CodeQueriesRequired                ErrorCode = "queries_required"
+	CodeQueryInvalidBoolean            ErrorCode = "query_invalid_boolean"
+	CodeQueryInvalidIdentifier         ErrorCode = "query_invalid_identifier"
+	CodeQueryInvalidLikePattern        ErrorCode = "query_invalid_like_pattern" // a pattern is malformed, such as by a final escape character
+	CodeQueryRelationExpansionTooLarge ErrorCode = "query_relation_expansion_too_large"
+	CodeQueryUnknownRelation           ErrorCode = "query_unknown_relation"
+	CodeQueryUnsupportedOperator       ErrorCode = "query_unsupported_operator" // a clause has a bad operator or operand
+	CodeQueryRelationTargetUnknown     ErrorCode = "query_relation_target_unknown"
 
 	// Limits and load.
-	CodeUsageInvalid            = "usage_invalid"
-	CodeRequestTooLarge         = "request_too_large" // the body is over the server's limit
-	CodeConnectionLimitExceeded = "connection_limit_exceeded"
-	CodeQuotaExceeded           = "quota_exceeded"       // the plan's allowance is spent until the period resets
-	CodeRateLimitExceeded       = "rate_limit_exceeded"  // requests came too fast
-	CodeInstanceAtCapacity      = "instance_at_capacity" // the server shed the request before running it
-	CodeQueueTooDeep            = "queue_too_deep"
-	CodeQuotaLookupFailed       = "quota_lookup_failed"
-	CodeRateLimiterUnavailable  = "rate_limiter_unavailable"
+	CodeUsageInvalid            ErrorCode = "usage_invalid"
+	CodeRequestTooLarge         ErrorCode = "request_too_large" // the body is over the server's limit
+	CodeConnectionLimitExceeded ErrorCode = "connection_limit_exceeded"
+	CodeQuotaExceeded           ErrorCode = "quota_exceeded"       // the plan's allowance is spent until the period resets
+	CodeRateLimitExceeded       ErrorCode = "rate_limit_exceeded"  // requests came too fast
+	CodeInstanceAtCapacity      ErrorCode = "instance_at_capacity" // the server shed the request before running it
+	CodeQueueTooDeep            ErrorCode = "queue_too_deep"
+	CodeQuotaLookupFailed       ErrorCode = "quota_lookup_failed"
+	CodeRateLimiterUnavailable  ErrorCode = "rate_limiter_unavailable"
 
 	// Keys, tokens and sessions.
-	CodeBetterAuthRequestFailed       = "better_auth_request_failed"
-	CodeCapabilityIDRequired          = "capability_id_required"
-	CodeDataSessionUnsupported        = "data_session_unsupported"
-	CodeUnknownAuthHost               = "unknown_auth_host"
-	CodeAPIKeyRequired                = "api_key_required"
-	CodeAPIKeyExpired                 = "apikey_expired"          // the key is past its lifetime
-	CodeAPIKeyInvalid                 = "apikey_invalid"          // the key is not recognized
-	CodeAPIKeyMissing                 = "apikey_missing"          // no key was sent
-	CodeAPIKeyRevoked                 = "apikey_revoked"          // the key was withdrawn
-	CodeAPIKeyRotationExpired         = "apikey_rotation_expired" // the key was replaced and its overlap is over
-	CodeAuthNoCredentials             = "auth_no_credentials"
-	CodeCapabilityIDMissing           = "capability_id_missing"
-	CodeCapabilityRequired            = "capability_required"
-	CodeExchangeFailed                = "exchange_failed"
-	CodeIdentityMissingOrganization   = "identity_missing_organization"
-	CodeIdentityResolveFailed         = "identity_resolve_failed"
-	CodeJWTAudienceMismatch           = "jwt_audience_mismatch"
-	CodeJWTExpired                    = "jwt_expired"
-	CodeJWTInvalid                    = "jwt_invalid"
-	CodeJWTIssuerUntrusted            = "jwt_issuer_untrusted"
-	CodeJWTMalformed                  = "jwt_malformed"
-	CodeJWTMissingIssuer              = "jwt_missing_issuer"
-	CodeJWTMissingOrganization        = "jwt_missing_organization"
-	CodeJWTMissingSubject             = "jwt_missing_subject"
-	CodeJWTSignatureInvalid           = "jwt_signature_invalid"
-	CodeSessionExpired                = "session_expired"
-	CodeCapabilityInvalid             = "capability_invalid"
-	CodeCapabilityScopeDenied         = "capability_scope_denied" // the key's grants do not cover the call
-	CodeIssuerRegisterForbidden       = "issuer_register_forbidden"
-	CodeJWTOrgMembershipDenied        = "jwt_org_membership_denied"
-	CodeCapabilityNotFound            = "capability_not_found"
-	CodeBetterAuthUpstreamFailed      = "better_auth_upstream_failed"
-	CodeCapabilityRotationUnavailable = "capability_rotation_unavailable"
-	CodeExchangeMalformedResponse     = "exchange_malformed_response"
-	CodeMintFailed                    = "mint_failed"
-	CodeExchangeNetworkError          = "exchange_network_error"
-	CodeIdentityNetworkError          = "identity_network_error"
-	CodeSessionCheckFailed            = "session_check_failed"
-	CodeCapabilityAuthDisabled        = "capability_auth_disabled"
+	CodeBetterAuthRequestFailed       ErrorCode = "better_auth_request_failed"
+	CodeCapabilityIDRequired          ErrorCode = "capability_id_required"
+	CodeDataSessionUnsupported        ErrorCode = "data_session_unsupported"
+	CodeUnknownAuthHost               ErrorCode = "unknown_auth_host"
+	CodeAPIKeyRequired                ErrorCode = "api_key_required"
+	CodeAPIKeyExpired                 ErrorCode = "apikey_expired"          // the key is past its lifetime
+	CodeAPIKeyInvalid                 ErrorCode = "apikey_invalid"          // the key is not recognized
+	CodeAPIKeyMissing                 ErrorCode = "apikey_missing"          // no key was sent
+	CodeAPIKeyRevoked                 ErrorCode = "apikey_revoked"          // the key was withdrawn
+	CodeAPIKeyRotationExpired         ErrorCode = "apikey_rotation_expired" // the key was replaced and its overlap is over
+	CodeAuthNoCredentials             ErrorCode = "auth_no_credentials"
+	CodeCapabilityIDMissing           ErrorCode = "capability_id_missing"
+	CodeCapabilityRequired            ErrorCode = "capability_required"
+	CodeExchangeFailed                ErrorCode = "exchange_failed"
+	CodeIdentityMissingOrganization   ErrorCode = "identity_missing_organization"
+	CodeIdentityResolveFailed         ErrorCode = "identity_resolve_failed"
+	CodeJWTAudienceMismatch           ErrorCode = "jwt_audience_mismatch"
+	CodeJWTExpired                    ErrorCode = "jwt_expired"
+	CodeJWTInvalid                    ErrorCode = "jwt_invalid"
+	CodeJWTIssuerUntrusted            ErrorCode = "jwt_issuer_untrusted"
+	CodeJWTMalformed                  ErrorCode = "jwt_malformed"
+	CodeJWTMissingIssuer              ErrorCode = "jwt_missing_issuer"
+	CodeJWTMissingOrganization        ErrorCode = "jwt_missing_organization"
+	CodeJWTMissingSubject             ErrorCode = "jwt_missing_subject"
+	CodeJWTSignatureInvalid           ErrorCode = "jwt_signature_invalid"
+	CodeSessionExpired                ErrorCode = "session_expired"
+	CodeCapabilityInvalid             ErrorCode = "capability_invalid"
+	CodeCapabilityScopeDenied         ErrorCode = "capability_scope_denied" // the key's grants do not cover the call
+	CodeIssuerRegisterForbidden       ErrorCode = "issuer_register_forbidden"
+	CodeJWTOrgMembershipDenied        ErrorCode = "jwt_org_membership_denied"
+	CodeCapabilityNotFound            ErrorCode = "capability_not_found"
+	CodeBetterAuthUpstreamFailed      ErrorCode = "better_auth_upstream_failed"
+	CodeCapabilityRotationUnavailable ErrorCode = "capability_rotation_unavailable"
+	CodeExchangeMalformedResponse     ErrorCode = "exchange_malformed_response"
+	CodeMintFailed                    ErrorCode = "mint_failed"
+	CodeExchangeNetworkError          ErrorCode = "exchange_network_error"
+	CodeIdentityNetworkError          ErrorCode = "identity_network_error"
+	CodeSessionCheckFailed            ErrorCode = "session_check_failed"
+	CodeCapabilityAuthDisabled        ErrorCode = "capability_auth_disabled"
 
 	// Access and tenancy.
-	CodeNarrowScopeRequired              = "narrow_scope_required"
-	CodeNoActiveOrganization             = "no_active_organization"
-	CodeOrgIDRequired                    = "org_id_required"
-	CodeTenantModelColumnsUnknown        = "tenant_model_columns_unknown"
-	CodeTenantModelMissingOrganizationID = "tenant_model_missing_organization_id"
-	CodeUserScopeNotEnforced             = "user_scope_not_enforced"
-	CodeBranchScopeDenied                = "branch_scope_denied"
-	CodeForbidden                        = "forbidden"
-	CodeOrganizationDisabled             = "organization_disabled"
-	CodeOrganizationMismatch             = "organization_mismatch"
-	CodePermissionDenied                 = "permission_denied"
-	CodeProjectScopeDenied               = "project_scope_denied"
-	CodeServerSideOnly                   = "server_side_only"
-	CodeWideScopeForbidden               = "wide_scope_forbidden"
-	CodeProjectSlugTaken                 = "project_slug_taken"
-	CodeTenantRoutingFailed              = "tenant_routing_failed"
+	CodeNarrowScopeRequired              ErrorCode = "narrow_scope_required"
+	CodeNoActiveOrganization             ErrorCode = "no_active_organization"
+	CodeOrgIDRequired                    ErrorCode = "org_id_required"
+	CodeTenantModelColumnsUnknown        ErrorCode = "tenant_model_columns_unknown"
+	CodeTenantModelMissingOrganizationID ErrorCode = "tenant_model_missing_organization_id"
+	CodeUserScopeNotEnforced             ErrorCode = "user_scope_not_enforced"
+	CodeBranchScopeDenied                ErrorCode = "branch_scope_denied"
+	CodeForbidden                        ErrorCode = "forbidden"
+	CodeOrganizationDisabled             ErrorCode = "organization_disabled"
+	CodeOrganizationMismatch             ErrorCode = "organization_mismatch"
+	CodePermissionDenied                 ErrorCode = "permission_denied"
+	CodeProjectScopeDenied               ErrorCode = "project_scope_denied"
+	CodeServerSideOnly                   ErrorCode = "server_side_only"
+	CodeWideScopeForbidden               ErrorCode = "wide_scope_forbidden"
+	CodeProjectSlugTaken                 ErrorCode = "project_slug_taken"
+	CodeTenantRoutingFailed              ErrorCode = "tenant_routing_failed"
 
 	// Models and schemas.
-	CodeInvalidModel                   = "invalid_model"
-	CodeInvalidSchema                  = "invalid_schema"
-	CodeModelNotTenantScoped           = "model_not_tenant_scoped"
-	CodeSchemaFieldConsecutiveCaps     = "schema_field_consecutive_caps"
-	CodeSchemaFieldNotCamelCase        = "schema_field_not_camelcase"
-	CodeSchemaGrantsIdentifierUnsafe   = "schema_grants_identifier_unsafe"
-	CodeSchemaGrantsRelationKind       = "schema_grants_relation_kind"
-	CodeSchemaGrantsRelationMissing    = "schema_grants_relation_missing"
-	CodeSchemaGrantsShapeInvalid       = "schema_grants_shape_invalid"
-	CodeSchemaGrantsTargetNotScopeRoot = "schema_grants_target_not_scope_root"
-	CodeSchemaMutableMissingMeta       = "schema_mutable_missing_meta"
-	CodeSchemaScopeKindInvalid         = "schema_scope_kind_invalid"
-	CodeServerExecuteUnknownModel      = "server_execute_unknown_model" // a write named a model that the schema lacks
-	CodeUnknownModel                   = "unknown_model"                // the schema lacks the model
-	CodeSchemaProvisioningForbidden    = "schema_provisioning_forbidden"
-	CodeModelNotFound                  = "model_not_found"
-	CodeIncompatibleChange             = "incompatible_change"
-	CodeModelNotProvisioned            = "model_not_provisioned"
-	CodeSchemaTooLarge                 = "schema_too_large"
-	CodeMigrationFailed                = "migration_failed"
-	CodeSchemaScopeInvalid             = "schema_scope_invalid"
-	CodeSchemaTableInvalid             = "schema_table_invalid"
-	CodeProvisionerUnavailable         = "provisioner_unavailable"
+	CodeInvalidModel                   ErrorCode = "invalid_model"
+	CodeInvalidSchema                  ErrorCode = "invalid_schema"
+	CodeModelNotTenantScoped           ErrorCode = "model_not_tenant_scoped"
+	CodeSchemaFieldConsecutiveCaps     ErrorCode = "schema_field_consecutive_caps"
+	CodeSchemaFieldNotCamelCase        ErrorCode = "schema_field_not_camelcase"
+	CodeSchemaGrantsIdentifierUnsafe   ErrorCode = "schema_grants_identifier_unsafe"
+	CodeSchemaGrantsRelationKind       ErrorCode = "schema_grants_relation_kind"
+	CodeSchemaGrantsRelationMissing    ErrorCode = "schema_grants_relation_missing"
+	CodeSchemaGrantsShapeInvalid       ErrorCode = "schema_grants_shape_invalid"
+	CodeSchemaGrantsTargetNotScopeRoot ErrorCode = "schema_grants_target_not_scope_root"
+	CodeSchemaMutableMissingMeta       ErrorCode = "schema_mutable_missing_meta"
+	CodeSchemaScopeKindInvalid         ErrorCode = "schema_scope_kind_invalid"
+	CodeServerExecuteUnknownModel      ErrorCode = "server_execute_unknown_model" // a write named a model that the schema lacks
+	CodeUnknownModel                   ErrorCode = "unknown_model"                // the schema lacks the model
+	CodeSchemaProvisioningForbidden    ErrorCode = "schema_provisioning_forbidden"
+	CodeModelNotFound                  ErrorCode = "model_not_found"
+	CodeIncompatibleChange             ErrorCode = "incompatible_change"
+	CodeModelNotProvisioned            ErrorCode = "model_not_provisioned"
+	CodeSchemaTooLarge                 ErrorCode = "schema_too_large"
+	CodeMigrationFailed                ErrorCode = "migration_failed"
+	CodeSchemaScopeInvalid             ErrorCode = "schema_scope_invalid"
+	CodeSchemaTableInvalid             ErrorCode = "schema_table_invalid"
+	CodeProvisionerUnavailable         ErrorCode = "provisioner_unavailable"
 
 	// Connected databases.
-	CodeDatabaseLoopbackRequiresConnector   = "database_loopback_requires_connector"
-	CodeDatabaseNotReplicationReady         = "database_not_replication_ready"
-	CodeDatabaseUnreachable                 = "database_unreachable"
-	CodeDataSourceConnectionUnsupported     = "datasource_connection_unsupported"
-	CodeReplicationPublicationDrift         = "replication_publication_drift"
-	CodeSourceConnectorLocalhostRequired    = "source_connector_localhost_required"
-	CodeSourceConnectorProtocolError        = "source_connector_protocol_error"
-	CodeSourceEventInvalid                  = "source_event_invalid"
-	CodeSourceTenancyNotEnforced            = "source_tenancy_not_enforced"
-	CodeSourceAPIKeyMissing                 = "source_api_key_missing"
-	CodeSourceAPIKeyUnresolved              = "source_api_key_unresolved"
-	CodeSourceConnectorUnauthenticated      = "source_connector_unauthenticated"
-	CodeSourceIDMissing                     = "source_id_missing"
-	CodeSourceSignatureInvalid              = "source_signature_invalid"
-	CodeSourceSignatureMissing              = "source_signature_missing"
-	CodeSourceTimestampExpired              = "source_timestamp_expired"
-	CodeSourceTimestampInvalid              = "source_timestamp_invalid"
-	CodeSourceTimestampMissing              = "source_timestamp_missing"
-	CodeBYOHostNotAllowed                   = "byo_host_not_allowed"
-	CodeBYORoleCannotEnforceRLS             = "byo_role_cannot_enforce_rls"
-	CodeBYORoleUnreadable                   = "byo_role_unreadable"
-	CodeBYOTenantTablesUnforcedRLS          = "byo_tenant_tables_unforced_rls"
-	CodeDatabaseHostNotAllowed              = "database_host_not_allowed"
-	CodeDatabaseRoleCannotEnforceRLS        = "database_role_cannot_enforce_rls"
-	CodeDatabaseRoleUnreadable              = "database_role_unreadable"
-	CodeDatabaseTablesUnforcedRLS           = "database_tables_unforced_rls"
-	CodeSourceConnectorProductionNotEnabled = "source_connector_production_not_enabled"
-	CodeSourceConnectorRequiresSecretKey    = "source_connector_requires_secret_key"
-	CodeSourceForbidden                     = "source_forbidden"
-	CodeNoDataSourceRegistered              = "no_data_source_registered"
-	CodeSourceConnectorNoSourceRegistered   = "source_connector_no_source_registered"
-	CodeDatabaseAlreadyConnected            = "database_already_connected"
-	CodeReplicationResetRequired            = "replication_reset_required"
-	CodeSourceConnectorHandlerError         = "source_connector_handler_error"
-	CodeSourceConnectorInternalError        = "source_connector_internal_error"
-	CodeSourceConnectorSendFailed           = "source_connector_send_failed"
-	CodeSourceRequestFailed                 = "source_request_failed"
-	CodeSourceConnectorDisconnected         = "source_connector_disconnected"
-	CodeSourceConnectorNotAttached          = "source_connector_not_attached"
-	CodeSourceConnectorShutdown             = "source_connector_shutdown"
-	CodeSourceConnectorSuperseded           = "source_connector_superseded"
-	CodeSourceNetworkError                  = "source_network_error"
-	CodeSourceUnreachable                   = "source_unreachable"
-	CodeConnectedDatabaseUnreachable        = "connected_database_unreachable"
-	CodeDataSourceBlocked                   = "data_source_blocked"
-	CodeSourceConnectorTimeout              = "source_connector_timeout"
+	CodeDatabaseLoopbackRequiresConnector   ErrorCode = "database_loopback_requires_connector"
+	CodeDatabaseNotReplicationReady         ErrorCode = "database_not_replication_ready"
+	CodeDatabaseUnreachable                 ErrorCode = "database_unreachable"
+	CodeDataSourceConnectionUnsupported     ErrorCode = "datasource_connection_unsupported"
+	CodeReplicationPublicationDrift         ErrorCode = "replication_publication_drift"
+	CodeSourceConnectorLocalhostRequired    ErrorCode = "source_connector_localhost_required"
+	CodeSourceConnectorProtocolError        ErrorCode = "source_connector_protocol_error"
+	CodeSourceEventInvalid                  ErrorCode = "source_event_invalid"
+	CodeSourceTenancyNotEnforced            ErrorCode = "source_tenancy_not_enforced"
+	CodeSourceAPIKeyMissing                 ErrorCode = "source_api_key_missing"
+	CodeSourceAPIKeyUnresolved              ErrorCode = "source_api_key_unresolved"
+	CodeSourceConnectorUnauthenticated      ErrorCode = "source_connector_unauthenticated"
+	CodeSourceIDMissing                     ErrorCode = "source_id_missing"
+	CodeSourceSignatureInvalid              ErrorCode = "source_signature_invalid"
+	CodeSourceSignatureMissing              ErrorCode = "source_signature_missing"
+	CodeSourceTimestampExpired              ErrorCode = "source_timestamp_expired"
+	CodeSourceTimestampInvalid              ErrorCode = "source_timestamp_invalid"
+	CodeSourceTimestampMissing              ErrorCode = "source_timestamp_missing"
+	CodeBYOHostNotAllowed                   ErrorCode = "byo_host_not_allowed"
+	CodeBYORoleCannotEnforceRLS             ErrorCode = "byo_role_cannot_enforce_rls"
+	CodeBYORoleUnreadable                   ErrorCode = "byo_role_unreadable"
+	CodeBYOTenantTablesUnforcedRLS          ErrorCode = "byo_tenant_tables_unforced_rls"
+	CodeDatabaseHostNotAllowed              ErrorCode = "database_host_not_allowed"
+	CodeDatabaseRoleCannotEnforceRLS        ErrorCode = "database_role_cannot_enforce_rls"
+	CodeDatabaseRoleUnreadable              ErrorCode = "database_role_unreadable"
+	CodeDatabaseTablesUnforcedRLS           ErrorCode = "database_tables_unforced_rls"
+	CodeSourceConnectorProductionNotEnabled ErrorCode = "source_connector_production_not_enabled"
+	CodeSourceConnectorRequiresSecretKey    ErrorCode = "source_connector_requires_secret_key"
+	CodeSourceForbidden                     ErrorCode = "source_forbidden"
+	CodeNoDataSourceRegistered              ErrorCode = "no_data_source_registered"
+	CodeSourceConnectorNoSourceRegistered   ErrorCode = "source_connector_no_source_registered"
+	CodeDatabaseAlreadyConnected            ErrorCode = "database_already_connected"
+	CodeReplicationResetRequired            ErrorCode = "replication_reset_required"
+	CodeSourceConnectorHandlerError         ErrorCode = "source_connector_handler_error"
+	CodeSourceConnectorInternalError        ErrorCode = "source_connector_internal_error"
+	CodeSourceConnectorSendFailed           ErrorCode = "source_connector_send_failed"
+	CodeSourceRequestFailed                 ErrorCode = "source_request_failed"
+	CodeSourceConnectorDisconnected         ErrorCode = "source_connector_disconnected"
+	CodeSourceConnectorNotAttached          ErrorCode = "source_connector_not_attached"
+	CodeSourceConnectorShutdown             ErrorCode = "source_connector_shutdown"
+	CodeSourceConnectorSuperseded           ErrorCode = "source_connector_superseded"
+	CodeSourceNetworkError                  ErrorCode = "source_network_error"
+	CodeSourceUnreachable                   ErrorCode = "source_unreachable"
+	CodeConnectedDatabaseUnreachable        ErrorCode = "connected_database_unreachable"
+	CodeDataSourceBlocked                   ErrorCode = "data_source_blocked"
+	CodeSourceConnectorTimeout              ErrorCode = "source_connector_timeout"
 
 	// Live updates.
-	CodeInvalidSyncGroup                = "invalid_sync_group"
-	CodeMalformedSubscription           = "malformed_subscription"
-	CodeMeshMessageInvalidInput         = "mesh_message_invalid_input"
-	CodePresenceIdentityRequired        = "presence_identity_required"
-	CodeSnapshotReservedKey             = "snapshot_reserved_key"
-	CodeMeshMessageFromIDSpoof          = "mesh_message_from_id_spoof"
-	CodeMeshMessageFromKindMismatch     = "mesh_message_from_kind_mismatch"
-	CodeBootstrapResponseInvalid        = "bootstrap_response_invalid"
-	CodeBootstrapResponseSchemaInvalid  = "bootstrap_response_schema_invalid"
-	CodeBootstrapOffline                = "bootstrap_offline"
-	CodeDeliveryPartitionMismatch       = "delivery_partition_mismatch"
-	CodeSubscriptionDeliveryUnavailable = "subscription_delivery_unavailable"
-	CodeBootstrapOfflineNoCache         = "bootstrap_offline_no_cache"
-	CodeBootstrapFetchTimeout           = "bootstrap_fetch_timeout"
+	CodeInvalidSyncGroup                ErrorCode = "invalid_sync_group"
+	CodeMalformedSubscription           ErrorCode = "malformed_subscription"
+	CodeMeshMessageInvalidInput         ErrorCode = "mesh_message_invalid_input"
+	CodePresenceIdentityRequired        ErrorCode = "presence_identity_required"
+	CodeSnapshotReservedKey             ErrorCode = "snapshot_reserved_key"
+	CodeMeshMessageFromIDSpoof          ErrorCode = "mesh_message_from_id_spoof"
+	CodeMeshMessageFromKindMismatch     ErrorCode = "mesh_message_from_kind_mismatch"
+	CodeBootstrapResponseInvalid        ErrorCode = "bootstrap_response_invalid"
+	CodeBootstrapResponseSchemaInvalid  ErrorCode = "bootstrap_response_schema_invalid"
+	CodeBootstrapOffline                ErrorCode = "bootstrap_offline"
+	CodeDeliveryPartitionMismatch       ErrorCode = "delivery_partition_mismatch"
+	CodeSubscriptionDeliveryUnavailable ErrorCode = "subscription_delivery_unavailable"
+	CodeBootstrapOfflineNoCache         ErrorCode = "bootstrap_offline_no_cache"
+	CodeBootstrapFetchTimeout           ErrorCode = "bootstrap_fetch_timeout"
 
 	// Uploads.
-	CodeUploadFieldsRequired   = "upload_fields_required"
-	CodeUploadItemsRequired    = "upload_items_required"
-	CodeFileUploadAuthRequired = "file_upload_auth_required"
-	CodePresignedURLFailed     = "presigned_url_failed"
-	CodeUploadNotConfigured    = "upload_not_configured"
+	CodeUploadFieldsRequired   ErrorCode = "upload_fields_required"
+	CodeUploadItemsRequired    ErrorCode = "upload_items_required"
+	CodeFileUploadAuthRequired ErrorCode = "file_upload_auth_required"
+	CodePresignedURLFailed     ErrorCode = "presigned_url_failed"
+	CodeUploadNotConfigured    ErrorCode = "upload_not_configured"
 
 	// Other refusals.
-	CodeEventsRequired                = "events_required"
-	CodeIngestFailed                  = "ingest_failed"
-	CodeInvalidBody                   = "invalid_body"
-	CodeInvalidID                     = "invalid_id"
-	CodeInvalidInput                  = "invalid_input"
-	CodeInvalidJSON                   = "invalid_json"
-	CodeInvalidParticipantKind        = "invalid_participant_kind"
-	CodeInvalidRequest                = "invalid_request"
-	CodeItemIDRequired                = "item_id_required"
-	CodeValidationFailed              = "validation_failed"
-	CodeInvalidMutator                = "invalid_mutator"
-	CodeAgentPerceptionMissingContext = "agent_perception_missing_context"
-	CodeProtocolVersionUnsupported    = "protocol_version_unsupported" // the server does not speak the requested protocol version
+	CodeEventsRequired                ErrorCode = "events_required"
+	CodeIngestFailed                  ErrorCode = "ingest_failed"
+	CodeInvalidBody                   ErrorCode = "invalid_body"
+	CodeInvalidID                     ErrorCode = "invalid_id"
+	CodeInvalidInput                  ErrorCode = "invalid_input"
+	CodeInvalidJSON                   ErrorCode = "invalid_json"
+	CodeInvalidParticipantKind        ErrorCode = "invalid_participant_kind"
+	CodeInvalidRequest                ErrorCode = "invalid_request"
+	CodeItemIDRequired                ErrorCode = "item_id_required"
+	CodeValidationFailed              ErrorCode = "validation_failed"
+	CodeInvalidMutator                ErrorCode = "invalid_mutator"
+	CodeAgentPerceptionMissingContext ErrorCode = "agent_perception_missing_context"
+	CodeProtocolVersionUnsupported    ErrorCode = "protocol_version_unsupported" // the server does not speak the requested protocol version
 
 	// Other server failures.
-	CodeInternalError     = "internal_error"
-	CodeItemIDMissing     = "item_id_missing"
-	CodeMalformedResponse = "malformed_response"
-
-	// Belonging to Ablo's TypeScript client and CLI.
-	CodeAbloContextMissingProvider     = "ablo_context_missing_provider"
-	CodeAPIUnreachable                 = "api_unreachable"
-	CodeBaseURLMissing                 = "base_url_missing"
-	CodeBootstrapCancelled             = "bootstrap_cancelled"
-	CodeBrowserAPIKeyBlocked           = "browser_apikey_blocked"
-	CodeClaimNotWired                  = "claim_not_wired"
-	CodeCLIAPIKeyMissing               = "cli_api_key_missing"
-	CodeCLIDatabaseUnreachable         = "cli_database_unreachable"
-	CodeCLIDatabaseURLMissing          = "cli_database_url_missing"
-	CodeCLIInvalidArguments            = "cli_invalid_arguments"
-	CodeContentionExhausted            = "contention_exhausted"
-	CodeDBCleanupFailed                = "db_cleanup_failed"
-	CodeDBIdentityMismatch             = "db_identity_mismatch"
-	CodeDBNotOpened                    = "db_not_opened"
-	CodeDBSecureHashUnavailable        = "db_secure_hash_unavailable"
-	CodeDBStoreNotFound                = "db_store_not_found"
-	CodeDBUnknownActionType            = "db_unknown_action_type"
-	CodeDropField                      = "drop_field"
-	CodeDropModel                      = "drop_model"
-	CodeDurationInvalid                = "duration_invalid"
-	CodeEnumValueRemoved               = "enum_value_removed"
-	CodeFetchUnavailable               = "fetch_unavailable"
-	CodeIDBUnavailable                 = "idb_unavailable"
-	CodeInvalidOptions                 = "invalid_options"
-	CodeLazyRefDBMissing               = "lazy_ref_db_missing"
-	CodeLazyRefPoolMissing             = "lazy_ref_pool_missing"
-	CodeLossyRecreate                  = "lossy_recreate"
-	CodeMadeRequired                   = "made_required"
-	CodeMetaDBNotInitialized           = "meta_db_not_initialized"
-	CodeMockMutationFailed             = "mock_mutation_failed"
-	CodeMockUnsupportedOperation       = "mock_unsupported_operation"
-	CodeModelClaimNotConfigured        = "model_claim_not_configured"
-	CodeModelClassNotRegistered        = "model_class_not_registered"
-	CodeModelDisposed                  = "model_disposed"
-	CodeModelJoinNotConfigured         = "model_join_not_configured"
-	CodeModelNotInSchema               = "model_not_in_schema"
-	CodeModelNotRegistered             = "model_not_registered"
-	CodeMutatorRegistryDuplicate       = "mutator_registry_duplicate"
-	CodeMutatorRegistryUnnamedDef      = "mutator_registry_unnamed_def"
-	CodeMutatorsSchemaMissing          = "mutators_schema_missing"
-	CodeNoAbloProvider                 = "no_ablo_provider"
-	CodeNoSyncGroupProvider            = "no_sync_group_provider"
-	CodeObservationBufferOverflow      = "observation_buffer_overflow"
-	CodeOperationalWarning             = "operational_warning"
-	CodePoolModelClassNotRegistered    = "pool_model_class_not_registered"
-	CodePoolRegistryMissing            = "pool_registry_missing"
-	CodePoolSubscribeUnregistered      = "pool_subscribe_unregistered"
-	CodeQueryReturnsUnknownModel       = "query_returns_unknown_model"
-	CodeReadEvidenceClientMismatch     = "read_evidence_client_mismatch"
-	CodeRegistryInvalidConstructor     = "registry_invalid_constructor"
-	CodeRegistryNotInitialized         = "registry_not_initialized"
-	CodeRegistryPropertyConflict       = "registry_property_conflict"
-	CodeRegistryReferenceUnknownTarget = "registry_reference_unknown_target"
-	CodeRegistryReferenceUnresolved    = "registry_reference_unresolved"
-	CodeRegistryUnknownModel           = "registry_unknown_model"
-	CodeRequiredFieldAdded             = "required_field_added"
-	CodeResponseUnrecognized           = "response_unrecognized"
-	CodeRiskyCast                      = "risky_cast"
-	CodeSchemaDefinitionInvalid        = "schema_definition_invalid"
-	CodeSchemaReservedField            = "schema_reserved_field"
-	CodeSourceAdapterMisconfigured     = "source_adapter_misconfigured"
-	CodeSourceOperationIDRequired      = "source_operation_id_required"
-	CodeStoreCreateSchemaMissing       = "store_create_schema_missing"
-	CodeStoreManagerUnknownModel       = "store_manager_unknown_model"
-	CodeStoreQuerySchemaMissing        = "store_query_schema_missing"
-	CodeStoreQueryUnknownModel         = "store_query_unknown_model"
-	CodeSyncClientDBMissing            = "sync_client_db_missing"
-	CodeSyncContextMissingProvider     = "sync_context_missing_provider"
-	CodeSyncNotReady                   = "sync_not_ready"
-	CodeTransactionMutateUnknownModel  = "transaction_mutate_unknown_model"
-	CodeTransactionReadUnknownModel    = "transaction_read_unknown_model"
-	CodeUndoEntryInvalid               = "undo_entry_invalid"
-	CodeUndoScopeSchemaMissing         = "undo_scope_schema_missing"
-	CodeUpdateAborted                  = "update_aborted"
-	CodeWriteOptionsInvalid            = "write_options_invalid"
-	CodeWritePayloadInvalid            = "write_payload_invalid"
-	CodeWSNotReady                     = "ws_not_ready"
+	CodeInternalError     ErrorCode = "internal_error"
+	CodeItemIDMissing     ErrorCode = "item_id_missing"
+	CodeMalformedResponse ErrorCode = "malformed_response"
 )
-
-// codeInfo is what Ablo publishes about an error code.
-type codeInfo struct {
-	status    int // zero if none is published
-	retryable bool
-}
-
-func lookupCode(code string) (info codeInfo, known bool) {
-	switch code {
-	case CodeCheckViolation:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeColumnTypeMismatch:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeColumnValueOutOfRange:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeCommitOperationActionRequired:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeCommitOperationInvalid:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeCommitOperationModelRequired:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeCommitOperationRequired:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeCommitOperationUnsupported:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeCommitOperationsAmbiguous:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeCommitTooManyOperations:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeConstraintViolation:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeModelIdentifierMissing:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeModelRequiredFieldMissing:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeMutateCreateUnknownModel:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeNotNullViolation:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodePositionMissingParent:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodePositionUnknownSibling:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeEntityNotFound:
-		return codeInfo{status: 404, retryable: false}, true
-	case CodeMutateUpdateEntityNotFound:
-		return codeInfo{status: 404, retryable: false}, true
-	case CodeDecisionContended:
-		return codeInfo{status: 409, retryable: true}, true
-	case CodeEntityAlreadyExists:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeForeignKeyViolation:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodePreconditionFailed:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeStaleContext:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeUniqueViolation:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeCommitFailed:
-		return codeInfo{status: 500, retryable: true}, true
-	case CodeEntityFetchFailed:
-		return codeInfo{status: 500, retryable: true}, true
-	case CodeCommitOfflineGraceExpired:
-		return codeInfo{status: 503, retryable: false}, true
-	case CodeCommitNoResult:
-		return codeInfo{status: 504, retryable: true}, true
-	case CodeIdempotencyKeyTooLong:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeIdempotencyConflict:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeIdempotencyKeyExpired:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeSourceTransportPinned:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeFlushTimeout:
-		return codeInfo{status: 504, retryable: true}, true
-	case CodeReplicationLagTimeout:
-		return codeInfo{status: 504, retryable: true}, true
-	case CodeWaitForTimeout:
-		return codeInfo{status: 504, retryable: true}, true
-	case CodeClaimIDRequired:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeMalformedClaim:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeClaimNotFound:
-		return codeInfo{status: 404, retryable: false}, true
-	case CodeClaimQueued:
-		return codeInfo{status: 409, retryable: true}, true
-	case CodeClaimWaitAborted:
-		return codeInfo{status: 409, retryable: true}, true
-	case CodeClaimConflict:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeClaimLost:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeEntityClaimed:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeFenceTokenStale:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeModelClaimed:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeModelClaimedTimeout:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeClaimLeaseUnavailable:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeGrantTimeout:
-		return codeInfo{status: 504, retryable: true}, true
-	case CodeModelQueryFailed:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeQueriesRequired:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeQueryInvalidBoolean:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeQueryInvalidIdentifier:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeQueryInvalidLikePattern:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeQueryRelationExpansionTooLarge:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeQueryUnknownRelation:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeQueryUnsupportedOperator:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeQueryRelationTargetUnknown:
-		return codeInfo{status: 500, retryable: false}, true
-	case CodeUsageInvalid:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeRequestTooLarge:
-		return codeInfo{status: 413, retryable: false}, true
-	case CodeConnectionLimitExceeded:
-		return codeInfo{status: 429, retryable: true}, true
-	case CodeQuotaExceeded:
-		return codeInfo{status: 429, retryable: true}, true
-	case CodeRateLimitExceeded:
-		return codeInfo{status: 429, retryable: true}, true
-	case CodeInstanceAtCapacity:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeQueueTooDeep:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeQuotaLookupFailed:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeRateLimiterUnavailable:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeBetterAuthRequestFailed:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeCapabilityIDRequired:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeDataSessionUnsupported:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeUnknownAuthHost:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeAPIKeyRequired:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeAPIKeyExpired:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeAPIKeyInvalid:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeAPIKeyMissing:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeAPIKeyRevoked:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeAPIKeyRotationExpired:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeAuthNoCredentials:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeCapabilityIDMissing:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeCapabilityRequired:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeExchangeFailed:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeIdentityMissingOrganization:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeIdentityResolveFailed:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeJWTAudienceMismatch:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeJWTExpired:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeJWTInvalid:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeJWTIssuerUntrusted:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeJWTMalformed:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeJWTMissingIssuer:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeJWTMissingOrganization:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeJWTMissingSubject:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeJWTSignatureInvalid:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeSessionExpired:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeCapabilityInvalid:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeCapabilityScopeDenied:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeIssuerRegisterForbidden:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeJWTOrgMembershipDenied:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeCapabilityNotFound:
-		return codeInfo{status: 404, retryable: false}, true
-	case CodeBetterAuthUpstreamFailed:
-		return codeInfo{status: 500, retryable: true}, true
-	case CodeCapabilityRotationUnavailable:
-		return codeInfo{status: 500, retryable: false}, true
-	case CodeExchangeMalformedResponse:
-		return codeInfo{status: 502, retryable: true}, true
-	case CodeMintFailed:
-		return codeInfo{status: 502, retryable: true}, true
-	case CodeExchangeNetworkError:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeIdentityNetworkError:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeSessionCheckFailed:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeCapabilityAuthDisabled:
-		return codeInfo{status: 503, retryable: false}, true
-	case CodeNarrowScopeRequired:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeNoActiveOrganization:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeOrgIDRequired:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeTenantModelColumnsUnknown:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeTenantModelMissingOrganizationID:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeUserScopeNotEnforced:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeBranchScopeDenied:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeForbidden:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeOrganizationDisabled:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeOrganizationMismatch:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodePermissionDenied:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeProjectScopeDenied:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeServerSideOnly:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeWideScopeForbidden:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeProjectSlugTaken:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeTenantRoutingFailed:
-		return codeInfo{status: 500, retryable: true}, true
-	case CodeInvalidModel:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeInvalidSchema:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeModelNotTenantScoped:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSchemaFieldConsecutiveCaps:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSchemaFieldNotCamelCase:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSchemaGrantsIdentifierUnsafe:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSchemaGrantsRelationKind:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSchemaGrantsRelationMissing:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSchemaGrantsShapeInvalid:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSchemaGrantsTargetNotScopeRoot:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSchemaMutableMissingMeta:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSchemaScopeKindInvalid:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeServerExecuteUnknownModel:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeUnknownModel:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSchemaProvisioningForbidden:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeModelNotFound:
-		return codeInfo{status: 404, retryable: false}, true
-	case CodeIncompatibleChange:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeModelNotProvisioned:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeSchemaTooLarge:
-		return codeInfo{status: 413, retryable: false}, true
-	case CodeMigrationFailed:
-		return codeInfo{status: 500, retryable: false}, true
-	case CodeSchemaScopeInvalid:
-		return codeInfo{status: 500, retryable: false}, true
-	case CodeSchemaTableInvalid:
-		return codeInfo{status: 500, retryable: false}, true
-	case CodeProvisionerUnavailable:
-		return codeInfo{status: 503, retryable: false}, true
-	case CodeDatabaseLoopbackRequiresConnector:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeDatabaseNotReplicationReady:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeDatabaseUnreachable:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeDataSourceConnectionUnsupported:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeReplicationPublicationDrift:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSourceConnectorLocalhostRequired:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSourceConnectorProtocolError:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSourceEventInvalid:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSourceTenancyNotEnforced:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSourceAPIKeyMissing:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeSourceAPIKeyUnresolved:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeSourceConnectorUnauthenticated:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeSourceIDMissing:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeSourceSignatureInvalid:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeSourceSignatureMissing:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeSourceTimestampExpired:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeSourceTimestampInvalid:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeSourceTimestampMissing:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodeBYOHostNotAllowed:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeBYORoleCannotEnforceRLS:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeBYORoleUnreadable:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeBYOTenantTablesUnforcedRLS:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeDatabaseHostNotAllowed:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeDatabaseRoleCannotEnforceRLS:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeDatabaseRoleUnreadable:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeDatabaseTablesUnforcedRLS:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeSourceConnectorProductionNotEnabled:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeSourceConnectorRequiresSecretKey:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeSourceForbidden:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeNoDataSourceRegistered:
-		return codeInfo{status: 404, retryable: false}, true
-	case CodeSourceConnectorNoSourceRegistered:
-		return codeInfo{status: 404, retryable: false}, true
-	case CodeDatabaseAlreadyConnected:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeReplicationResetRequired:
-		return codeInfo{status: 409, retryable: false}, true
-	case CodeSourceConnectorHandlerError:
-		return codeInfo{status: 500, retryable: true}, true
-	case CodeSourceConnectorInternalError:
-		return codeInfo{status: 500, retryable: true}, true
-	case CodeSourceConnectorSendFailed:
-		return codeInfo{status: 502, retryable: true}, true
-	case CodeSourceRequestFailed:
-		return codeInfo{status: 502, retryable: true}, true
-	case CodeSourceConnectorDisconnected:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeSourceConnectorNotAttached:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeSourceConnectorShutdown:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeSourceConnectorSuperseded:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeSourceNetworkError:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeSourceUnreachable:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeConnectedDatabaseUnreachable:
-		return codeInfo{status: 503, retryable: false}, true
-	case CodeDataSourceBlocked:
-		return codeInfo{status: 503, retryable: false}, true
-	case CodeSourceConnectorTimeout:
-		return codeInfo{status: 504, retryable: true}, true
-	case CodeInvalidSyncGroup:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeMalformedSubscription:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeMeshMessageInvalidInput:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodePresenceIdentityRequired:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeSnapshotReservedKey:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeMeshMessageFromIDSpoof:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeMeshMessageFromKindMismatch:
-		return codeInfo{status: 403, retryable: false}, true
-	case CodeBootstrapResponseInvalid:
-		return codeInfo{status: 502, retryable: true}, true
-	case CodeBootstrapResponseSchemaInvalid:
-		return codeInfo{status: 502, retryable: true}, true
-	case CodeBootstrapOffline:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeDeliveryPartitionMismatch:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeSubscriptionDeliveryUnavailable:
-		return codeInfo{status: 503, retryable: true}, true
-	case CodeBootstrapOfflineNoCache:
-		return codeInfo{status: 503, retryable: false}, true
-	case CodeBootstrapFetchTimeout:
-		return codeInfo{status: 504, retryable: true}, true
-	case CodeUploadFieldsRequired:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeUploadItemsRequired:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeFileUploadAuthRequired:
-		return codeInfo{status: 401, retryable: false}, true
-	case CodePresignedURLFailed:
-		return codeInfo{status: 500, retryable: true}, true
-	case CodeUploadNotConfigured:
-		return codeInfo{status: 503, retryable: false}, true
-	case CodeEventsRequired:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeIngestFailed:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeInvalidBody:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeInvalidID:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeInvalidInput:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeInvalidJSON:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeInvalidParticipantKind:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeInvalidRequest:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeItemIDRequired:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeValidationFailed:
-		return codeInfo{status: 400, retryable: false}, true
-	case CodeInvalidMutator:
-		return codeInfo{status: 404, retryable: false}, true
-	case CodeAgentPerceptionMissingContext:
-		return codeInfo{status: 422, retryable: false}, true
-	case CodeProtocolVersionUnsupported:
-		return codeInfo{status: 426, retryable: false}, true
-	case CodeInternalError:
-		return codeInfo{status: 500, retryable: true}, true
-	case CodeItemIDMissing:
-		return codeInfo{status: 502, retryable: true}, true
-	case CodeMalformedResponse:
-		return codeInfo{status: 502, retryable: false}, true
-	case CodeAbloContextMissingProvider:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeAPIUnreachable:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeBaseURLMissing:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeBootstrapCancelled:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeBrowserAPIKeyBlocked:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeClaimNotWired:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeCLIAPIKeyMissing:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeCLIDatabaseUnreachable:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeCLIDatabaseURLMissing:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeCLIInvalidArguments:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeContentionExhausted:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeDBCleanupFailed:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeDBIdentityMismatch:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeDBNotOpened:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeDBSecureHashUnavailable:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeDBStoreNotFound:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeDBUnknownActionType:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeDropField:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeDropModel:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeDurationInvalid:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeEnumValueRemoved:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeFetchUnavailable:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeIDBUnavailable:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeInvalidOptions:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeLazyRefDBMissing:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeLazyRefPoolMissing:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeLossyRecreate:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeMadeRequired:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeMetaDBNotInitialized:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeMockMutationFailed:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeMockUnsupportedOperation:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeModelClaimNotConfigured:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeModelClassNotRegistered:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeModelDisposed:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeModelJoinNotConfigured:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeModelNotInSchema:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeModelNotRegistered:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeMutatorRegistryDuplicate:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeMutatorRegistryUnnamedDef:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeMutatorsSchemaMissing:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeNoAbloProvider:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeNoSyncGroupProvider:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeObservationBufferOverflow:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeOperationalWarning:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodePoolModelClassNotRegistered:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodePoolRegistryMissing:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodePoolSubscribeUnregistered:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeQueryReturnsUnknownModel:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeReadEvidenceClientMismatch:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeRegistryInvalidConstructor:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeRegistryNotInitialized:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeRegistryPropertyConflict:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeRegistryReferenceUnknownTarget:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeRegistryReferenceUnresolved:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeRegistryUnknownModel:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeRequiredFieldAdded:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeResponseUnrecognized:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeRiskyCast:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeSchemaDefinitionInvalid:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeSchemaReservedField:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeSourceAdapterMisconfigured:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeSourceOperationIDRequired:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeStoreCreateSchemaMissing:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeStoreManagerUnknownModel:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeStoreQuerySchemaMissing:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeStoreQueryUnknownModel:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeSyncClientDBMissing:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeSyncContextMissingProvider:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeSyncNotReady:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeTransactionMutateUnknownModel:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeTransactionReadUnknownModel:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeUndoEntryInvalid:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeUndoScopeSchemaMissing:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeUpdateAborted:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeWriteOptionsInvalid:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeWritePayloadInvalid:
-		return codeInfo{status: 0, retryable: false}, true
-	case CodeWSNotReady:
-		return codeInfo{status: 0, retryable: false}, true
-	}
-	return codeInfo{}, false
-}

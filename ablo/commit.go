@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 )
 
 // maxOperations is what Ablo allows in one commit.
@@ -90,10 +90,10 @@ func (w *write) commitRequest(ops []Op) (body api.CommitRequest, err error) {
 	}
 	var (
 		own     []api.ReadGuard
-		guarded = map[lease.Row]int64{} // the earliest stamp among the premises
+		guarded = map[rowid.Row]int64{} // the earliest stamp among the premises
 	)
 	for _, guard := range w.premises {
-		own, guarded[lease.RowOf(guard.Model, guard.ID)] = append(own, guard), guard.ReadAt
+		own, guarded[rowid.Of(guard.Model, guard.ID)] = append(own, guard), guard.ReadAt
 	}
 	body.Operations = make([]api.CommitOperation, len(ops))
 	for i, op := range ops {
@@ -105,7 +105,7 @@ func (w *write) commitRequest(ops []Op) (body api.CommitRequest, err error) {
 		}
 		wire := w.complete(op.wire, i)
 		// As on a single write, a premise makes the guard cover the whole row.
-		row := lease.RowOf(wire.Model, wire.ID)
+		row := rowid.Of(wire.Model, wire.ID)
 		if stamp, has := guarded[row]; wire.OnStale == Reject && (!has || *wire.ReadAt < stamp) {
 			guarded[row] = *wire.ReadAt
 			own = append(own, api.ReadGuard{Model: wire.Model, ID: wire.ID, ReadAt: *wire.ReadAt, OnStale: Reject})
@@ -145,5 +145,5 @@ func (w *write) complete(op api.CommitOperation, index int) api.CommitOperation 
 
 // derivedOpRowID joins with a space, which no key holds, so that it never gives a single create's id.
 func derivedOpRowID(model, key string, index int) string {
-	return derivedRowID(model, key+" "+strconv.Itoa(index))
+	return rowid.Derive(model, key+" "+strconv.Itoa(index))
 }

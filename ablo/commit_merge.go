@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 )
 
@@ -21,12 +21,12 @@ func mergeUpdates(ops []api.CommitOperation) (merged []api.CommitOperation, carr
 		return ops, nil, nil
 	}
 	var (
-		lastUpdate = make(map[lease.Row]int, len(ops))
-		between    = map[lease.Row][]api.CommitAction{} // what was done to the row since that update
+		lastUpdate = make(map[rowid.Row]int, len(ops))
+		between    = map[rowid.Row][]api.CommitAction{} // what was done to the row since that update
 		foldedInto = map[int]int{}
 	)
 	for i, op := range ops {
-		row := lease.RowOf(op.Model, op.ID)
+		row := rowid.Of(op.Model, op.ID)
 		earlier, updated := lastUpdate[row]
 		if op.Action != api.CommitActionUpdate {
 			if updated {

@@ -2,6 +2,7 @@ package ablo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,9 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -39,7 +42,7 @@ func takeNulls(ops []api.CommitOperation) (guards []api.ReadGuard, err error) {
 			continue
 		}
 		onRow := func(other api.CommitOperation) bool {
-			return lease.RowOf(other.Model, other.ID) == lease.RowOf(op.Model, op.ID)
+			return rowid.Of(other.Model, other.ID) == rowid.Of(op.Model, op.ID)
 		}
 		if slices.ContainsFunc(ops[:i], onRow) {
 			return nil, fmt.Errorf("a nil in Where is checked before the commit, so no earlier operation may change %s %q", op.Model, op.ID)
@@ -63,7 +66,7 @@ func (w *write) whileNull(ctx context.Context, body api.CommitRequest, nulls []a
 		err := w.stampNulls(ctx, nulls, earlier)
 		if errors.Is(err, ErrPrecondition) && w.keyGiven() {
 			// An earlier delivery may be what filled the field.
-			record, failure := reader{pipe: w.pipe}.record(ctx, w.key)
+			record, failure := readRecord(ctx, read.Reader{Pipe: w.pipe}, w.key)
 			if failure != nil {
 				return Receipt{}, w.unknown(fmt.Errorf("%w; and the look-up of an earlier run failed: %w", err, failure))
 			}
@@ -81,7 +84,7 @@ func (w *write) whileNull(ctx context.Context, body api.CommitRequest, nulls []a
 			return Receipt{}, w.refuse(fmt.Errorf("each Where with a nil adds a premise, and the limit is %d", maxPremises))
 		}
 		receipt, err := send(guarded)
-		refusal, _ := errors.AsType[*Error](err)
+		refused := refusal.Of(err)
 		switch {
 		case earlier != nil && hidesGuards(keyOwner(err)):
 			return receipt, w.unknown(errHidesGuards)
@@ -89,7 +92,7 @@ func (w *write) whileNull(ctx context.Context, body api.CommitRequest, nulls []a
 			return receipt, err
 		case keyOwner(err) != nil:
 			earlier = keyOwner(err)
-		case !errors.Is(err, ErrStale), !blamesNulls(refusal, nulls, round == 1 || len(body.Reads) == 0):
+		case !errors.Is(err, ErrStale), !blamesNulls(refused, nulls, round == 1 || len(body.Reads) == 0):
 			return receipt, err
 		case round == maxRounds:
 			return receipt, fmt.Errorf("gave up after %d rounds: %w", round, err)
@@ -113,9 +116,9 @@ func (w *write) stampNulls(ctx context.Context, nulls []api.ReadGuard, earlier *
 		}
 		return nil
 	}
-	rows := make([]*txRow, len(nulls))
+	rows := make([]*read.Target, len(nulls))
 	for i, guard := range nulls {
-		rows[i] = &txRow{model: guard.Model, rawRow: rawRow{ID: guard.ID}}
+		rows[i] = &read.Target{Model: guard.Model, Row: rawRow{ID: guard.ID}}
 	}
 	if err := w.observeAll(ctx, w.reader(), rows); err != nil {
 		return err
@@ -123,16 +126,17 @@ func (w *write) stampNulls(ctx context.Context, nulls []api.ReadGuard, earlier *
 	declared := map[[2]string]bool{}
 	for i, row := range rows {
 		if row.Data == nil {
-			return errorIn(pipeline.Result{}, CodePreconditionFailed, fmt.Sprintf("%s has no row %q", row.model, row.ID))
+			return refusal.Own(CodePreconditionFailed, fmt.Sprintf("%s has no row %q", row.Model, row.ID))
 		}
 		stored := membersOf(row.Data)
 		for _, name := range nulls[i].Fields {
 			if value := stored[name]; value != nil && string(value) != "null" {
-				return errorIn(pipeline.Result{}, CodePreconditionFailed, fmt.Sprintf("field %q of %s %q is not null", name, row.model, row.ID))
+				return refusal.Own(CodePreconditionFailed, fmt.Sprintf("field %q of %s %q is not null", name, row.Model, row.ID))
 			}
-			if field := [2]string{row.model, name}; stored[name] == nil && !declared[field] {
-				if err := w.reader().checkDeclared(ctx, row.model, name); err != nil {
-					return err
+			if field := [2]string{row.Model, name}; stored[name] == nil && !declared[field] {
+				// A misspelt field is absent too, so the server is asked. Before 0.57 it answers one with an empty list.
+				if found, err := w.reader().HasNull(ctx, row.Model, name); !found {
+					return cmp.Or(err, error(refusal.Own(CodePreconditionFailed, fmt.Sprintf("no row of %s has a null %q: check the field's name", row.Model, name))))
 				}
 				declared[field] = true
 			}
@@ -140,20 +144,6 @@ func (w *write) stampNulls(ctx context.Context, nulls []api.ReadGuard, earlier *
 		nulls[i].ReadAt = row.Stamp
 	}
 	return nil
-}
-
-// checkDeclared has the server judge a field's name, since a misspelt field is absent from every row just as a null one may be.
-func (r reader) checkDeclared(ctx context.Context, model, field string) error {
-	params, err := Query{Where: []Clause{IsNull(field)}, PageSize: 1}.params()
-	if err != nil {
-		return invalid(err)
-	}
-	req := built(api.NewListModelRowsRequest(r.pipe.Server(), model, &params))
-	page, _, err := fetch(ctx, r.pipe, req, &r.options, func(p *rawPage) bool { return p.Data != nil })
-	if err == nil && len(page.Data) == 0 { // servers before 0.57 answer an unknown field in this way
-		return errorIn(pipeline.Result{}, CodePreconditionFailed, fmt.Sprintf("no row of %s has a null %q: check the field's name", model, field))
-	}
-	return err
 }
 
 // withNullGuards adds the guards to premises, less those that a premise on the whole row makes needless.
@@ -171,11 +161,11 @@ func withNullGuards(premises, nulls []api.ReadGuard) []api.ReadGuard {
 }
 
 // blamesNulls reports whether a new read of the rows of nulls could cure a stale refusal. ifUnnamed is the answer for a refusal that names no row.
-func blamesNulls(refusal *Error, nulls []api.ReadGuard, ifUnnamed bool) bool {
-	if refusal == nil || refusal.Status == http.StatusOK {
+func blamesNulls(refused *refusal.Error, nulls []api.ReadGuard, ifUnnamed bool) bool {
+	if refused == nil || refused.Status == http.StatusOK {
 		return false
 	}
-	for _, conflict := range refusal.Conflicts {
+	for _, conflict := range refused.Conflicts {
 		movedSinceRead := func(guard api.ReadGuard) bool {
 			return guard.ID == conflict.ID && (conflict.ObservedSyncID == 0 || conflict.ObservedSyncID > guard.ReadAt)
 		}
@@ -183,5 +173,5 @@ func blamesNulls(refusal *Error, nulls []api.ReadGuard, ifUnnamed bool) bool {
 			return false
 		}
 	}
-	return len(refusal.Conflicts) > 0 || ifUnnamed
+	return len(refused.Conflicts) > 0 || ifUnnamed
 }

@@ -5,18 +5,18 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/read"
 )
 
-// record returns the record under an idempotency key, or nil if there is none.
-func (r reader) record(ctx context.Context, key string) (*api.CommitRecord, error) {
-	req := built(api.NewGetCommitRequest(r.pipe.Server(), key)).Checking("commit id", key)
-	record, _, err := fetch(ctx, r.pipe, req, &r.options, func(r **api.CommitRecord) bool { return *r == nil || (*r).Status != "" })
+// readRecord returns the record under an idempotency key, or nil if there is none.
+func readRecord(ctx context.Context, r read.Reader, key string) (*api.CommitRecord, error) {
+	req := built(api.NewGetCommitRequest(r.Pipe.Server(), key)).Checking("commit id", key)
+	record, _, err := fetch(ctx, r.Pipe, req, &r.Options, func(r **api.CommitRecord) bool { return *r == nil || (*r).Status != "" })
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	}
@@ -60,13 +60,7 @@ func (c *Client) modifiedRow(ctx context.Context, record *api.CommitRecord, key,
 	case listsGuards && op.ReadAt == nil && len(withReads(*record).Reads) == 0: // an Update, for Modify always guards
 		return false, nil
 	}
-	return c.sameModel(ctx, model, op.Model)
-}
-
-// isRefused reports whether a look-up is not open to this key at all.
-func isRefused(err error) bool {
-	e, ok := errors.AsType[*Error](err)
-	return ok && (e.Status == http.StatusForbidden || e.Status == http.StatusNotFound)
+	return c.names.Same(ctx, model, op.Model)
 }
 
 // An operation's transactionId is its commit's idempotency key, a colon, a tag

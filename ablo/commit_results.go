@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -96,7 +97,7 @@ func (r *Receipt) account(ctx context.Context, c *Client, sent api.CommitRequest
 	case counts[OpHeldBack] > 0:
 		return heldBack(result, "the commit", held.conflicts)
 	}
-	e := errorIn(result, CodeEntityNotFound, "no row that the commit names is there")
+	e := refusal.In(result, CodeEntityNotFound, "no row that the commit names is there")
 	e.MissingIDs = r.MissingIDs
 	return e
 }
@@ -131,7 +132,7 @@ func (c *Client) holdsOf(ctx context.Context, notifications []Notification, guar
 		}
 		if len(meant) > 0 && n.Group == "" {
 			meant = preferring(meant, func(i int) bool { return strings.EqualFold(guards[i].Model, n.Target.Model) })
-			meant = slices.DeleteFunc(meant, func(i int) bool { return c.otherModel(ctx, guards[i].Model, n.Target.Model) })
+			meant = slices.DeleteFunc(meant, func(i int) bool { return c.names.Differ(ctx, guards[i].Model, n.Target.Model) })
 		}
 		// A stale guard under Reject is answered in this way only by a model's conflict setting.
 		meant = preferring(meant, func(i int) bool { return guards[i].OnStale == Notify })
@@ -177,20 +178,8 @@ func preferring(indexes []int, fits func(int) bool) []int {
 	return slices.DeleteFunc(indexes, func(i int) bool { return !fits(i) })
 }
 
-// otherModel reports whether the schema shows two names to be of two models. In doubt they are not.
-func (c *Client) otherModel(ctx context.Context, a, b string) bool {
-	if same, err := c.sameModel(ctx, a, b); same || err != nil {
-		return false
-	}
-	c.names.mu.Lock()
-	defer c.names.mu.Unlock()
-	_, hasA := keyIn(c.names.models, a)
-	_, hasB := keyIn(c.names.models, b)
-	return hasA && hasB
-}
-
-func heldBack(result pipeline.Result, what string, conflicts []Conflict) *Error {
-	e := errorIn(result, CodeStaleContext, what+" was held back, because what it depends on has changed")
+func heldBack(result pipeline.Result, what string, conflicts []Conflict) *refusal.Error {
+	e := refusal.In(result, CodeStaleContext, what+" was held back, because what it depends on has changed")
 	e.Conflicts = conflicts
 	return e
 }

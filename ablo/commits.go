@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/ablo/internal/turns"
 	"github.com/surewrite/surewrite/internal/paging"
 	"github.com/surewrite/surewrite/internal/pipeline"
@@ -42,16 +44,16 @@ type CommitQuery struct {
 
 // Get returns the record under an idempotency key, or [ErrNotFound].
 func (s Commits) Get(ctx context.Context, key string, opts ...CallOption) (CommitRecord, error) {
-	return reader{s.client.pipe, collect(opts).Options}.existingRecord(ctx, key)
+	return existingRecord(ctx, read.Reader{Pipe: s.client.pipe, Options: collect(opts).Options}, key)
 }
 
-func (r reader) existingRecord(ctx context.Context, key string) (CommitRecord, error) {
-	record, err := r.record(ctx, key)
+func existingRecord(ctx context.Context, r read.Reader, key string) (CommitRecord, error) {
+	record, err := readRecord(ctx, r, key)
 	switch {
 	case err != nil:
 		return CommitRecord{}, err
 	case record == nil:
-		return CommitRecord{}, errorIn(pipeline.Result{}, CodeEntityNotFound, fmt.Sprintf("no commit is recorded under %q", key))
+		return CommitRecord{}, refusal.Own(CodeEntityNotFound, fmt.Sprintf("no commit is recorded under %q", key))
 	}
 	return withReads(*record), nil
 }
@@ -101,10 +103,10 @@ func withReads(record CommitRecord) CommitRecord {
 // request may still be on its way; only [Resume] can settle that. So does a
 // rejected one, unless it is that of a stale [Client.Commit] that creates no row.
 func (s Commits) Settle(ctx context.Context, key string, opts ...CallOption) (CommitRecord, error) {
-	return s.client.settle(ctx, reader{s.client.pipe, collect(opts).Options}, key)
+	return s.client.settle(ctx, read.Reader{Pipe: s.client.pipe, Options: collect(opts).Options}, key)
 }
 
-func (c *Client) settle(ctx context.Context, r reader, key string) (CommitRecord, error) {
+func (c *Client) settle(ctx context.Context, r read.Reader, key string) (CommitRecord, error) {
 	if sharedKey, shared := turns.SharedKey(key); shared {
 		// Only a write that was applied settles anything: its caller may yet go on under the key itself.
 		if record, err := c.settle(ctx, r, sharedKey); err == nil && !changedNothing(&record, sharedKey) {
@@ -113,9 +115,9 @@ func (c *Client) settle(ctx context.Context, r reader, key string) (CommitRecord
 	}
 	waits := pipeline.Backoff{Min: 50 * time.Millisecond, Max: time.Second}
 	for giveUp := time.Now().Add(defaultConfirmWithin); ; {
-		record, err := r.existingRecord(ctx, key)
+		record, err := existingRecord(ctx, r, key)
 		if errors.Is(err, ErrNotFound) || record.Status == CommitRejected {
-			if marker, _ := r.marker(ctx, key); marker != nil { // if the look-up fails, the outcome stays unknown
+			if marker, _ := readMarker(ctx, r, key); marker != nil { // if the look-up fails, the outcome stays unknown
 				return *marker.record, nil
 			}
 		}
@@ -126,13 +128,13 @@ func (c *Client) settle(ctx context.Context, r reader, key string) (CommitRecord
 		case record.Status == CommitConfirmed:
 			return record, c.recordedOutcome(ctx, record, key)
 		case record.Status == CommitRejected:
-			refusal := cmp.Or(record.Receipt.Error, &api.RecordedError{})
-			err = &Error{Code: refusal.Code, Message: refusal.Message, RequestID: refusal.RequestID, EventID: refusal.EventID, Param: refusal.Field}
-			if refusal.Code == CodeStaleContext && hasOneRound(record, key) {
+			refused := cmp.Or(record.Receipt.Error, &api.RecordedError{})
+			err = &refusal.Error{Code: refused.Code, Message: refused.Message, RequestID: refused.RequestID, EventID: refused.EventID, Param: refused.Field}
+			if refused.Code == CodeStaleContext && hasOneRound(record, key) {
 				return record, err
 			}
 		case time.Now().After(giveUp):
-			err = prefixed(pipeline.ErrPending)
+			err = refusal.Prefixed(pipeline.ErrPending)
 		default:
 			if err = pipeline.Sleep(ctx, waits.Next()); err == nil {
 				continue

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -44,11 +46,11 @@ func (w *write) createIfFree(ctx context.Context, ids []newID, send func() (Rece
 	)
 	for round := 1; ; round++ {
 		receipt, err := send()
-		refusal, _ := errors.AsType[*Error](err)
-		if refusal == nil {
+		refused := refusal.Of(err)
+		if refused == nil {
 			return receipt, err
 		}
-		noteChanges(ids, refusal.Conflicts)
+		noteChanges(ids, refused.Conflicts)
 		switch {
 		case keyOwner(err) != nil && !replayed && guardAsRecorded(ids, keyOwner(err)):
 			// An earlier delivery may differ only in its guards. With those, the server can compare the rest.
@@ -59,23 +61,23 @@ func (w *write) createIfFree(ctx context.Context, ids []newID, send func() (Rece
 		case errors.Is(err, ErrExists):
 			// Ablo gives this code for any unique column. Only a guard that passed shows that no create of the id is queued.
 			guarded := !slices.ContainsFunc(ids, func(created newID) bool { return created.freeAt == nil })
-			switch failure := w.reader().checkFree(ctx, ids); {
+			switch failure := checkFree(ctx, w.reader(), ids); {
 			case errors.Is(failure, ErrExists):
 				return receipt, err
 			case failure != nil:
 				return receipt, fmt.Errorf("ablo: the id is taken or a unique column clashes, and a read to tell which failed: %w", failure)
 			case guarded:
-				return receipt, asDuplicate(refusal)
+				return receipt, asDuplicate(refused)
 			}
 			keepGuards = true
 			continue
-		case !errors.Is(err, ErrStale) || refusal.Status == http.StatusOK:
+		case !errors.Is(err, ErrStale) || refused.Status == http.StatusOK:
 			return receipt, err
 		case taken != nil:
 			return receipt, w.unsettled(taken)
-		case !blamesNewIDs(refusal, ids, round):
+		case !blamesNewIDs(refused, ids, round):
 			return receipt, err
-		case refusal.Header.Get("Ablo-Version") >= strictSince && !keepGuards:
+		case refused.Header.Get("Ablo-Version") >= strictSince && !keepGuards:
 			for i := range ids {
 				ids[i].freeAt = nil
 			}
@@ -86,7 +88,7 @@ func (w *write) createIfFree(ctx context.Context, ids []newID, send func() (Rece
 			// Reads do not yet show the change that the guard met. The next one reports an ended context.
 			_ = pipeline.Sleep(ctx, waits.Next())
 		}
-		err = w.reader().checkFree(ctx, ids)
+		err = checkFree(ctx, w.reader(), ids)
 		if errors.Is(err, ErrExists) && w.keyGiven() {
 			taken = err // an earlier delivery may have made the row just now, which one more send would show
 		} else if err != nil {
@@ -96,17 +98,17 @@ func (w *write) createIfFree(ctx context.Context, ids []newID, send func() (Rece
 }
 
 // blamesNewIDs reports whether a stale write may be so by the guard on one of ids, and not only by the caller's own.
-func blamesNewIDs(refusal *Error, ids []newID, round int) bool {
+func blamesNewIDs(refused *refusal.Error, ids []newID, round int) bool {
 	freeAt := map[string]int64{}
 	for _, created := range ids {
 		if created.freeAt != nil {
 			freeAt[created.id] = *created.freeAt
 		}
 	}
-	if len(refusal.Conflicts) == 0 {
+	if len(refused.Conflicts) == 0 {
 		return len(freeAt) > 0 && round == 1 // later guards rest on fresh reads
 	}
-	return slices.ContainsFunc(refusal.Conflicts, func(conflict Conflict) bool {
+	return slices.ContainsFunc(refused.Conflicts, func(conflict Conflict) bool {
 		position, guarded := freeAt[conflict.ID]
 		return guarded && (position == 0 || conflict.ObservedSyncID > position)
 	})
@@ -124,14 +126,14 @@ func noteChanges(ids []newID, conflicts []Conflict) {
 
 // checkFree reads each id's row, and moves its guard up to that read. A row that is there gives
 // ErrExists, but only once the read shows its latest known change, which may be a queued delete.
-func (r reader) checkFree(ctx context.Context, ids []newID) error {
-	rows := make([]*txRow, len(ids))
+func checkFree(ctx context.Context, r read.Reader, ids []newID) error {
+	rows := make([]*read.Target, len(ids))
 	for i, created := range ids {
-		rows[i] = &txRow{model: created.model, rawRow: rawRow{ID: created.id}}
+		rows[i] = &read.Target{Model: created.model, Row: rawRow{ID: created.id}}
 	}
 	waits := pipeline.Backoff{Min: 50 * time.Millisecond, Max: 500 * time.Millisecond}
 	for giveUp := time.Now().Add(defaultConfirmWithin); ; {
-		if err := r.observeAll(ctx, rows); err != nil {
+		if err := r.ObserveAll(ctx, rows); err != nil {
 			return err
 		}
 		lagging := false
@@ -140,7 +142,7 @@ func (r reader) checkFree(ctx context.Context, ids []newID) error {
 			case row.Data == nil:
 				ids[i].freeAt = new(row.Stamp)
 			case row.Stamp >= ids[i].changedAt:
-				return rowExists(row.model, row.ID)
+				return refusal.RowExists(row.Model, row.ID)
 			default:
 				lagging = true
 			}
@@ -156,9 +158,9 @@ func (r reader) checkFree(ctx context.Context, ids []newID) error {
 }
 
 // asDuplicate gives a refusal of a create whose id is free the code of a unique violation.
-func asDuplicate(refusal *Error) *Error {
-	duplicate := *refusal
-	duplicate.Code, duplicate.Message = CodeUniqueViolation, "the id is free, and another row has the same value in a unique column: "+refusal.Message
+func asDuplicate(refused *refusal.Error) *refusal.Error {
+	duplicate := *refused
+	duplicate.Code, duplicate.Message = CodeUniqueViolation, "the id is free, and another row has the same value in a unique column: "+refused.Message
 	return &duplicate
 }
 
@@ -190,20 +192,20 @@ func guardAsRecorded(ids []newID, record *CommitRecord) (changed bool) {
 // newIDsOf lists the creates of a commit that need a guard. Creating one row twice gives ErrExists.
 // carriers, if not nil, has the index in wire of each of ops.
 func newIDsOf(ops []Op, wire []api.CommitOperation, carriers []int) (ids []newID, err error) {
-	lastAction := map[lease.Row]api.CommitAction{}
+	lastAction := map[rowid.Row]api.CommitAction{}
 	for given := range ops {
 		i := given
 		if carriers != nil {
 			i = carriers[given]
 		}
 		op := wire[i]
-		row := lease.RowOf(op.Model, op.ID)
+		row := rowid.Of(op.Model, op.ID)
 		switch {
 		case op.Action == api.CommitActionDelete:
 		case op.Action != api.CommitActionCreate:
 			continue
 		case lastAction[row] == api.CommitActionCreate:
-			return nil, rowExists(op.Model, op.ID)
+			return nil, refusal.RowExists(op.Model, op.ID)
 		case lastAction[row] != api.CommitActionDelete && !ops[given].needsNoCreateGuard:
 			ids = append(ids, newID{operation: i, model: op.Model, id: op.ID, freeAt: new(int64(0))})
 		}
@@ -228,8 +230,4 @@ func withIDGuards(body api.CommitRequest, ids []newID) api.CommitRequest {
 		}
 	}
 	return body
-}
-
-func rowExists(model, id string) *Error {
-	return errorIn(pipeline.Result{}, CodeEntityAlreadyExists, fmt.Sprintf("%s already has a row %q", model, id))
 }

@@ -1,20 +1,16 @@
 package ablo
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
-	"github.com/surewrite/surewrite/internal/header"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -26,9 +22,9 @@ var (
 	// The error is an [*UnknownOutcomeError] and matches no other sentinel here.
 	ErrOutcomeUnknown = pipeline.ErrOutcomeUnknown
 	// ErrAlreadyApplied means that the work under this idempotency key is done.
-	ErrAlreadyApplied = pipeline.NewOutcomeSentinel("already applied under this idempotency key")
+	ErrAlreadyApplied = refusal.ErrAlreadyApplied
 	// ErrPartlyApplied means that some operations of a commit landed and others did not.
-	ErrPartlyApplied = pipeline.NewOutcomeSentinel("the commit was applied in part")
+	ErrPartlyApplied = refusal.ErrPartlyApplied
 	// ErrInvalid means that the SDK refused the input, and sent nothing.
 	ErrInvalid = pipeline.ErrInvalid
 	// ErrKeyReused means that another request was applied under this idempotency key.
@@ -36,21 +32,21 @@ var (
 	// ErrNotFound means that the row or resource is missing, or hidden from this key.
 	ErrNotFound = pipeline.ErrNotFound
 	// ErrExists means that a row with this id is already there.
-	ErrExists = pipeline.NewSentinel("already exists")
+	ErrExists = refusal.ErrExists
 	// ErrDuplicate means that another row has the same value in a unique column other than the id.
-	ErrDuplicate = pipeline.NewSentinel("a unique column has this value already")
+	ErrDuplicate = refusal.ErrDuplicate
 	// ErrStale means that something the write depends on changed after it was read.
-	ErrStale = pipeline.NewSentinel("changed since it was read")
+	ErrStale = refusal.ErrStale
 	// ErrPrecondition means that a field did not have the value that [Op.Where] expected.
-	ErrPrecondition = pipeline.NewSentinel("a precondition failed")
+	ErrPrecondition = refusal.ErrPrecondition
 	// ErrClaimed means that another participant holds the row.
-	ErrClaimed = pipeline.NewSentinel("claimed by another")
+	ErrClaimed = refusal.ErrClaimed
 	// ErrClaimLost means that the claim expired or passed to another participant.
-	ErrClaimLost = lease.ErrLost
+	ErrClaimLost = refusal.ErrClaimLost
 	// ErrRateLimited means that a rate limit outlasted the retries.
 	ErrRateLimited = pipeline.ErrRateLimited
 	// ErrQuotaExceeded means that the plan's allowance is used up until it resets.
-	ErrQuotaExceeded = pipeline.NewSentinel("quota exceeded")
+	ErrQuotaExceeded = refusal.ErrQuotaExceeded
 	// ErrReplyTooLarge means that a reply was above the limit of [WithMaxReplyBytes].
 	ErrReplyTooLarge = pipeline.ErrReplyTooLarge
 )
@@ -70,7 +66,7 @@ type (
 	RequiredCapability = api.RequiredCapability
 )
 
-// Error is a refusal by Ablo, or by a proxy in front of it.
+// Error is a refusal by Ablo, or by a proxy in front of it. Get it with [errors.AsType].
 type Error struct {
 	// Status is the HTTP status. It is 200 for a missing row or a write held
 	// back, which Ablo reports inside a successful reply, and 0 if the client
@@ -111,68 +107,18 @@ type Error struct {
 }
 
 // Error returns one line with the code, request id and documentation link.
-func (e *Error) Error() string {
-	var line strings.Builder
-	line.WriteString("ablo: " + cmp.Or(e.Code, http.StatusText(e.Status), "error"))
-	if e.Status != 0 {
-		fmt.Fprintf(&line, " (HTTP %d)", e.Status)
-	}
-	add := func(format, text string) {
-		if text != "" {
-			fmt.Fprintf(&line, format, pipeline.OneLine(text))
-		}
-	}
-	add(": %s", strings.TrimSuffix(e.Message, "."))
-	add(" (param %s)", e.Param)
-	for _, fault := range e.Errors[:min(len(e.Errors), 5)] {
-		add("; %s", strings.TrimPrefix(fault.Param+": "+fault.Message, ": "))
-	}
-	add("; held by %s", e.HeldBy)
-	if e.RetryAfter > 0 {
-		add("; retry after %s", e.RetryAfter.String())
-	}
-	add(" [request %s]", e.RequestID)
-	add(" %s", e.DocURL)
-	return line.String()
-}
+func (e *Error) Error() string { return (*refusal.Error)(e).Error() }
 
-// Is matches the sentinel that the code stands for.
-func (e *Error) Is(target error) bool { return target != nil && target == e.sentinel() } //nolint:errorlint // Is compares shallowly
-
-func (e *Error) sentinel() error {
-	switch e.Code {
-	case CodeStaleContext:
-		return ErrStale
-	case CodeEntityClaimed, CodeClaimConflict, CodeModelClaimed, CodeModelClaimedTimeout, CodeGrantTimeout, CodeQueueTooDeep:
-		return ErrClaimed
-	case CodeClaimLost, CodeFenceTokenStale:
-		return ErrClaimLost
-	case CodeEntityNotFound, CodeModelNotFound, CodeMutateUpdateEntityNotFound, CodeClaimNotFound, CodeCapabilityNotFound:
-		return ErrNotFound // not by status: a proxy's 404 says nothing about a row
-	case CodePreconditionFailed:
-		return ErrPrecondition
-	case CodeEntityAlreadyExists:
-		return ErrExists
-	case CodeUniqueViolation:
-		return ErrDuplicate
-	case CodeQuotaExceeded:
-		return ErrQuotaExceeded
-	}
-	if e.Status == http.StatusTooManyRequests {
-		return ErrRateLimited
-	}
-	return nil
-}
+// Unwrap lets [errors.Is] match the sentinel that the code stands for.
+func (e *Error) Unwrap() error { return (*refusal.Error)(e) }
 
 // Retryable reports whether the same request may succeed later: by Ablo's
 // flag for a published code, and otherwise by the status. The client has
 // already retried what was safe to retry.
-func (e *Error) Retryable() bool {
-	if info, known := lookupCode(e.Code); known {
-		return info.retryable
-	}
-	return pipeline.IsTransient(e.Status)
-}
+func (e *Error) Retryable() bool { return (*refusal.Error)(e).Retryable() }
+
+// ErrorCode is a value of Error.Code. Newer servers may send codes that have no constant.
+type ErrorCode = string
 
 // RowError reports a stored row that does not fit the model's Go type. A call
 // that reads many rows gives one for each such row, and the others all the same.
@@ -213,56 +159,4 @@ func withoutKeys(err error) error {
 		return errors.New(keyText.ReplaceAllLiteralString(text, "[redacted]"))
 	}
 	return err
-}
-
-// decodeError reads whatever came in place of a success.
-func decodeError(reply pipeline.Reply) *Error {
-	var body struct {
-		api.ErrorEnvelope
-		Nested json.RawMessage `json:"error"`
-	}
-	// encoding/json keeps the other members when one has an unexpected type.
-	_ = json.Unmarshal(reply.Body, &body)
-	envelope := body.ErrorEnvelope
-	pipeline.ReadNestedError(body.Nested, &envelope.Code, &envelope)
-	e := &Error{
-		Status: reply.Status, Header: reply.Header, Body: string(reply.Body),
-		Type:               envelope.Type,
-		Code:               pipeline.OneLine(cmp.Or(envelope.Code, reply.Header.Get("X-Auth-Failure"))),
-		Message:            cmp.Or(envelope.Message, envelope.Reason),
-		DocURL:             envelope.DocURL,
-		RequestID:          cmp.Or(envelope.RequestID, reply.Header.Get(pipeline.RequestIDHeader)),
-		EventID:            envelope.EventID,
-		Param:              envelope.Param,
-		Errors:             envelope.Errors,
-		ReadAt:             envelope.ReadAt,
-		Conflicts:          envelope.Conflicts,
-		HeldBy:             envelope.HeldBy,
-		HeldByClaim:        envelope.HeldByClaim,
-		Claims:             envelope.Claims,
-		PolicyReason:       envelope.PolicyReason,
-		Reason:             envelope.Reason,
-		RequiredCapability: envelope.RequiredCapability,
-		MissingIDs:         envelope.MissingIDs,
-	}
-	if e.Code == "" && e.Message == "" {
-		e.Message = reply.Summary()
-	}
-	wait, found := header.RetryAfter(reply.Header, time.Now())
-	e.RetryAfter = wait
-	if !found {
-		const year = 365 * 24 * 60 * 60
-		e.RetryAfter = time.Duration(min(max(float64(envelope.RetryAfterSeconds), 0), year) * float64(time.Second))
-	}
-	return e
-}
-
-// errorIn reports a failure that Ablo put inside a successful reply.
-func errorIn(result pipeline.Result, code, message string) *Error {
-	return &Error{
-		Status: result.Status, Header: result.Header,
-		Code: code, Message: message,
-		RequestID: result.Header.Get(pipeline.RequestIDHeader),
-		DocURL:    "https://docs.abloatai.com/errors#" + code,
-	}
 }

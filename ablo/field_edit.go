@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/ablo/internal/textedit"
 	"github.com/surewrite/surewrite/internal/pipeline"
@@ -43,7 +45,7 @@ func (m *anyModel) increment(ctx context.Context, id, name string, amount int64,
 			sum += earlier.Operation
 		}
 		if _, err := m.shape.Update(id, Fields{name: sum}); err != nil {
-			return nil, gaveUp{invalid(err)}
+			return nil, gaveUp{refusal.Invalid(err)}
 		}
 		return Fields{"$increment": edit}, nil
 	})
@@ -77,7 +79,7 @@ func (m *anyModel) editText(ctx context.Context, id, name string, change func(ol
 		}
 		steps, err := textedit.Between(string(old), edited)
 		if err != nil {
-			return nil, invalid(fmt.Errorf("field %q: %w", name, err))
+			return nil, refusal.Invalid(fmt.Errorf("field %q: %w", name, err))
 		}
 		edit := fieldEdit[[]TextStep]{editID, history.Base.Epoch, history.Base.Version + int64(len(history.Edits)), nil}
 		for _, step := range steps {
@@ -116,8 +118,8 @@ func (m *anyModel) editField(ctx context.Context, id, name, tag string, o option
 				receipt, err = w.commit(ctx, []Op{m.updateOp(id, Fields{name: edit})})
 			case w.keyGiven():
 				var row rawRow
-				if row, err = w.reader().observe(ctx, m.name, id); err == nil {
-					err = w.markUnchanged(ctx, []*txRow{{model: m.name, rawRow: row}}, tag)
+				if row, err = w.reader().Observe(ctx, m.name, id); err == nil {
+					err = w.markUnchanged(ctx, []*read.Target{{Model: m.name, Row: row}}, tag)
 				}
 			}
 			return err

@@ -1,13 +1,11 @@
 package ablo
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"net/http"
+	"errors"
+	"sync"
 
-	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/internal/codec"
+	"github.com/surewrite/surewrite/ablo/internal/read"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -21,76 +19,78 @@ func (m *Model[T]) Get(ctx context.Context, id string, opts ...CallOption) (Row[
 func (m *anyModel) getRow(ctx context.Context, id string, opts []CallOption) (anyRow, error) {
 	r := m.reader(opts)
 	if tx := transactionOf(ctx); tx != nil {
-		return anyTxModel{m, tx, r.options}.get(ctx, id)
+		return anyTxModel{m, tx, r.Options}.get(ctx, id)
 	}
-	return m.get(ctx, r, id)
-}
-
-func (m *anyModel) reader(opts []CallOption) reader {
-	return reader{m.client.pipe, collect(opts).Options}
-}
-
-// get returns a missing row's stamp beside ErrNotFound, where the server gave one.
-func (m *anyModel) get(ctx context.Context, r reader, id string) (anyRow, error) {
-	shared := r.shared()
-	underWay := shared.underWay.Add(1)
-	defer shared.underWay.Add(-1)
-	if underWay == 1 {
-		return m.getAlone(ctx, r, id)
-	}
-	reply, err := r.inCompany(ctx, readOf(m.name, id), underWay)
+	row := anyRow{ID: id}
+	stored, err := r.Get(ctx, m.name, id, func(body []byte) bool {
+		// A reply that does not decode is read again as raw JSON, so that an error is known to be the row's.
+		data, stamp, err := m.decodeRead(body)
+		if err == nil && data != nil && stamp != nil {
+			row.Data, row.Stamp = data, *stamp
+		}
+		return row.Data != nil
+	})
 	switch {
 	case err != nil:
-		return anyRow{}, err
-	case reply == nil:
-		return m.getAlone(ctx, r, id)
-	case reply.Data == nil:
-		return anyRow{ID: id, Stamp: *reply.Stamp}, rowNotFound(pipeline.Result{Status: http.StatusOK}, m.name, id)
+		return anyRow{ID: stored.ID, Stamp: stored.Stamp}, err
+	case row.Data == nil:
+		return m.decodeRow(stored)
 	}
-	return m.decodeRow(rawRow{ID: id, Data: *reply.Data, Stamp: *reply.Stamp})
+	m.shape.NilNulls(row.Data)
+	return row, nil
 }
 
-// getAlone is get in a request of its own.
-func (m *anyModel) getAlone(ctx context.Context, r reader, id string) (anyRow, error) {
-	req := m.onRow(built(api.NewGetModelRowRequest(r.pipe.Server(), m.name, id)), id)
-	var reply readResult
-	result, err := r.pipe.Send(ctx, pipeline.Call{Request: req, Options: r.options, Accept: func(answer pipeline.Reply) (err error) {
-		reply, err = m.readFrom(answer.Body, id)
-		return err
-	}})
-	if err = cmp.Or(err, reply.misfit); err != nil {
-		return anyRow{}, err
-	}
-	if reply.data == nil {
-		return anyRow{ID: id, Stamp: *reply.stamp}, rowNotFound(result, m.name, id)
-	}
-	m.shape.NilNulls(reply.data)
-	return anyRow{ID: id, Data: reply.data, Stamp: *reply.stamp}, nil
+func (m *anyModel) reader(opts []CallOption) read.Reader {
+	return read.Reader{Pipe: m.client.pipe, Options: collect(opts).Options}
 }
 
-// readResult is a readable reply to the read of one row. The row may still be missing, or not fit T.
-type readResult struct {
-	data   any
-	stamp  *int64
-	misfit error
+// GetMany reads any number of rows, 50 to a request, or one by one from a
+// server before 0.66.10. Each id appears once, in the order given, in either
+// rows or missing. The rows are not one snapshot: each has its own Stamp.
+// A row that does not fit T is in neither, and the error beside them has its [*RowError].
+// With the context of a transaction, it is [TxModel.GetMany].
+func (m *Model[T]) GetMany(ctx context.Context, ids []string, opts ...CallOption) (rows []Row[T], missing []string, err error) {
+	found, missing, err := m.core.getMany(ctx, ids, opts)
+	return typedRows[T](found), missing, err
 }
 
-func (m *anyModel) readFrom(body []byte, id string) (result readResult, err error) {
-	result.data, result.stamp, err = m.decodeRead(body)
+func (m *anyModel) getMany(ctx context.Context, ids []string, opts []CallOption) ([]anyRow, []string, error) {
+	r := m.reader(opts)
+	if capture := r.Options.Capture; capture != nil {
+		var turn sync.Mutex
+		r.Options.Capture = func(result pipeline.Result) {
+			turn.Lock()
+			defer turn.Unlock()
+			capture(result)
+		}
+	}
+	if tx := transactionOf(ctx); tx != nil {
+		return anyTxModel{m, tx, r.Options}.getMany(ctx, ids)
+	}
+	return m.readMany(ids, func(distinct []string) ([]rawRow, error) { return r.Many(ctx, m.name, distinct) })
+}
+
+// readMany passes each id once to readAll, and sorts its rows into those found, those missing and those that do not fit.
+func (m *anyModel) readMany(ids []string, readAll func([]string) ([]rawRow, error)) (rows []anyRow, missing []string, err error) {
+	distinct, seen := make([]string, 0, len(ids)), make(map[string]bool, len(ids))
+	for _, id := range ids {
+		if !seen[id] {
+			distinct, seen[id] = append(distinct, id), true
+		}
+	}
+	stored, err := readAll(distinct)
 	if err != nil {
-		// The row is decoded apart from the rest, so that an error is known to be the row's.
-		var raw rawReply
-		if err := codec.Unmarshal(body, &raw); err != nil {
-			return readResult{}, err
-		}
-		result = readResult{stamp: raw.Stamp}
-		if raw.Data != nil {
-			row, unfit := m.decodeRow(rawRow{ID: id, Data: *raw.Data})
-			result.data, result.misfit = row.Data, unfit
+		return nil, nil, err
+	}
+	var misfits []error
+	for _, raw := range stored {
+		if raw.Data == nil {
+			missing = append(missing, raw.ID)
+		} else if row, err := m.decodeRow(raw); err != nil {
+			misfits = append(misfits, err)
+		} else {
+			rows = append(rows, row)
 		}
 	}
-	if result.stamp == nil {
-		return readResult{}, fmt.Errorf(`%w: a row has "data" and "stamp"`, pipeline.ErrMalformed)
-	}
-	return result, nil
+	return rows, missing, errors.Join(misfits...)
 }

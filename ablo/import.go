@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/pipeline"
 	"github.com/surewrite/surewrite/internal/relay"
 )
@@ -66,10 +67,10 @@ func (m *Model[T]) Import(ctx context.Context, key string, rows iter.Seq2[T, err
 func (m *anyModel) importRows(ctx context.Context, key string, rows iter.Seq2[any, error], opts []ImportOption) (ImportReport, error) {
 	im := &importer{client: m.client, model: m.name, key: key, inFlight: defaultImportInFlight}
 	if err := cmp.Or(m.shape.Unwritable(), m.checkRow("derived"), pipeline.CheckParts(key), refuseInTransaction(ctx), pipeline.Apply(im, opts)); err != nil {
-		return ImportReport{}, invalid(err)
+		return ImportReport{}, refusal.Invalid(err)
 	}
 	if key == "" || rows == nil {
-		return ImportReport{}, invalid(errors.New("an import needs a key and rows"))
+		return ImportReport{}, refusal.Invalid(errors.New("an import needs a key and rows"))
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel() // ends the requests in flight if the caller's code panics

@@ -7,6 +7,8 @@ import (
 	"iter"
 	"strconv"
 
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/relay"
 )
 
@@ -90,7 +92,7 @@ func (im *importer) chunks(ctx context.Context, ops iter.Seq2[Op, error]) iter.S
 			}
 			row++
 			if op.wire.ID == "" {
-				op.wire.ID = derivedRowID(im.model, idSpace+" row "+strconv.Itoa(row))
+				op.wire.ID = rowid.Derive(im.model, idSpace+" row "+strconv.Itoa(row))
 			} else {
 				chunk.allDerived = false
 			}
@@ -140,7 +142,7 @@ func (im *importer) survey(ctx context.Context) error {
 // lookUp returns the mark of a chunk that is in, or the zero mark.
 func (im *importer) lookUp(ctx context.Context, index int) (chunkMark, error) {
 	key := im.chunkKey(index)
-	record, err := reader{pipe: im.client.pipe}.record(ctx, key)
+	record, err := readRecord(ctx, read.Reader{Pipe: im.client.pipe}, key)
 	if err != nil || !tookKey(record) {
 		return chunkMark{}, err
 	}

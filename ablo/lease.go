@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 )
 
@@ -84,7 +85,7 @@ func (h hold) Progress(ctx context.Context, details Fields) error {
 	if details != nil {
 		var err error
 		if encoded, err = rowjson.Encode(details); err != nil {
-			return invalid(err)
+			return refusal.Invalid(err)
 		}
 	}
 	return h.lease.Beat(ctx, encoded)

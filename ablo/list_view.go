@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/paging"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -69,7 +70,7 @@ func (v anyView) pages(ctx context.Context, q Query, opts []CallOption, readAhea
 			err = cmp.Or(err, v.model.checkClause(clause))
 		}
 		if err != nil {
-			yield(listedPage{}, invalid(err))
+			yield(listedPage{}, refusal.Invalid(err))
 			return
 		}
 		var (

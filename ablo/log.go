@@ -11,6 +11,7 @@ import (
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/cursor"
 	"github.com/surewrite/surewrite/ablo/internal/mint"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -153,7 +154,7 @@ func (m *anyModel) watch(ctx context.Context, start Start, opts []CallOption) it
 
 // isOutage reports whether a read that failed may work later without the caller changing anything.
 func isOutage(err error) bool {
-	if e, refused := errors.AsType[*Error](err); refused {
+	if e, refused := errors.AsType[*refusal.Error](err); refused {
 		return e.Retryable() && e.Code != CodeQuotaExceeded
 	}
 	return !pipeline.IsPermanent(err)
@@ -166,7 +167,7 @@ func judgeOutage(err error, heard bool) (retryAfter time.Duration, passing bool)
 	if fromSource {
 		err = failed // and not the 401 that called for a new key
 	}
-	if e, refused := errors.AsType[*Error](err); refused {
+	if e, refused := errors.AsType[*refusal.Error](err); refused {
 		retryAfter = e.RetryAfter
 	}
 	_, notJSON := errors.AsType[*json.SyntaxError](err) // a gateway's error page, or a base URL that is not Ablo's

@@ -13,6 +13,7 @@ import (
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/cursor"
 	"github.com/surewrite/surewrite/ablo/internal/outage"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/paging"
 	"github.com/surewrite/surewrite/internal/pipeline"
@@ -101,7 +102,7 @@ func (r *logReader) catchUp(ctx context.Context, yield func(Change, error) bool)
 				continue
 			}
 			if err := pipeline.ContextError(ctx); err != nil {
-				return fail(prefixed(err))
+				return fail(refusal.Prefixed(err))
 			}
 			r.last = markOf(change)
 			r.moveTo(change.Cursor)

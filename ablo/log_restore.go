@@ -8,6 +8,7 @@ import (
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/cursor"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -178,14 +179,14 @@ func (r *logReader) stamp(ctx context.Context, model string) (stamp int64, err e
 // checkModel refuses a model that does not exist, for which the log would only stay empty.
 func (r *logReader) checkModel(ctx context.Context, model string) error {
 	_, err := r.stamp(ctx, model)
-	if e, refused := errors.AsType[*Error](err); refused && (e.Code == CodeUnknownModel || e.Code == CodeModelNotFound) {
+	if e, refused := errors.AsType[*refusal.Error](err); refused && (e.Code == CodeUnknownModel || e.Code == CodeModelNotFound) {
 		return fmt.Errorf("ablo: watch the model %q: %w", model, err)
 	}
 	return nil // the log's own route may work where this one does not
 }
 
 func isFinalRefusal(err error) bool {
-	_, refused := errors.AsType[*Error](err)
+	_, refused := errors.AsType[*refusal.Error](err)
 	return refused && !isOutage(err)
 }
 

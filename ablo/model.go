@@ -3,14 +3,11 @@ package ablo
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"sync/atomic"
 
-	"github.com/google/uuid"
-
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
-	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // Fields is a row, or a part of one, with no struct behind it. Numbers are
@@ -81,19 +78,6 @@ func (m *anyModel) onRow(r request, id string) request { return m.onModel(r.Chec
 
 func (m *anyModel) checkRow(id string) error { return m.onRow(request{}, id).Err }
 
-func rowNotFound(result pipeline.Result, model, id string) *Error {
-	e := errorIn(result, CodeEntityNotFound, fmt.Sprintf("%s has no row %q", model, id))
-	e.MissingIDs = []string{id}
-	return e
-}
-
-// rowIDSpace is the UUID namespace in which Ablo's own client derives row ids.
-var rowIDSpace = uuid.MustParse("aa4ba6d4-bf0b-5b38-9c45-116f79a6e548")
-
-func derivedRowID(model, key string) string {
-	return uuid.NewSHA1(rowIDSpace, []byte(model+":"+key)).String()
-}
-
 // Create adds a row. Its id is data's "id" member or, if that is empty, one
 // derived from the idempotency key, so that a resumed call is the same request.
 // Receipt.RowID holds it, even beside an unknown outcome. An id that is taken
@@ -105,7 +89,7 @@ func (m *Model[T]) Create(ctx context.Context, data T, opts ...WriteOption) (Rec
 func (m *anyModel) create(ctx context.Context, row any, opts []WriteOption) (Receipt, error) {
 	w, op := m.client.newWrite(collect(opts)), m.createOp(row)
 	if op.wire.ID == "" && op.err == nil {
-		op.wire.ID = derivedRowID(m.name, w.key)
+		op.wire.ID = rowid.Derive(m.name, w.key)
 	}
 	return w.row(ctx, op)
 }

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/ablo/internal/turns"
 	"github.com/surewrite/surewrite/internal/pipeline"
 	"github.com/surewrite/surewrite/internal/relay"
@@ -43,7 +45,7 @@ func (m *anyModel) modify(ctx context.Context, id string, change func(any) error
 	o.refuseNoFunction(change == nil)
 	call := modification{model: m, id: id, change: change}
 	combines := o.combine && o.onlyCombines()
-	call.seat = m.client.turns().Join(ctx, lease.RowOf(m.name, id), m.client.pipe.Settings(), combines)
+	call.seat = m.client.turns().Join(ctx, rowid.Of(m.name, id), m.client.pipe.Settings(), combines)
 	defer call.seat.Leave()
 
 	w := m.client.newWrite(o)
@@ -95,7 +97,7 @@ func (c *modification) round(ctx context.Context, w *write) error {
 		c.lost = nil
 		switch {
 		case err != nil:
-			return prefixed(err)
+			return refusal.Prefixed(err)
 		case signal.ReadErr != nil:
 			return c.readFailed(ctx, w, signal.ReadErr)
 		case signal.Invitation != nil:
@@ -120,7 +122,7 @@ func (c *modification) lead(ctx context.Context, w *write) (shared bool, err err
 	if err := w.awaitOwnWrites(ctx, m.name, c.id); err != nil {
 		return false, err
 	}
-	stored, err := reader{w.pipe, w.asked.ForSideCall()}.row(ctx, m.name, c.id)
+	stored, err := read.Reader{Pipe: w.pipe, Options: w.asked.ForSideCall()}.Row(ctx, m.name, c.id)
 	if err != nil {
 		if ctx.Err() == nil {
 			c.seat.ShareReadError(err)
@@ -142,7 +144,7 @@ func (c *modification) lead(ctx context.Context, w *write) (shared bool, err err
 		w.readAt, w.readFields = &stored.Stamp, c.edit.Seen
 		receipt, err = m.writeEdit(ctx, w, c.id, c.edit.Patch)
 	case w.keyGiven():
-		err = w.markUnchanged(ctx, []*txRow{{model: m.name, rawRow: stored}}, rowTag)
+		err = w.markUnchanged(ctx, []*read.Target{{Model: m.name, Row: stored}}, rowTag)
 	}
 	// Guess: all that T sees was guarded, so the write's position is the stamp of that.
 	c.changed.Stamp = max(c.changed.Stamp, receipt.LastSyncID)
@@ -180,7 +182,7 @@ func (c *modification) run(ctx context.Context, stored rawRow) {
 		c.edit.Seen = c.model.shape.Seen(stored.Data)
 	}
 	if ended := pipeline.ContextError(ctx); ended != nil && c.edit.Patch != nil {
-		c.edit.Patch, c.err = nil, prefixed(ended)
+		c.edit.Patch, c.err = nil, refusal.Prefixed(ended)
 	}
 }
 
@@ -208,13 +210,13 @@ func (m *anyModel) edit(stored rawRow, change func(any) error) (row anyRow, patc
 	}
 	edit, err := m.shape.Edit(stored.Data, row.Data)
 	if err != nil {
-		return row, nil, invalid(err)
+		return row, nil, refusal.Invalid(err)
 	}
 	if err := change(row.Data); err != nil {
 		return row, nil, gaveUp{err}
 	}
 	if patch, err = edit.Patch(); err != nil {
-		return row, nil, invalid(err)
+		return row, nil, refusal.Invalid(err)
 	}
 	return row, patch, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/ablo/internal/turns"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -20,16 +21,16 @@ func (m *anyModel) sendShared(id string) turns.Send {
 }
 
 func fateOf(err error) turns.Fate {
-	refusal, _ := errors.AsType[*Error](err)
+	refused := refusal.Of(err)
 	switch {
 	// A caller that gave up waiting has gone on by itself, and taken the key to shut this write out.
 	case keyOwner(err) != nil:
 		return turns.Again
-	case refusal == nil, errors.Is(err, ErrOutcomeUnknown), refusal.Retryable() && !errors.Is(err, ErrStale):
+	case refused == nil, errors.Is(err, ErrOutcomeUnknown), refused.Retryable() && !errors.Is(err, ErrStale):
 		return turns.Final
 	case errors.Is(err, ErrStale):
 		return turns.Again
-	case errors.Is(err, ErrNotFound), refusal.Status == http.StatusUnauthorized:
+	case errors.Is(err, ErrNotFound), refused.Status == http.StatusUnauthorized:
 		return turns.Final
 	}
 	return turns.Split
@@ -47,13 +48,13 @@ func (w *write) afterSharedWrite(ctx context.Context, sharedKey, model, id strin
 	probe.key, probe.tag = sharedKey, noChangeTag
 	_, err := probe.commit(ctx, []Op{deleteNothing(model, sharedKey)})
 	record := keyOwner(err)
-	refusal, _ := errors.AsType[*Error](err)
+	refused := refusal.Of(err)
 	switch {
 	case record != nil:
-	case refusal != nil && errors.Is(refusal, ErrNotFound):
+	case refused != nil && errors.Is(refused, ErrNotFound):
 		return nil
-	case err == nil, refusal != nil && refusesShape(refusal):
-		if record, err = w.reader().record(ctx, sharedKey); err != nil {
+	case err == nil, refused != nil && refusesShape(refused):
+		if record, err = readRecord(ctx, w.reader(), sharedKey); err != nil {
 			return w.unknown(err)
 		}
 	default:

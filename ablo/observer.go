@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/surewrite/surewrite"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -71,8 +72,8 @@ var telemetry = pipeline.Telemetry{
 }
 
 func refusalIn(err error) (code string, status int) {
-	if refusal, ok := errors.AsType[*Error](err); ok {
-		return refusal.Code, refusal.Status
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return refused.Code, refused.Status
 	}
 	if errors.Is(err, ErrClaimLost) {
 		return "claim_lost", 0

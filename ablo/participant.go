@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/surewrite/surewrite/ablo/internal/mint"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -48,20 +50,20 @@ func WithParticipant(p Participant) Option {
 // explainHidden rewrites a refusal that a minted participant got for a row, if
 // its scope is the cause. as is that participant, or nil if it is not at hand.
 func (m *anyModel) explainHidden(ctx context.Context, as *pipeline.Pipeline, id string, err error) error {
-	refusal, refused := err.(*Error) //nolint:errorlint // a wrapper may carry an outcome, which must stay
-	if !refused || m.client.settings.exclusiveKey {
+	refused, isRefusal := err.(*refusal.Error) //nolint:errorlint // a wrapper may carry an outcome, which must stay
+	if !isRefusal || m.client.settings.exclusiveKey {
 		return err
 	}
-	explained := *refusal
-	if refusal.Code == CodeCapabilityScopeDenied {
-		explained.Message = "the client's minted participant is denied, and the row may be hidden from it: " + participantAdvice + ": " + refusal.Message
+	explained := *refused
+	if refused.Code == CodeCapabilityScopeDenied {
+		explained.Message = "the client's minted participant is denied, and the row may be hidden from it: " + participantAdvice + ": " + refused.Message
 		return &explained
 	}
 	// A scoped client must not learn which rows other tenants have.
-	if !errors.Is(err, ErrNotFound) || refusal.Code == CodeClaimNotFound || m.client.settings.participant.Narrow() {
+	if !errors.Is(err, ErrNotFound) || refused.Code == CodeClaimNotFound || m.client.settings.participant.Narrow() {
 		return err
 	}
-	_, keyErr := reader{m.client.pipe, pipeline.Options{}}.row(ctx, m.name, id)
+	_, keyErr := read.Reader{Pipe: m.client.pipe, Options: pipeline.Options{}}.Row(ctx, m.name, id)
 	if errors.Is(keyErr, ErrNotFound) {
 		return err
 	}
@@ -69,7 +71,7 @@ func (m *anyModel) explainHidden(ctx context.Context, as *pipeline.Pipeline, id 
 		return fmt.Errorf("ablo: row %q is missing, or hidden from the client's participant (see WithParticipant), and a read to tell which failed: %w", id, keyErr)
 	}
 	if as != nil {
-		_, again := reader{as, pipeline.Options{}}.row(ctx, m.name, id)
+		_, again := read.Reader{Pipe: as, Options: pipeline.Options{}}.Row(ctx, m.name, id)
 		if again == nil {
 			return err // the row was created in between, or another row is the missing one
 		}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
@@ -32,8 +34,8 @@ func (policy) Kind(method, path string) pipeline.Kind {
 	return pipeline.Once // mints, rotations and routes unknown to us
 }
 
-func (policy) Judge(ctx context.Context, refusal pipeline.Refusal) pipeline.Verdict {
-	e := decodeError(refusal.Reply)
+func (policy) Judge(ctx context.Context, refused pipeline.Refusal) pipeline.Verdict {
+	e := refusal.Decode(refused.Reply)
 	verdict := pipeline.Verdict{Err: e, Resend: e.Retryable(), RetryAfter: e.RetryAfter, Raises: pipeline.DoubtOf(e.Status)}
 	switch e.Code {
 	case CodeQuotaExceeded: // lasts until the period resets
@@ -44,13 +46,13 @@ func (policy) Judge(ctx context.Context, refusal pipeline.Refusal) pipeline.Verd
 		verdict.Expired = true
 	case CodeStaleContext:
 		// An applied attempt would have been replayed, and a late one meets the same guard.
-		if refusal.InDoubt && isGuarded(refusal.Sent) && !mayHaveTakenKey(ctx, refusal.Via, refusal.Key) {
+		if refused.InDoubt && isGuarded(refused.Sent) && !mayHaveTakenKey(ctx, refused.Via, refused.Key) {
 			verdict.Settles = pipeline.MayHaveRun
 		}
 	case CodeSourceTransportPinned, CodeIdempotencyKeyExpired:
 		verdict.Raises, verdict.KeySpent = pipeline.MayHaveRun, true
 	case CodeIdempotencyConflict:
-		return judgeKeyConflict(ctx, refusal, e)
+		return judgeKeyConflict(ctx, refused, e)
 	}
 	return verdict
 }
@@ -58,8 +60,8 @@ func (policy) Judge(ctx context.Context, refusal pipeline.Refusal) pipeline.Verd
 // mayHaveTakenKey asks the commit records, in case the server checks a guard before it
 // replays. A write that was applied would then be refused as stale by its own change.
 func mayHaveTakenKey(ctx context.Context, pipe *pipeline.Pipeline, key string) bool {
-	record, err := reader{pipe: pipe}.record(ctx, key)
-	return tookKey(record) || err != nil && !isRefused(err)
+	record, err := readRecord(ctx, read.Reader{Pipe: pipe}, key)
+	return tookKey(record) || err != nil && !refusal.NoAccess(err)
 }
 
 func isGuarded(body []byte) bool {
@@ -75,14 +77,14 @@ func isGuarded(body []byte) bool {
 // which share a code. A finished commit under the key is not proof enough: it
 // may be this very request, finished a moment ago. A conflict that comes after
 // the commit was seen is proof, since the same request would be replayed.
-func judgeKeyConflict(ctx context.Context, refusal pipeline.Refusal, e *Error) pipeline.Verdict {
+func judgeKeyConflict(ctx context.Context, refused pipeline.Refusal, e *refusal.Error) pipeline.Verdict {
 	verdict := pipeline.Verdict{Err: e, Resend: true, RetryAfter: e.RetryAfter, Raises: pipeline.KeyBusy}
-	if earlier, ok := errors.AsType[keyConflict](refusal.Previous); ok {
+	if earlier, ok := errors.AsType[keyConflict](refused.Previous); ok {
 		return pipeline.Verdict{Err: keyConflict{e, earlier.owner, true}, Settles: pipeline.KeyBusy}
 	}
 	// One try is enough: the next conflict looks again.
-	once := reader{refusal.Via.WithoutRetries(), pipeline.Options{Urgent: true}}
-	if record, err := once.record(ctx, refusal.Key); err == nil && tookKey(record) {
+	once := read.Reader{Pipe: refused.Via.WithoutRetries(), Options: pipeline.Options{Urgent: true}}
+	if record, err := readRecord(ctx, once, refused.Key); err == nil && tookKey(record) {
 		verdict.Err, verdict.Confirms = keyConflict{e, record, false}, true
 	}
 	return verdict
@@ -90,13 +92,13 @@ func judgeKeyConflict(ctx context.Context, refusal pipeline.Refusal, e *Error) p
 
 // keyConflict is an idempotency_conflict after which a commit was found under the key.
 type keyConflict struct {
-	refusal *Error
+	refused *refusal.Error
 	owner   *CommitRecord
 	proven  bool // that commit is another request
 }
 
 func (c keyConflict) Error() string {
-	shown := *c.refusal
+	shown := *c.refused
 	if c.proven {
 		shown.Message = ErrKeyReused.Error() // the server's words also allow for "still running"
 	}
@@ -104,7 +106,7 @@ func (c keyConflict) Error() string {
 }
 
 func (c keyConflict) Is(target error) bool { return c.proven && target == ErrKeyReused } //nolint:errorlint // Is compares shallowly
-func (c keyConflict) Unwrap() error        { return c.refusal }
+func (c keyConflict) Unwrap() error        { return c.refused }
 
 // keyOwner returns the record of the other request that err has shown to own the key, or nil.
 func keyOwner(err error) *CommitRecord {

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -30,7 +32,7 @@ type queuedWrites struct {
 var bucketSeed = maphash.MakeSeed()
 
 func bucketOf(model, id string) uint16 {
-	return uint16(maphash.Comparable(bucketSeed, lease.RowOf(model, id)))
+	return uint16(maphash.Comparable(bucketSeed, rowid.Of(model, id)))
 }
 
 // unconfirmedWrite is a write that reads may not show yet.
@@ -42,7 +44,7 @@ type unconfirmedWrite struct {
 	visible    atomic.Bool
 }
 
-func (c *Client) queued() *queuedWrites { return &reader{pipe: c.pipe}.shared().queued }
+func (c *Client) queued() *queuedWrites { return pipeline.Attached[queuedWrites](c.pipe) }
 
 // noteQueued remembers the write if its receipt is still queued.
 func (w *write) noteQueued(receipt Receipt, ops ...api.CommitOperation) {
@@ -79,13 +81,13 @@ func (w *write) awaitOwnWrites(ctx context.Context, model, id string) error {
 }
 
 // observeAll reads rows to decide on, of which only the model and id are known.
-func (w *write) observeAll(ctx context.Context, r reader, rows []*txRow) error {
+func (w *write) observeAll(ctx context.Context, r read.Reader, rows []*read.Target) error {
 	for _, row := range rows {
-		if err := w.awaitOwnWrites(ctx, row.model, row.ID); err != nil {
+		if err := w.awaitOwnWrites(ctx, row.Model, row.ID); err != nil {
 			return err
 		}
 	}
-	return r.observeAll(ctx, rows)
+	return r.ObserveAll(ctx, rows)
 }
 
 // await follows the write's record until it is no longer queued. A write that was
@@ -93,7 +95,7 @@ func (w *write) observeAll(ctx context.Context, r reader, rows []*txRow) error {
 func (u *unconfirmedWrite) await(ctx context.Context, patience time.Duration) error {
 	waits := pipeline.Backoff{Min: 50 * time.Millisecond, Max: 500 * time.Millisecond}
 	for giveUp := time.Now().Add(patience); !u.visible.Load(); {
-		record, err := reader{pipe: u.pipe}.record(ctx, u.key)
+		record, err := readRecord(ctx, read.Reader{Pipe: u.pipe}, u.key)
 		switch {
 		case record != nil && record.Status == CommitConfirmed:
 			u.visible.Store(true)
@@ -107,7 +109,7 @@ func (u *unconfirmedWrite) await(ctx context.Context, patience time.Duration) er
 			return fmt.Errorf("ablo: reads do not show this client's earlier write %q yet: it is still queued after %v", u.key, patience)
 		}
 		if err := pipeline.Sleep(ctx, waits.Next()); err != nil {
-			return prefixed(err)
+			return refusal.Prefixed(err)
 		}
 	}
 	return nil

@@ -7,6 +7,8 @@ import (
 
 	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -27,11 +29,11 @@ type Receipt struct {
 func (r Receipt) Confirmed() bool { return r.Status == api.CommitStatusConfirmed }
 
 // follow looks at the record of a queued write, and takes over its confirmation.
-func (r *Receipt) follow(ctx context.Context, records reader, key string) pipeline.Progress {
-	record, err := records.record(ctx, key)
-	refusal, _ := errors.AsType[*Error](err)
+func (r *Receipt) follow(ctx context.Context, records read.Reader, key string) pipeline.Progress {
+	record, err := readRecord(ctx, records, key)
+	refused := refusal.Of(err)
 	switch {
-	case refusal != nil && !refusal.Retryable():
+	case refused != nil && !refused.Retryable():
 		return pipeline.Unfollowable
 	case record == nil:
 		return pipeline.Unseen

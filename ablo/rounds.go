@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -77,12 +79,12 @@ func (w *write) rounds(ctx context.Context, work contest) error {
 		if record := keyOwner(err); record != nil {
 			return w.settleKey(ctx, work, record, err)
 		}
-		refusal, _ := errors.AsType[*Error](err)
-		if refusal == nil || !errors.Is(err, ErrStale) {
+		refused := refusal.Of(err)
+		if refused == nil || !errors.Is(err, ErrStale) {
 			return err
 		}
 		// A refusal does not spend a key, but a write that is held back inside a 200 may.
-		spent := refusal.Status == http.StatusOK
+		spent := refused.Status == http.StatusOK
 		switch {
 		case round == maxRounds:
 			return fmt.Errorf("gave up after %d rounds: %w", round, err)
@@ -110,7 +112,7 @@ func (w *write) unlessApplied(ctx context.Context, work contest, reason error) e
 		return reason
 	case ctx.Err() != nil && !errors.Is(reason, ctx.Err()):
 		return fmt.Errorf("%w; then: %w", reason, pipeline.ContextError(ctx))
-	case isRefused(err) || ctx.Err() != nil:
+	case refusal.NoAccess(err) || ctx.Err() != nil:
 		return reason // nothing suggests an earlier run
 	}
 	return w.unknown(fmt.Errorf("%w; and the look-up of an earlier run failed: %w", reason, err))
@@ -123,7 +125,7 @@ func (w *write) settleKey(ctx context.Context, work contest, record *api.CommitR
 		return w.unknown(err)
 	case done:
 		if record.Status == CommitQueued && !w.asked.acceptQueued { // reads do not show it yet
-			if _, err := w.client.settle(ctx, reader{pipe: w.pipe}, w.key); errors.Is(err, ErrOutcomeUnknown) {
+			if _, err := w.client.settle(ctx, read.Reader{Pipe: w.pipe}, w.key); errors.Is(err, ErrOutcomeUnknown) {
 				return w.unknown(err)
 			}
 		}
@@ -133,14 +135,14 @@ func (w *write) settleKey(ctx context.Context, work contest, record *api.CommitR
 }
 
 // refusesShape reports whether a server will take no such request from this key, whatever the rows hold.
-func refusesShape(refusal *Error) bool {
-	return isRefused(refusal) || refusal.Status == http.StatusBadRequest || refusal.Status == http.StatusUnprocessableEntity
+func refusesShape(refused *refusal.Error) bool {
+	return refusal.NoAccess(refused) || refused.Status == http.StatusBadRequest || refused.Status == http.StatusUnprocessableEntity
 }
 
-func premisesOn(rows []*txRow) []api.ReadGuard {
+func premisesOn(rows []*read.Target) []api.ReadGuard {
 	premises := make([]api.ReadGuard, len(rows))
 	for i, row := range rows {
-		premises[i] = api.ReadGuard{Model: row.model, ID: row.ID, ReadAt: row.Stamp}
+		premises[i] = api.ReadGuard{Model: row.Model, ID: row.ID, ReadAt: row.Stamp}
 	}
 	return premises
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/read"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 )
 
@@ -14,9 +15,6 @@ import (
 // names it. So the methods of Model, Claim and the rest only convert, and the
 // work is done on anyRow by types that have no type parameter.
 type anyRow = Row[any]
-
-// rawRow is a row with every field that the server sent, for work that must keep those T lacks.
-type rawRow = Row[json.RawMessage]
 
 // typedRow takes the two results of a call on anyRow.
 func typedRow[T any](row anyRow, err error) (Row[T], error) {
@@ -95,3 +93,6 @@ func decodePage[T any](body []byte) (page api.ModelPage, hasMore *bool, rows []a
 	}
 	return reply.ModelPage, reply.HasMore, rows, err
 }
+
+// rawRow is a row with every field that the server sent, for work that must keep those T lacks.
+type rawRow = read.Row

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/surewrite/surewrite/ablo/internal/mint"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 )
 
 func (l *streamLink) Narrow() bool { return l.scope.Narrow() || l.scope.Wanted != nil }
@@ -55,7 +56,7 @@ func (l *streamLink) refuseIfExpected(ctx context.Context, change Change) error 
 	if err != nil || !selected {
 		return err
 	}
-	return &Error{Code: CodeCapabilityScopeDenied, Message: hiddenRow(change.Model, change.RowID) + ", or read the log with Watch"}
+	return &refusal.Error{Code: CodeCapabilityScopeDenied, Message: hiddenRow(change.Model, change.RowID) + ", or read the log with Watch"}
 }
 
 // mentions reports whether the row holds a group's id, as a row whose subject is that group must.

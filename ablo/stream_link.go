@@ -13,6 +13,7 @@ import (
 	"github.com/surewrite/surewrite/ablo/internal/bridge"
 	"github.com/surewrite/surewrite/ablo/internal/cursor"
 	"github.com/surewrite/surewrite/ablo/internal/mint"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -62,14 +63,14 @@ func (l *streamLink) Pipeline() *pipeline.Pipeline { return l.client.pipe }
 
 func (l *streamLink) Locate(ctx context.Context, start Start) (position int64, last Change, err error) {
 	if err := cmp.Or(l.err, start.err); err != nil {
-		return 0, last, invalid(err)
+		return 0, last, refusal.Invalid(err)
 	}
 	r := l.reader(start)
 	if err := r.pin(ctx); err != nil {
 		return 0, last, err
 	}
 	if number, _, _ := strings.Cut(r.cursor, "."); r.position <= 0 && number != "0" {
-		return 0, last, invalid(fmt.Errorf("the cursor %.100q names no log position: give the Cursor of a change", r.cursor))
+		return 0, last, refusal.Invalid(fmt.Errorf("the cursor %.100q names no log position: give the Cursor of a change", r.cursor))
 	}
 	if l.model != "" {
 		err = r.checkModel(ctx, l.model)
@@ -123,7 +124,7 @@ func (l *streamLink) Token(ctx context.Context, expired string) (string, error) 
 		key, err = l.participant.Key(ctx, expired)
 	}
 	if err != nil {
-		return "", prefixed(err)
+		return "", refusal.Prefixed(err)
 	}
 	return key, nil
 }
@@ -155,7 +156,7 @@ func (l *streamLink) CatchUp(ctx context.Context, after int64, yield func(Change
 	})
 }
 
-func (*streamLink) Refusal(reply pipeline.Reply) error { return decodeError(reply) }
+func (*streamLink) Refusal(reply pipeline.Reply) error { return refusal.Decode(reply) }
 
 func (*streamLink) Outage(err error, heard bool) (time.Duration, bool) {
 	return judgeOutage(err, heard)

@@ -7,7 +7,9 @@ import (
 	"fmt"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -38,7 +40,7 @@ func refuseInTransaction(ctx context.Context) error {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	err := errors.New("a write or a transaction cannot be nested in a transaction: write through model.In(tx)")
-	tx.err = cmp.Or(tx.err, invalid(err))
+	tx.err = cmp.Or(tx.err, refusal.Invalid(err))
 	return err
 }
 
@@ -80,14 +82,14 @@ func (c *Client) Transact(ctx context.Context, work func(context.Context, *Tx) e
 }
 
 func newTx(w *write) *Tx {
-	return &Tx{write: w, commit: w.commit, reads: map[lease.Row]*txRow{}, views: map[lease.Row]*txView{}}
+	return &Tx{write: w, commit: w.commit, reads: map[rowid.Row]*read.Target{}, views: map[rowid.Row]*txView{}, shown: map[*read.Target]bool{}}
 }
 
 // run makes one round.
 func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error) (Receipt, error) {
 	w := tx.write
 	defer tx.close()
-	reason := runWork(func() error { return work(context.WithValue(ctx, inTransaction{}, tx), tx) })
+	reason := work(context.WithValue(ctx, inTransaction{}, tx), tx)
 	tx.close()
 	if reason == nil {
 		reason = tx.err
@@ -118,9 +120,9 @@ func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error) (R
 		return Receipt{}, gaveUp{reason}
 	}
 	w.premises, w.tag = premisesOn(tx.order), transactionTag
-	written := map[*txRow]bool{}
+	written := map[*read.Target]bool{}
 	for i, op := range tx.ops {
-		row := tx.reads[lease.RowOf(op.wire.Model, op.wire.ID)]
+		row := tx.reads[rowid.Of(op.wire.Model, op.wire.ID)]
 		// A row's later operations would be made stale by its first.
 		if row != nil && !written[row] {
 			tx.ops[i], written[row] = op.ReadAt(row.Stamp), true
@@ -133,10 +135,10 @@ func (tx *Tx) run(ctx context.Context, work func(context.Context, *Tx) error) (R
 // readWrittenRows reads the rows that were written unread. Ablo would skip an
 // operation on a missing row, and older servers a create on a taken id, and commit the rest.
 func (tx *Tx) readWrittenRows(ctx context.Context) error {
-	var unread []*txRow
+	var unread []*read.Target
 	for _, op := range tx.ops {
-		if key := lease.RowOf(op.wire.Model, op.wire.ID); tx.reads[key] == nil && !tx.derived[key] {
-			row := &txRow{model: op.wire.Model, rawRow: rawRow{ID: op.wire.ID}}
+		if key := rowid.Of(op.wire.Model, op.wire.ID); tx.reads[key] == nil && !tx.derived[key] {
+			row := &read.Target{Model: op.wire.Model, Row: rawRow{ID: op.wire.ID}}
 			if err := tx.add(row); err != nil {
 				return err
 			}
@@ -146,27 +148,19 @@ func (tx *Tx) readWrittenRows(ctx context.Context) error {
 	return tx.write.observeAll(ctx, tx.write.reader(), unread)
 }
 
-// observeAll fills in rows, of which only the model and id are known.
-func (r reader) observeAll(ctx context.Context, rows []*txRow) error {
-	return batchRows(ctx, r, rows, readOf, answersRead, func(ctx context.Context, row *txRow, reply *rawReply) (err error) {
-		row.rawRow, err = r.observeFrom(ctx, row.model, row.ID, reply)
-		return err
-	})
-}
-
 // checkWrites plays the operations over the rows as read, to find one that could not apply.
 func (tx *Tx) checkWrites() error {
-	exists := map[lease.Row]bool{}
+	exists := map[rowid.Row]bool{}
 	for key, row := range tx.reads {
 		exists[key] = row.Data != nil
 	}
 	for _, op := range tx.ops {
-		key, creates := lease.RowOf(op.wire.Model, op.wire.ID), op.wire.Action == api.CommitActionCreate
+		key, creates := rowid.Of(op.wire.Model, op.wire.ID), op.wire.Action == api.CommitActionCreate
 		switch {
 		case creates && exists[key]:
-			return rowExists(op.wire.Model, op.wire.ID)
+			return refusal.RowExists(op.wire.Model, op.wire.ID)
 		case !creates && !exists[key]:
-			return rowNotFound(pipeline.Result{}, op.wire.Model, op.wire.ID)
+			return refusal.NoRow(pipeline.Result{}, op.wire.Model, op.wire.ID)
 		}
 		exists[key] = op.wire.Action != api.CommitActionDelete
 	}
@@ -178,17 +172,9 @@ func (tx *Tx) checkReads(ctx context.Context) error {
 	if len(tx.order) < 2 {
 		return nil
 	}
-	r := tx.write.reader()
-	check := func(ctx context.Context, row *txRow, listed *rawPage) error {
-		moved, err := r.hasMoved(ctx, row.model, row.rawRow, listed)
-		if moved {
-			return errorIn(pipeline.Result{}, CodeStaleContext, fmt.Sprintf("%s %q changed during the transaction", row.model, row.ID))
-		}
-		return err
-	}
 	// A missing row has no stamp of its own, and may have come and gone. So it
 	// is checked first, and the stamps of the others then vouch for that moment.
-	var missing, found []*txRow
+	var missing, found []*read.Target
 	for _, row := range tx.order {
 		if row.Data == nil {
 			missing = append(missing, row)
@@ -196,12 +182,14 @@ func (tx *Tx) checkReads(ctx context.Context) error {
 			found = append(found, row)
 		}
 	}
-	if err := batchRows(ctx, r, missing, listOf, answersList, check); err != nil {
-		return err
+	for _, rows := range [][]*read.Target{missing, found} {
+		moved, err := tx.write.reader().FirstMoved(ctx, rows)
+		if moved != nil {
+			return refusal.Own(CodeStaleContext, fmt.Sprintf("%s %q changed during the transaction", moved.Model, moved.ID))
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return batchRows(ctx, r, found, listOf, answersList, check)
-}
-
-func inParallel(ctx context.Context, rows []*txRow, do func(context.Context, *txRow) error) error {
-	return inChunks(ctx, rows, 1, 16, func(ctx context.Context, one []*txRow) error { return do(ctx, one[0]) })
+	return nil
 }

@@ -7,7 +7,9 @@ import (
 	"sync"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 )
 
@@ -18,19 +20,20 @@ type Tx struct {
 	// commit sends the round's operations, guarded on the premises of write.
 	commit func(context.Context, []Op) (Receipt, error)
 	// batches joins the reads that work makes at the same time.
-	batches readBatches
+	batches read.Batches
 
 	mu      sync.Mutex
 	closed  bool
 	err     error // the first failure, which dooms the round even if it was ignored
-	reads   map[lease.Row]*txRow
-	order   []*txRow
+	reads   map[rowid.Row]*read.Target
+	order   []*read.Target
 	ops     []Op
-	derived map[lease.Row]bool  // created rows whose id is new, and so need no read
-	listed  map[lease.Row]int64 // the stamps at which lists showed rows to the work
+	derived map[rowid.Row]bool  // created rows whose id is new, and so need no read
+	listed  map[rowid.Row]int64 // the stamps at which lists showed rows to the work
 	// listedLate has the rows that a list showed without the writes already buffered for them.
-	listedLate map[lease.Row]bool
-	views      map[lease.Row]*txView
+	listedLate map[rowid.Row]bool
+	shown      map[*read.Target]bool // to the work, and not just read to guard a write
+	views      map[rowid.Row]*txView
 }
 
 // txView is a row with the transaction's writes applied, as far as it has been read.
@@ -40,52 +43,45 @@ type txView struct {
 	written bool
 }
 
-// txRow is a row as the transaction first saw it. Data is nil if it was missing.
-type txRow struct {
-	model string
-	rawRow
-	shown bool // to the work, and not just read to guard a write
-}
-
 func (tx *Tx) buffer(op Op) error {
 	switch {
 	case op.err != nil:
-		return invalid(op.err)
-	case tx.listedLate[lease.RowOf(op.wire.Model, op.wire.ID)]:
-		return invalid(fmt.Errorf("%s %q was listed after this transaction wrote it, and a list does not show that write: list first, or read the row with Get", op.wire.Model, op.wire.ID))
+		return refusal.Invalid(op.err)
+	case tx.listedLate[rowid.Of(op.wire.Model, op.wire.ID)]:
+		return refusal.Invalid(fmt.Errorf("%s %q was listed after this transaction wrote it, and a list does not show that write: list first, or read the row with Get", op.wire.Model, op.wire.ID))
 	case len(tx.ops) == maxOperations:
-		return invalid(fmt.Errorf("a transaction holds at most %d writes", maxOperations))
+		return refusal.Invalid(fmt.Errorf("a transaction holds at most %d writes", maxOperations))
 	}
 	tx.ops = append(tx.ops, op)
-	v := tx.viewOf(lease.RowOf(op.wire.Model, op.wire.ID))
+	v := tx.viewOf(rowid.Of(op.wire.Model, op.wire.ID))
 	v.pending, v.written = append(v.pending, op.wire), true
 	return nil
 }
 
-func (tx *Tx) knows(key lease.Row) bool { return tx.reads[key] != nil || tx.derived[key] }
+func (tx *Tx) knows(key rowid.Row) bool { return tx.reads[key] != nil || tx.derived[key] }
 
 func (tx *Tx) checkRoomFor(rows int) error {
 	if len(tx.order)+rows > maxPremises {
-		return invalid(fmt.Errorf("a transaction depends on at most %d rows", maxPremises))
+		return refusal.Invalid(fmt.Errorf("a transaction depends on at most %d rows", maxPremises))
 	}
 	return nil
 }
 
 // addAll keeps rows, unless reading them failed. A row that another goroutine read first stays as it was.
-func (tx *Tx) addAll(rows []*txRow, err error) error {
+func (tx *Tx) addAll(rows []*read.Target, err error) error {
 	for _, row := range rows {
-		if err == nil && tx.reads[lease.RowOf(row.model, row.ID)] == nil {
-			err = tx.add(row)
+		if err == nil && tx.reads[rowid.Of(row.Model, row.ID)] == nil {
+			err, tx.shown[row] = tx.add(row), true
 		}
 	}
 	return err
 }
 
-func (tx *Tx) add(row *txRow) error {
+func (tx *Tx) add(row *read.Target) error {
 	if err := tx.checkRoomFor(1); err != nil {
 		return err
 	}
-	tx.reads[lease.RowOf(row.model, row.ID)], tx.order = row, append(tx.order, row)
+	tx.reads[rowid.Of(row.Model, row.ID)], tx.order = row, append(tx.order, row)
 	return nil
 }
 
@@ -94,10 +90,10 @@ func (tx *Tx) noteListed(model string, rows []anyRow) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	if tx.listed == nil {
-		tx.listed, tx.listedLate = map[lease.Row]int64{}, map[lease.Row]bool{}
+		tx.listed, tx.listedLate = map[rowid.Row]int64{}, map[rowid.Row]bool{}
 	}
 	for _, row := range rows {
-		key := lease.RowOf(model, row.ID)
+		key := rowid.Of(model, row.ID)
 		if _, listed := tx.listed[key]; !listed {
 			tx.listed[key] = row.Stamp
 		}
@@ -107,7 +103,7 @@ func (tx *Tx) noteListed(model string, rows []anyRow) {
 	}
 }
 
-func (tx *Tx) viewOf(key lease.Row) *txView {
+func (tx *Tx) viewOf(key rowid.Row) *txView {
 	if tx.views[key] == nil {
 		tx.views[key] = new(txView)
 	}
@@ -115,12 +111,12 @@ func (tx *Tx) viewOf(key lease.Row) *txView {
 }
 
 // view returns a row as read, with the buffered writes applied.
-func (tx *Tx) view(key lease.Row) rawRow {
+func (tx *Tx) view(key rowid.Row) rawRow {
 	v := tx.viewOf(key)
 	if v.row == nil {
 		v.row = &rawRow{ID: key.ID}
 		if read := tx.reads[key]; read != nil {
-			*v.row = read.rawRow
+			*v.row = read.Row
 		}
 	}
 	for _, op := range v.pending {

@@ -5,10 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -24,10 +25,10 @@ type anyTxModel struct {
 	options pipeline.Options
 }
 
-func (m anyTxModel) reader() reader {
+func (m anyTxModel) reader() read.Reader {
 	r := m.tx.write.reader()
-	r.options.Err, r.options.Capture = m.options.Err, m.options.Capture
-	r.options.RequestID = cmp.Or(m.options.RequestID, r.options.RequestID)
+	r.Options.Err, r.Options.Capture = m.options.Err, m.options.Capture
+	r.Options.RequestID = cmp.Or(m.options.RequestID, r.Options.RequestID)
 	return r
 }
 
@@ -50,7 +51,7 @@ func (m anyTxModel) get(ctx context.Context, id string) (anyRow, error) {
 }
 
 func (m anyTxModel) read(ctx context.Context, id string) (rawRow, error) {
-	key := lease.RowOf(m.model.name, id)
+	key := rowid.Of(m.model.name, id)
 	var row rawRow
 	known := false
 	view := func() {
@@ -65,7 +66,7 @@ func (m anyTxModel) read(ctx context.Context, id string) (rawRow, error) {
 	if !known {
 		seen, err := m.observe(ctx, id)
 		if err := m.locked(func() error {
-			err := m.tx.addAll([]*txRow{{model: m.model.name, rawRow: seen, shown: true}}, err)
+			err := m.tx.addAll([]*read.Target{{Model: m.model.name, Row: seen}}, err)
 			view()
 			return err
 		}); err != nil {
@@ -73,7 +74,7 @@ func (m anyTxModel) read(ctx context.Context, id string) (rawRow, error) {
 		}
 	}
 	if row.Data == nil {
-		return rawRow{}, rowNotFound(pipeline.Result{}, m.model.name, id)
+		return rawRow{}, refusal.NoRow(pipeline.Result{}, m.model.name, id)
 	}
 	return row, nil
 }
@@ -87,20 +88,20 @@ func (m TxModel[T]) GetMany(ctx context.Context, ids []string) (rows []Row[T], m
 func (m anyTxModel) getMany(ctx context.Context, ids []string) (rows []anyRow, missing []string, err error) {
 	var (
 		distinct []string
-		unread   []*txRow
+		unread   []*read.Target
 	)
 	err = m.locked(func() error {
 		seen := make(map[string]bool, len(ids))
 		for _, id := range ids {
 			if err := m.model.checkRow(id); err != nil {
-				return invalid(err)
+				return refusal.Invalid(err)
 			}
 			if seen[id] {
 				continue
 			}
 			seen[id], distinct = true, append(distinct, id)
-			if !m.tx.knows(lease.RowOf(m.model.name, id)) {
-				unread = append(unread, &txRow{model: m.model.name, rawRow: rawRow{ID: id}, shown: true})
+			if !m.tx.knows(rowid.Of(m.model.name, id)) {
+				unread = append(unread, &read.Target{Model: m.model.name, Row: rawRow{ID: id}})
 			}
 		}
 		return m.tx.checkRoomFor(len(unread))
@@ -136,18 +137,8 @@ func (m anyTxModel) observe(ctx context.Context, id string) (rawRow, error) {
 	if err := tx.write.awaitOwnWrites(ctx, model, id); err != nil {
 		return rawRow{}, err
 	}
-	if isCalledFrom(runWork) || !reflect.ValueOf(m.options).IsZero() {
-		return r.observe(ctx, model, id) // the work's own goroutine reads one row after another, so no company will come
-	}
-	reply, err := r.join(ctx, &tx.batches, shortestLinger, readOf(model, id))
-	if err != nil {
-		return rawRow{}, err
-	}
-	return r.observeFrom(ctx, model, id, reply)
+	return r.ObserveWith(ctx, &tx.batches, model, id)
 }
-
-// runWork marks the stack of the goroutine that runs a transaction's function.
-func runWork(work func() error) error { return work() }
 
 // Create adds a row, and returns its id.
 func (m TxModel[T]) Create(data T) (id string, err error) {
@@ -160,9 +151,9 @@ func (m anyTxModel) create(row any) (id string, err error) {
 		if op.wire.ID == "" {
 			op.wire.ID = derivedOpRowID(op.wire.Model, m.tx.write.key, len(m.tx.ops))
 			if m.tx.derived == nil {
-				m.tx.derived = map[lease.Row]bool{}
+				m.tx.derived = map[rowid.Row]bool{}
 			}
-			m.tx.derived[lease.RowOf(op.wire.Model, op.wire.ID)] = true
+			m.tx.derived[rowid.Of(op.wire.Model, op.wire.ID)] = true
 		}
 		return m.tx.buffer(op)
 	})
@@ -208,9 +199,9 @@ func (m anyTxModel) locked(step func() error) (err error) {
 	defer m.tx.mu.Unlock()
 	switch {
 	case m.tx.closed:
-		return invalid(errors.New("the transaction has ended"))
+		return refusal.Invalid(errors.New("the transaction has ended"))
 	case !m.model.client.pipe.SameCaller(m.tx.write.client.pipe):
-		err = invalid(fmt.Errorf("model %s belongs to a client with another key or server than the transaction, which cannot guard its rows: read it with the outer context", m.model.name))
+		err = refusal.Invalid(fmt.Errorf("model %s belongs to a client with another key or server than the transaction, which cannot guard its rows: read it with the outer context", m.model.name))
 	default:
 		err = step()
 	}

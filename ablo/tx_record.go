@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 )
 
 // isRecordedIn reports whether the commit that took this round's key was an
@@ -29,9 +30,9 @@ func (tx *Tx) isRecordedIn(ctx context.Context, record *CommitRecord) (bool, err
 		return false, nil
 	}
 	earlier := tx.write.client.rowsIn(record, tx.write.key)
-	var strangers, shared []*txRow
+	var strangers, shared []*read.Target
 	for _, row := range tx.order {
-		if _, known, err := earlier.find(ctx, row.model, row.ID); err != nil {
+		if _, known, err := earlier.find(ctx, row.Model, row.ID); err != nil {
 			return false, err
 		} else if known {
 			shared = append(shared, row)
@@ -44,7 +45,7 @@ func (tx *Tx) isRecordedIn(ctx context.Context, record *CommitRecord) (bool, err
 	}
 
 	// A new id may be drawn at random or from a counter, so a second run makes another.
-	strangers = slices.DeleteFunc(strangers, func(row *txRow) bool { return tx.creates(row) && earlier.creates })
+	strangers = slices.DeleteFunc(strangers, func(row *read.Target) bool { return tx.creates(row) && earlier.creates })
 	if tx.write.asked.Resumes != nil && len(strangers) == 0 {
 		return true, nil
 	}
@@ -78,17 +79,19 @@ func (tx *Tx) writesAsIn(ctx context.Context, earlier recordedRows) (bool, error
 	return len(tx.ops) == earlier.writes, nil
 }
 
-func (tx *Tx) creates(row *txRow) bool {
+func (tx *Tx) creates(row *read.Target) bool {
 	return slices.ContainsFunc(tx.ops, func(op Op) bool {
-		return op.wire.Action == api.CommitActionCreate && lease.RowOf(op.wire.Model, op.wire.ID) == lease.RowOf(row.model, row.ID)
+		return op.wire.Action == api.CommitActionCreate && rowid.Of(op.wire.Model, op.wire.ID) == rowid.Of(row.Model, row.ID)
 	})
 }
 
 // foundThroughReads reports whether each row's id is a value in another row that the work looked at.
-func (tx *Tx) foundThroughReads(rows []*txRow) bool {
+func (tx *Tx) foundThroughReads(rows []*read.Target) bool {
 	for _, row := range rows {
 		quoted := []byte(`"` + row.ID + `"`)
-		namesIt := func(other *txRow) bool { return other != row && other.shown && bytes.Contains(other.Data, quoted) }
+		namesIt := func(other *read.Target) bool {
+			return other != row && tx.shown[other] && bytes.Contains(other.Data, quoted)
+		}
 		if !slices.ContainsFunc(tx.order, namesIt) {
 			return false
 		}
@@ -97,16 +100,16 @@ func (tx *Tx) foundThroughReads(rows []*txRow) bool {
 }
 
 // sawAChange reports whether the work looked at a row that has changed since the earlier commit read it.
-func (tx *Tx) sawAChange(ctx context.Context, shared []*txRow, earlier recordedRows) (bool, error) {
+func (tx *Tx) sawAChange(ctx context.Context, shared []*read.Target, earlier recordedRows) (bool, error) {
 	for _, row := range shared {
-		if !row.shown {
+		if !tx.shown[row] {
 			continue
 		}
-		then, _, err := earlier.find(ctx, row.model, row.ID)
+		then, _, err := earlier.find(ctx, row.Model, row.ID)
 		if err != nil || len(then.actions) > 0 {
 			return err == nil, err
 		}
-		now, ownStamp, err := tx.write.reader().listRow(ctx, row.model, row.ID)
+		now, ownStamp, err := tx.write.reader().ListRow(ctx, row.Model, row.ID)
 		if err != nil || !ownStamp || now.Stamp > then.readAt {
 			return err == nil, err
 		}
@@ -148,7 +151,7 @@ func (c *Client) rowsIn(record *CommitRecord, key string) recordedRows {
 // find joins what the record says of one row, whose model it may spell in another way.
 func (rows recordedRows) find(ctx context.Context, model, id string) (row recordedRow, found bool, err error) {
 	for _, mention := range rows.byID[id] {
-		same, err := rows.client.sameModel(ctx, model, mention.model)
+		same, err := rows.client.names.Same(ctx, model, mention.model)
 		if err != nil {
 			return row, false, err
 		}

@@ -6,9 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -29,9 +33,15 @@ func markerKey(key string) string {
 	return key + suffix
 }
 
+// markerSupport is what the markers of one API key have shown of its server.
+type markerSupport struct {
+	// recorded is set once a marker that was answered with "no such row" has been read back.
+	recorded atomic.Bool
+}
+
 // deleteNothing deletes a row that has never existed.
 func deleteNothing(model, key string) Op {
-	return Op{wire: api.CommitOperation{Action: api.CommitActionDelete, Model: model, ID: derivedRowID(model, key+" unused")}}
+	return Op{wire: api.CommitOperation{Action: api.CommitActionDelete, Model: model, ID: rowid.Derive(model, key+" unused")}}
 }
 
 // updateNothing is deleteNothing for an API key that may update and not delete.
@@ -42,14 +52,14 @@ func updateNothing(model, key string) Op {
 }
 
 // markUnchanged records under the caller's key that work, which read these rows, decided to change nothing.
-func (w *write) markUnchanged(ctx context.Context, reads []*txRow, tag string) error {
+func (w *write) markUnchanged(ctx context.Context, reads []*read.Target, tag string) error {
 	if owner, err := w.earlierRun(ctx); err != nil || owner != nil && owner.recent {
 		return takenBy(owner, err)
 	}
 	var err error
-	recorded := &reader{pipe: w.pipe}.shared().markersRecorded
+	recorded := &pipeline.Attached[markerSupport](w.pipe).recorded
 	for _, nothing := range []func(model, key string) Op{deleteNothing, updateNothing} {
-		op := nothing(reads[0].model, w.key)
+		op := nothing(reads[0].Model, w.key)
 		op.wire.TransactionID = operationID(w.key, tag+noChangeTag, 0)
 		marker := w.client.newWrite(options{Options: w.asked.ForSideCall(), acceptQueued: true})
 		marker.pipe, marker.key = w.pipe, markerKey(w.key)
@@ -58,17 +68,17 @@ func (w *write) markUnchanged(ctx context.Context, reads []*txRow, tag string) e
 		if err == nil && recorded.Load() {
 			return nil
 		}
-		found, failure := reader{pipe: w.pipe}.marker(ctx, w.key)
-		refusal, _ := errors.AsType[*Error](err)
+		found, failure := readMarker(ctx, read.Reader{Pipe: w.pipe}, w.key)
+		refused := refusal.Of(err)
 		switch {
 		case found != nil:
 			recorded.CompareAndSwap(false, err == nil)
 			return nil
-		case failure != nil && !isRefused(failure):
+		case failure != nil && !refusal.NoAccess(failure):
 			return w.unknown(failure)
 		case errors.Is(err, ErrOutcomeUnknown):
 			return w.unknown(causeOf(err))
-		case err != nil && (refusal == nil || refusal.Retryable() || errors.Is(err, ErrStale)):
+		case err != nil && (refused == nil || refused.Retryable() || errors.Is(err, ErrStale)):
 			return err
 		}
 	}
@@ -81,11 +91,11 @@ func (w *write) sendMarker(ctx context.Context, body api.CommitRequest) (err err
 	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.asked.Options)
 	defer span.EndRequest(&w.sent, &err)
 	receipt, err := w.submit(ctx, req.WithJSON(&body))
-	refusal, _ := errors.AsType[*Error](err)
+	refused := refusal.Of(err)
 	switch {
 	case err == nil && len(receipt.MissingIDs) == 0:
-		return errorIn(w.sent, CodeCommitOperationRequired, "the server dropped the operation")
-	case refusal != nil && errors.Is(refusal, ErrNotFound):
+		return refusal.In(w.sent, CodeCommitOperationRequired, "the server dropped the operation")
+	case refused != nil && errors.Is(refused, ErrNotFound):
 		return nil
 	}
 	return err
@@ -102,20 +112,20 @@ func takenBy(use *keyUse, err error) error {
 	if err != nil || use == nil {
 		return err
 	}
-	return keyConflict{errorIn(pipeline.Result{}, CodeIdempotencyConflict, ""), use.record, true}
+	return keyConflict{refusal.Own(CodeIdempotencyConflict, ""), use.record, true}
 }
 
 // earlierRun finds the commit or the marker of an earlier call under the key. It returns nil if there is neither.
 func (w *write) earlierRun(ctx context.Context) (*keyUse, error) {
-	r := reader{w.pipe, pipeline.Options{RequestID: w.asked.RequestID}}
-	commit, err := r.useOf(ctx, w.key)
+	r := read.Reader{Pipe: w.pipe, Options: pipeline.Options{RequestID: w.asked.RequestID}}
+	commit, err := useOf(ctx, r, w.key)
 	if commit != nil && !tookKey(commit.record) {
 		commit = nil
 	}
 	if err != nil || commit != nil && commit.recent {
 		return commit, err
 	}
-	marker, err := r.marker(ctx, w.key)
+	marker, err := readMarker(ctx, r, w.key)
 	return cmp.Or(marker, commit), err
 }
 
@@ -126,16 +136,16 @@ func (w *write) checkUnmarked(ctx context.Context) error {
 		return nil
 	}
 	w.mayBeMarked = false
-	marker, err := reader{w.pipe, pipeline.Options{RequestID: w.asked.RequestID}}.marker(ctx, w.key)
-	if isRefused(err) {
+	marker, err := readMarker(ctx, read.Reader{Pipe: w.pipe, Options: pipeline.Options{RequestID: w.asked.RequestID}}, w.key)
+	if refusal.NoAccess(err) {
 		return nil // a key that may not read records has never been able to leave a marker
 	}
 	return takenBy(marker, err)
 }
 
-// marker returns the marker for key as the record of a success, or nil if there is none from the last 24 hours.
-func (r reader) marker(ctx context.Context, key string) (*keyUse, error) {
-	use, err := r.useOf(ctx, markerKey(key))
+// readMarker returns the marker for key as the record of a success, or nil if there is none from the last 24 hours.
+func readMarker(ctx context.Context, r read.Reader, key string) (*keyUse, error) {
+	use, err := useOf(ctx, r, markerKey(key))
 	if use == nil || !use.recent {
 		return nil, err
 	}
@@ -144,14 +154,14 @@ func (r reader) marker(ctx context.Context, key string) (*keyUse, error) {
 }
 
 // useOf reads the record under key, and judges its age by the server's clock.
-func (r reader) useOf(ctx context.Context, key string) (*keyUse, error) {
+func useOf(ctx context.Context, r read.Reader, key string) (*keyUse, error) {
 	now := time.Now()
-	r.options.Capture = func(result pipeline.Result) {
+	r.Options.Capture = func(result pipeline.Result) {
 		if date, err := http.ParseTime(result.Header.Get("Date")); err == nil {
 			now = date
 		}
 	}
-	record, err := r.record(ctx, key)
+	record, err := readRecord(ctx, r, key)
 	if record == nil {
 		return nil, err
 	}

@@ -11,6 +11,9 @@ import (
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -54,8 +57,8 @@ func (w *write) keyGiven() bool { return w.asked.Key != "" }
 
 // reader is for the reads that a write makes on the side. They may run at once, so they are not captured.
 // It acts as the client does: to a claim's participant, a row outside its scope would read as missing.
-func (w *write) reader() reader {
-	return reader{w.client.pipe, pipeline.Options{RequestID: w.asked.RequestID}}
+func (w *write) reader() read.Reader {
+	return read.Reader{Pipe: w.client.pipe, Options: pipeline.Options{RequestID: w.asked.RequestID}}
 }
 
 // refuse ends the write over its input, before anything is sent.
@@ -94,7 +97,7 @@ func (w *write) submit(ctx context.Context, req request) (receipt Receipt, err e
 		if version < strictSince { // such a server is too old to show a write's progress in its record
 			return pipeline.Unfollowable
 		}
-		return receipt.follow(ctx, reader{pipe, pipeline.Options{RequestID: w.asked.RequestID}}, w.key)
+		return receipt.follow(ctx, read.Reader{Pipe: pipe, Options: pipeline.Options{RequestID: w.asked.RequestID}}, w.key)
 	}
 	call.Accept = func(reply pipeline.Reply) error {
 		err := receipt.advance(reply.Body, w.key)
@@ -202,7 +205,7 @@ func (w *write) sendRow(ctx context.Context, op api.CommitOperation, body api.Mo
 	case err != nil:
 		return receipt, err
 	case slices.Contains(receipt.MissingIDs, op.ID):
-		return receipt, rowNotFound(w.sent, op.Model, op.ID)
+		return receipt, refusal.NoRow(w.sent, op.Model, op.ID)
 	}
 	if conflicts := w.client.holdsOf(ctx, receipt.Notifications, guards).conflicts; len(conflicts) > 0 {
 		return receipt, heldBack(w.sent, fmt.Sprintf("the write to %s %q", op.Model, op.ID), conflicts)
@@ -212,5 +215,5 @@ func (w *write) sendRow(ctx context.Context, op api.CommitOperation, body api.Mo
 
 // hasClaimed reports whether c holds or awaits a claim that its own writes would run into.
 func (c *Client) hasClaimed(model, id string) bool {
-	return !c.settings.exclusiveKey && c.holder().Has(lease.RowOf(model, id))
+	return !c.settings.exclusiveKey && c.holder().Has(rowid.Of(model, id))
 }

@@ -14,6 +14,9 @@ type group struct {
 	Codes []code
 }
 
+// ClientOnly reports whether the group's codes never come from the server, and so need no constants.
+func (g group) ClientOnly() bool { return strings.HasPrefix(g.Title, "Belonging to") }
+
 type code struct {
 	Name, Text, Meaning string
 	Status              int

@@ -5,7 +5,6 @@ import (
 	"math"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/surewrite/surewrite/internal/header"
@@ -63,7 +62,7 @@ type pacer struct {
 	served     time.Time // when the last of them went
 	servedUpTo time.Time // the deadline of the last that went from the back of the line
 
-	attached atomic.Value // see Attached
+	attached sync.Map // see Attached
 }
 
 // admit waits for room and returns the request's window, to pass to done. If the

@@ -32,10 +32,10 @@ func (p *Pipeline) AwaitRoom(ctx context.Context) {
 }
 
 // Attached returns the V that all pipelines of p's caller share, as they do its rate limit.
-// A service may attach one type only.
 func Attached[V any](p *Pipeline) *V {
-	if p.pacer.attached.Load() == nil {
-		p.pacer.attached.CompareAndSwap(nil, new(V))
+	value, ok := p.pacer.attached.Load((*V)(nil))
+	if !ok {
+		value, _ = p.pacer.attached.LoadOrStore((*V)(nil), new(V))
 	}
-	return p.pacer.attached.Load().(*V)
+	return value.(*V)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -35,7 +36,7 @@ var (
 // inside is the context key of the lease on a row that the work under the context holds.
 type inside struct {
 	table *table
-	row   Row
+	row   rowid.Row
 }
 
 // waiter is the state of one call of Acquire, which only its goroutine uses.
@@ -50,7 +51,7 @@ type waiter struct {
 
 // Acquire waits until the lease is held. It then lasts until it is released, lost, or ctx ends.
 func (h *Holder) Acquire(ctx context.Context, request Request) (*Lease, error) {
-	l := &Lease{request: request, row: RowOf(request.Model, request.ID), table: h.table}
+	l := &Lease{request: request, row: rowid.Of(request.Model, request.ID), table: h.table}
 	if err := request.check(ctx); err != nil {
 		return nil, fmt.Errorf("ablo: %w", err)
 	}
@@ -72,7 +73,7 @@ func (h *Holder) Acquire(ctx context.Context, request Request) (*Lease, error) {
 	if err := w.awaitWrites(ctx); err != nil {
 		return nil, err
 	}
-	rows := []Row{l.row}
+	rows := []rowid.Row{l.row}
 	if group := request.group; group != nil && group.first == nil {
 		rows = group.rows // its participant will be asked to hold the others too
 	}

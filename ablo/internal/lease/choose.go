@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"slices"
 	"time"
+
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 )
 
 // maxParticipants is for each class of TTL.
@@ -17,7 +19,7 @@ type enclosing struct{ holder *Holder }
 // enclosing claim, since one commit can write two claimed rows only if one
 // participant holds both, and otherwise one with leases of about this TTL. It avoids one whose earlier acquire may still reach
 // a row, since a participant has one claim on a row and that would displace the new one.
-func (h *Holder) participantFor(ctx context.Context, request *Request, rows ...Row) *participant {
+func (h *Holder) participantFor(ctx context.Context, request *Request, rows ...rowid.Row) *participant {
 	if request.Exclusive {
 		return h.own
 	}
@@ -25,7 +27,7 @@ func (h *Holder) participantFor(ctx context.Context, request *Request, rows ...R
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	fits := func(p *participant) bool {
-		return !slices.ContainsFunc(rows, func(row Row) bool { return time.Until(p.lateUntil[row]) > 0 })
+		return !slices.ContainsFunc(rows, func(row rowid.Row) bool { return time.Until(p.lateUntil[row]) > 0 })
 	}
 	if preferred != nil && preferred != h.own && fits(preferred) {
 		return preferred

@@ -5,6 +5,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/relay"
 )
 
@@ -14,7 +15,7 @@ type Group struct {
 	context.Context
 	end     context.CancelCauseFunc
 	holder  *Holder
-	rows    []Row // that are yet to be acquired
+	rows    []rowid.Row // that are yet to be acquired
 	first   *Lease
 	leases  map[inside]*Lease
 	release func() error
@@ -22,9 +23,9 @@ type Group struct {
 
 // Group prepares to hold the rows with these ids as one participant. Acquire them in this order.
 func (h *Holder) Group(ctx context.Context, model string, ids []string) *Group {
-	rows := make([]Row, len(ids))
+	rows := make([]rowid.Row, len(ids))
 	for i, id := range ids {
-		rows[i] = RowOf(model, id)
+		rows[i] = rowid.Of(model, id)
 	}
 	g := &Group{holder: h, rows: rows, leases: map[inside]*Lease{}}
 	g.Context, g.end = context.WithCancelCause(ctx)

@@ -1,7 +1,6 @@
 package lease
 
 import (
-	"strings"
 	"sync"
 	"time"
 
@@ -9,6 +8,7 @@ import (
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/mint"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/header"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -19,19 +19,13 @@ const (
 	defaultPollBudget = 10
 )
 
-// Row names a row. Ablo ignores the case of a model's name.
-type Row struct{ Model, ID string }
-
-// RowOf returns the one spelling by which a row is compared.
-func RowOf(model, id string) Row { return Row{strings.ToLower(model), id} }
-
 // table is what all clients of one API key share, so that their claims exclude each other.
 type table struct {
 	// mu guards the table, and every line, participant and lease that belongs to it.
 	mu    sync.Mutex
-	lines map[Row]*line
+	lines map[rowid.Row]*line
 	// writes has a channel for the end of each write that is on its way to a row.
-	writes map[Row][]chan struct{}
+	writes map[rowid.Row][]chan struct{}
 	polls  *rate.Limiter
 	// own is the participant of the key itself, which holds claims only if nothing else uses the key.
 	own *participant
@@ -55,7 +49,7 @@ type Holders struct {
 // Of returns the holder for pipe's key and HTTP client, whose participants have scope.
 func (hs *Holders) Of(pipe *pipeline.Pipeline, scope mint.Scope) *Holder {
 	shared := hs.tables.For(pipe, func() *table {
-		t := &table{lines: map[Row]*line{}, writes: map[Row][]chan struct{}{}, polls: rate.NewLimiter(pollPace(defaultPollBudget))}
+		t := &table{lines: map[rowid.Row]*line{}, writes: map[rowid.Row][]chan struct{}{}, polls: rate.NewLimiter(pollPace(defaultPollBudget))}
 		t.own = newParticipant(t, nil)
 		return t
 	})
@@ -63,7 +57,7 @@ func (hs *Holders) Of(pipe *pipeline.Pipeline, scope mint.Scope) *Holder {
 }
 
 // Has reports whether a goroutine holds or awaits the row.
-func (h *Holder) Has(row Row) bool {
+func (h *Holder) Has(row rowid.Row) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.lines[row] != nil

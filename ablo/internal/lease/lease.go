@@ -13,17 +13,19 @@ import (
 	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/mint"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/pipeline"
 	"github.com/surewrite/surewrite/internal/relay"
 )
 
 // ErrLost means that a lease expired or passed to another participant.
-var ErrLost = pipeline.NewSentinel("the claim was lost")
+var ErrLost = refusal.ErrClaimLost
 
 // Lease is one claim on one row. Once it is held, it is safe for concurrent use.
 type Lease struct {
 	request Request
-	row     Row
+	row     rowid.Row
 	table   *table
 
 	// These are set anew each time the server is asked.

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -30,7 +31,7 @@ type participant struct {
 	leases   map[*Lease]struct{} // held, or asked for
 	shortest time.Duration       // of their TTLs
 	// lateUntil has the rows that an unanswered request may still reach, and until when.
-	lateUntil map[Row]time.Time
+	lateUntil map[rowid.Row]time.Time
 
 	timer    *time.Timer
 	wakeAt   time.Time           // zero while the timer is not set
@@ -53,13 +54,13 @@ type participant struct {
 
 func newParticipant(t *table, credential *pipeline.Credential) *participant {
 	return &participant{
-		table: t, mu: &t.mu, credential: credential, leases: map[*Lease]struct{}{}, lateUntil: map[Row]time.Time{},
+		table: t, mu: &t.mu, credential: credential, leases: map[*Lease]struct{}{}, lateUntil: map[rowid.Row]time.Time{},
 		batches: map[*batch]struct{}{}, strays: map[string]*stray{}, former: map[string]time.Time{}, lookout: make(chan struct{}, 1),
 	}
 }
 
 // expectLate notes that a request may reach the row for so long yet.
-func (p *participant) expectLate(row Row, life time.Duration) {
+func (p *participant) expectLate(row rowid.Row, life time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// Pruning only when the size is a power of two keeps the cost of a call constant.
@@ -71,7 +72,7 @@ func (p *participant) expectLate(row Row, life time.Duration) {
 
 func isPast[K any](_ K, at time.Time) bool { return time.Now().After(at) }
 
-func (p *participant) lateFor(row Row) time.Duration {
+func (p *participant) lateFor(row rowid.Row) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return time.Until(p.lateUntil[row])

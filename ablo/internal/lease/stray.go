@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/pipeline"
 	"github.com/surewrite/surewrite/internal/relay"
 )
@@ -140,7 +141,7 @@ func (p *participant) releaseStray(s *stray) error {
 // giveUpRow reports whether the participant may drop whatever claim it has on a stray's row.
 // If so, another takes the next claims there, since the request could arrive late.
 func (p *participant) giveUpRow(s *stray) bool {
-	row := RowOf(s.model, s.rowID)
+	row := rowid.Of(s.model, s.rowID)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if s.model == "" || p.credential == nil {

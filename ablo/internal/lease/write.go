@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 )
 
 // Ablo lets a participant write through every claim that it holds, and one participant holds
@@ -13,7 +15,7 @@ import (
 type Write struct {
 	// Under are the leases that the write carries. An exclusive key's plain write has none.
 	Under []*Lease
-	Rows  []Row
+	Rows  []rowid.Row
 	// Touches reports whether the write to Rows[i] may change one of the fields.
 	Touches func(i int, fields []string) bool
 }
@@ -21,13 +23,13 @@ type Write struct {
 // BeginWrite gives a [*Refusal] if another job holds or is acquiring one of the rows.
 // Otherwise no lease on them is asked for until end is called with whether the request may yet arrive.
 func (h *Holder) BeginWrite(ctx context.Context, w Write) (end func(mayArrive bool), err error) {
-	carried := make(map[Row]*Lease, len(w.Under))
+	carried := make(map[rowid.Row]*Lease, len(w.Under))
 	for _, l := range w.Under {
 		carried[l.row] = l
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	var rows []Row
+	var rows []rowid.Row
 	for i, row := range w.Rows {
 		if carried[row] != nil {
 			continue // the server checks the claim that the operation names
@@ -56,7 +58,7 @@ func (h *Holder) BeginWrite(ctx context.Context, w Write) (end func(mayArrive bo
 	}, nil
 }
 
-func (t *table) endWrite(rows []Row, done chan struct{}) {
+func (t *table) endWrite(rows []rowid.Row, done chan struct{}) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, row := range rows {

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 )
 
 const (
@@ -50,7 +50,7 @@ func (q *queue) isIdle() bool { return q.seats == 0 && q.cooled() < shortestBack
 // It runs only when their number has doubled, which keeps the cost of a call constant.
 func (all *Queues) forgetIdle() {
 	if len(all.byRow) > 2*all.kept {
-		maps.DeleteFunc(all.byRow, func(_ lease.Row, q *queue) bool { return q.isIdle() })
+		maps.DeleteFunc(all.byRow, func(_ rowid.Row, q *queue) bool { return q.isIdle() })
 		all.kept = len(all.byRow) + 8
 	}
 }

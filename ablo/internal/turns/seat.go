@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/surewrite/surewrite/ablo/internal/lease"
+	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -18,7 +18,7 @@ const firstPatience, mostPatience = time.Second, 30 * time.Second
 // Queues holds a queue for each row that is being changed. The zero value is ready to use.
 type Queues struct {
 	mu    sync.Mutex // guards every queue, seat and round
-	byRow map[lease.Row]*queue
+	byRow map[rowid.Row]*queue
 	kept  int // about how many the last clean-up left
 }
 
@@ -38,7 +38,7 @@ type queue struct {
 // Seat is one call's place at a row. Only that call's goroutine may use it.
 type Seat struct {
 	all   *Queues
-	row   lease.Row
+	row   rowid.Row
 	queue *queue
 	// settings is equal for seats whose requests can stand in for each other's.
 	settings  pipeline.Settings
@@ -71,7 +71,7 @@ type Row struct {
 }
 
 // Join returns a seat at the back of the row's queue. Call [Seat.Leave] however the call ends.
-func (all *Queues) Join(ctx context.Context, row lease.Row, settings pipeline.Settings, canShare bool) *Seat {
+func (all *Queues) Join(ctx context.Context, row rowid.Row, settings pipeline.Settings, canShare bool) *Seat {
 	s := &Seat{ctx: ctx, all: all, row: row, settings: settings, company: 1, patience: firstPatience, signals: make(chan Signal, 1)}
 	if canShare {
 		s.company = math.MaxInt
@@ -79,7 +79,7 @@ func (all *Queues) Join(ctx context.Context, row lease.Row, settings pipeline.Se
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.byRow == nil {
-		all.byRow = map[lease.Row]*queue{}
+		all.byRow = map[rowid.Row]*queue{}
 	}
 	if all.byRow[row] == nil {
 		all.forgetIdle()

@@ -1,4 +1,4 @@
-package ablo
+package refusal
 
 import (
 	"errors"
@@ -10,7 +10,7 @@ import (
 )
 
 func TestCodesMatchThePublishedTable(t *testing.T) {
-	table, err := os.ReadFile("../../shared/ablo/error-codes.tsv")
+	table, err := os.ReadFile("../../../../shared/ablo/error-codes.tsv")
 	if errors.Is(err, fs.ErrNotExist) {
 		t.Skip("Ablo's published table is not here")
 	}
