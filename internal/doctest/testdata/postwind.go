@@ -2,6 +2,8 @@ package prelude
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/surewrite/surewrite/postwind"
 	"github.com/surewrite/surewrite/postwind/api"
