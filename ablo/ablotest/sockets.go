@@ -33,8 +33,8 @@ func (s *Server) admitSocket(c *call) (any, *refusal) {
 	return nil, nil
 }
 
-// StreamTap connects package ablotest/stream to the server. Tests have no use for it.
-func (s *Server) StreamTap() tap.Tap { return streamTap{s} }
+// streamOutlet lets Server embed the outlet for package stream under an unexported name.
+type streamOutlet = tap.Outlet
 
 type streamTap struct{ root *Server }
 

@@ -74,7 +74,7 @@ func WithMaxBehind(n int) Option {
 
 // New returns a Server that streams the changes of sim.
 func New(sim *ablotest.Server, opts ...Option) *Server {
-	s := &Server{sim: sim, tap: sim.StreamTap(), pageSize: defaultPageSize, maxBehind: math.MaxInt, sockets: map[*socket]bool{}}
+	s := &Server{sim: sim, tap: tap.Of(sim), pageSize: defaultPageSize, maxBehind: math.MaxInt, sockets: map[*socket]bool{}}
 	s.random = rand.New(rand.NewPCG(s.tap.Seed(), 1))
 	for _, opt := range opts {
 		if opt != nil {

@@ -25,6 +25,17 @@ type Tap interface {
 	ExpireTokens()
 }
 
+// Outlet is embedded in the simulator. Its one method is unexported, so only [Of] can reach the Tap.
+type Outlet struct{ plugged Tap }
+
+// NewOutlet returns an Outlet that gives t.
+func NewOutlet(t Tap) Outlet { return Outlet{t} }
+
+func (o Outlet) tap() Tap { return o.plugged }
+
+// Of returns the Tap of a simulator.
+func Of(simulator interface{ tap() Tap }) Tap { return simulator.tap() }
+
 // Session is one socket's view of its token and of its branch's log.
 type Session interface {
 	// Allows reports whether the token may subscribe to a group.
