@@ -19,16 +19,30 @@ type (
 	// Branch is an isolated copy of a project: ID, Slug, Name, Kind, State,
 	// Origin, Root, ParentBranchID, ProjectID, CreatedAt, ExpiresAt and DeletedAt.
 	Branch = api.Branch
-	// NewBranch describes a branch to create. Slug is required; Name, Kind,
-	// Origin, ParentBranchID, Storage and ExpiresAt are optional. ExpiresAt is an
-	// instant, so that a repeat under one idempotency key can be the same request.
-	NewBranch = api.BranchRequest
 	// BranchStatus says whether a branch is Ready for use and lists its Blockers,
 	// with its Branch, Schema, Storage and DataSource.
 	BranchStatus = api.BranchStatus
 	// BranchCredential is an APIKey bound to one branch, with its BranchID and ExpiresAt.
 	BranchCredential = api.BranchCredential
 )
+
+// NewBranch describes a branch to create. Only Slug is required.
+type NewBranch struct {
+	// ExpiresAt is an instant, so that a repeat under one idempotency key can be the same request.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Kind is [BranchDev], [BranchPreview], [BranchTest] or [BranchLongLived].
+	Kind api.BranchKind `json:"kind,omitempty"`
+	// Name has at most 200 characters.
+	Name string `json:"name,omitempty"`
+	// Origin is where the first rows come from: "empty", "source_snapshot" or "coordinated_fork".
+	Origin api.BranchOrigin `json:"origin,omitempty"`
+	// ParentBranchID is the parent's id, which is not its slug.
+	ParentBranchID string `json:"parent_branch_id,omitempty"`
+	// Slug is 1 to 40 lower-case letters, digits and inner hyphens.
+	Slug string `json:"slug"`
+	// Storage is [StorageCustomer], the default, or [StorageHosted].
+	Storage api.BranchHosting `json:"storage,omitempty"`
+}
 
 // The kinds of branch.
 const (
@@ -77,7 +91,7 @@ func (s Branches) Create(ctx context.Context, branch NewBranch, opts ...WriteOpt
 	if o.readAt != nil || len(o.reads)+len(o.track) > 0 {
 		o.Refuse(errors.New("creating a branch takes no guard"))
 	}
-	return s.one(ctx, built(api.NewCreateBranchRequest(s.client.pipe.Server(), nil, branch)), &o)
+	return s.one(ctx, built(api.NewCreateBranchRequest(s.client.pipe.Server(), nil, api.BranchRequest(branch))), &o)
 }
 
 func checkNewBranch(b NewBranch) error {

@@ -104,7 +104,13 @@ type settings struct {
 	turns        *pipeline.PerKey[turns.Queues] // likewise
 }
 
-// RetryPolicy bounds the attempts of one call. See [surewrite.RetryPolicy] for its fields.
+// RetryPolicy bounds the attempts of one call. It is [surewrite.RetryPolicy],
+// so one value serves both clients. A zero field means its default:
+//
+//	MaxAttempts    int           // 14, counting the first; 1 turns retries off
+//	MinWait        time.Duration // 100 ms, the first wait
+//	MaxWait        time.Duration // 1 minute; a longer Retry-After ends the call
+//	AttemptTimeout time.Duration // 30 s for one attempt, reply body included
 type RetryPolicy = surewrite.RetryPolicy
 
 // WithAPIKey sets the key. Space around it is dropped. An empty key is an

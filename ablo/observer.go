@@ -8,14 +8,20 @@ import (
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-type (
-	// Observer is told what a client does. See [surewrite.Observer] for its fields.
-	Observer = surewrite.Observer
-	// Observation is one thing that a client did. See [surewrite.Observation] for its fields.
-	Observation = surewrite.Observation
-	// ObservationKind says what an [Observation] is about.
-	ObservationKind = surewrite.ObservationKind
-)
+// Observer is told what a client does. It is [surewrite.Observer], so one value serves
+// both clients. Its functions may be nil, and must be quick and safe for concurrent use:
+//
+//	Begin   func(context.Context, Observation) context.Context // as work starts; may add a span
+//	Observe func(context.Context, Observation)                 // gets every observation
+type Observer = surewrite.Observer
+
+// Observation is one thing that a client did: Kind, Service, Operation, Model,
+// Outcome, Code, Status, Attempts, Rounds, Duration, RateLimitWait, RequestID
+// and MayBeDuplicate. [surewrite.Observation] explains each.
+type Observation = surewrite.Observation
+
+// ObservationKind says what an [Observation] is about.
+type ObservationKind = surewrite.ObservationKind
 
 // The kinds of observation that this client makes. See [surewrite.ObservationKind].
 const (

@@ -14,16 +14,20 @@ import (
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-type (
-	// WebhookEndpoint is a URL that changes are sent to: ID, URL, Models,
-	// Description, Environment, CreatedAt and SecretLast4, and how deliveries go:
-	// Status, DisabledReason, Cursor, RetryCount, LastSuccessAt and LastError.
-	// Secret is set only by [Webhooks.Create] and [Webhooks.RollSecret].
-	WebhookEndpoint = api.WebhookEndpoint
-	// NewWebhookEndpoint describes an endpoint to create. URL is required, and is
-	// HTTPS. Models defaults to all of them, and Description is optional.
-	NewWebhookEndpoint = api.WebhookEndpointRequest
-)
+// WebhookEndpoint is a URL that changes are sent to: ID, URL, Models,
+// Description, Environment, CreatedAt and SecretLast4, and how deliveries go:
+// Status, DisabledReason, Cursor, RetryCount, LastSuccessAt and LastError.
+// Secret is set only by [Webhooks.Create] and [Webhooks.RollSecret].
+type WebhookEndpoint = api.WebhookEndpoint
+
+// NewWebhookEndpoint describes an endpoint to create. Only URL is required.
+type NewWebhookEndpoint struct {
+	Description string `json:"description,omitempty"`
+	// Models names the models whose changes are sent. The default is all of them.
+	Models []string `json:"enabledEvents,omitempty"`
+	// URL starts with https://.
+	URL string `json:"url"`
+}
 
 // The statuses of a webhook endpoint.
 const (
@@ -51,7 +55,7 @@ func (s Webhooks) Create(ctx context.Context, endpoint NewWebhookEndpoint, opts 
 		endpoint.Models = nil // an empty list might subscribe to nothing
 	}
 	o.Refuse(checkNewEndpoint(endpoint))
-	req := built(api.NewCreateWebhookEndpointRequest(s.client.pipe.Server(), endpoint))
+	req := built(api.NewCreateWebhookEndpointRequest(s.client.pipe.Server(), api.WebhookEndpointRequest(endpoint)))
 	return issue(ctx, s.client, req, &o, lostEndpointAdvice, endpointSecret)
 }
 

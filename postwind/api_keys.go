@@ -18,9 +18,12 @@ import (
 // maxKeyCreations bounds how often a key whose secret was lost is replaced.
 const maxKeyCreations = 5
 
+// NewAPIKey describes an API key to create. The shape is inferred.
+type NewAPIKey struct {
+	Name string `json:"name,omitempty"`
+}
+
 type (
-	// NewAPIKey is what an API key is made from: its Name. The shape is inferred.
-	NewAPIKey = api.NewAPIKey
 	// APIKey is a new API key: ID, Name, and Key, which is a [Secret].
 	APIKey = api.APIKey
 	// Secret prints, logs and encodes as "[redacted]". Its Reveal method returns the text.
@@ -81,7 +84,7 @@ func (s APIKeys) Create(ctx context.Context, projectID string, key NewAPIKey, op
 		return APIKey{}, unknown
 	}
 	for range maxKeyCreations {
-		req := pipeline.Built(api.NewCreateAPIKeyRequest(s.pipe.Server(), projectID, nil, key)).Checking("project id", projectID)
+		req := pipeline.Built(api.NewCreateAPIKeyRequest(s.pipe.Server(), projectID, nil, api.NewAPIKey(key))).Checking("project id", projectID)
 		created, result, err := pipeline.Fetch(ctx, s.pipe, req, o, func(k *APIKey) bool { return k.ID != "" })
 		if err != nil {
 			return failed(err)

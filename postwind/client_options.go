@@ -11,7 +11,13 @@ import (
 // Option configures a [Client].
 type Option func(*pipeline.Config) error
 
-// RetryPolicy bounds the attempts of one call. See [surewrite.RetryPolicy] for its fields.
+// RetryPolicy bounds the attempts of one call. It is [surewrite.RetryPolicy],
+// so one value serves both clients. A zero field means its default:
+//
+//	MaxAttempts    int           // 14, counting the first; 1 turns retries off
+//	MinWait        time.Duration // 100 ms, the first wait
+//	MaxWait        time.Duration // 1 minute; a longer Retry-After ends the call
+//	AttemptTimeout time.Duration // 30 s for one attempt, reply body included
 type RetryPolicy = surewrite.RetryPolicy
 
 // WithAPIKey sets the key. An empty one is an error, and never falls back to POSTWIND_KEY.

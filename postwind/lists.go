@@ -9,12 +9,13 @@ import (
 	"github.com/surewrite/surewrite/postwind/api"
 )
 
-type (
-	// NewList is what a list is made from: its Name.
-	NewList = api.NewList
-	// List is a mailing list: ID and Name. The shape is inferred.
-	List = api.List
-)
+// NewList describes a list to create.
+type NewList struct {
+	Name string `json:"name"`
+}
+
+// List is a mailing list: ID and Name. The shape is inferred.
+type List = api.List
 
 // Lists creates mailing lists and looks them up.
 type Lists struct{ pipe *pipeline.Pipeline }
@@ -27,7 +28,7 @@ func (s Lists) Create(ctx context.Context, projectID string, list NewList, opts 
 	o := collect(opts)
 	o.Refuse(checkName(list.Name))
 	req := pipeline.Built(api.NewCreateListRequestWithBody(s.pipe.Server(), projectID, nil, "application/json", nil))
-	req = req.WithJSON(list).Checking("project id", projectID)
+	req = req.WithJSON(api.NewList(list)).Checking("project id", projectID)
 	created, result, err := pipeline.Fetch(ctx, s.pipe, req, o, func(l *List) bool { return l.ID != "" })
 	if err != nil || !mayBeDuplicate(result) {
 		return created, err

@@ -10,9 +10,10 @@ import (
 
 type (
 	// ClaimInfo is a claim or a place in line, as others see it: ID, Actor,
-	// Status, Position, Target, Description, Meta and ExpiresAt (Unix milliseconds).
+	// ParticipantKind, CapabilityID, OnBehalfOfID, OnBehalfOfKind, Status, Position,
+	// Target, Field, Description, Meta, FenceToken and ExpiresAt (Unix milliseconds).
 	ClaimInfo = api.Claim
-	// ClaimState is the Status, Position, ExpiresAt and FenceToken of one of your own claims.
+	// ClaimState is the ID, Status, Position, ExpiresAt and FenceToken of one of your own claims.
 	ClaimState = api.ClaimState
 )
 
