@@ -101,7 +101,9 @@ func (d *drawer) tryCall(receiver, method string) bool {
 	if unknown, ok := errors.AsType[*ablo.UnknownOutcomeError](err); ok && method == "Settle" {
 		err = unknown.Err // bad input leaves the earlier write as unknown as it was
 	}
-	if err != nil && !sent && !errors.Is(err, ablo.ErrInvalid) {
+	// A commit that creates one row twice gets the error of a taken id, without a request.
+	createsTwice := method == "Commit" && errors.Is(err, ablo.ErrExists)
+	if err != nil && !sent && !createsTwice && !errors.Is(err, ablo.ErrInvalid) {
 		d.t.Errorf("refused without ErrInvalid: %v", err)
 	}
 	return sent || err == nil
