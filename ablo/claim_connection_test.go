@@ -43,8 +43,8 @@ func (c *mutableConn) Read(p []byte) (int, error) {
 	}
 }
 
-// wrappedTransport hides the transport's type, as a tracer does.
-type wrappedTransport struct{ http.RoundTripper }
+// wrappedTransport hides the transport's type, as a tracer does, and passes on CloseIdleConnections.
+type wrappedTransport struct{ *http.Transport }
 
 // connectionRig is a simulator behind a loopback server, and a claim on its counter "0".
 type connectionRig struct {
@@ -76,7 +76,7 @@ func newConnectionRig(t *testing.T, http2 bool, transport string, before func(*h
 		client := *server.Client()
 		client.Transport.(*http.Transport).MaxIdleConnsPerHost = 16
 		if transport == "wrapped" {
-			client.Transport = wrappedTransport{client.Transport}
+			client.Transport = wrappedTransport{client.Transport.(*http.Transport)}
 		}
 		opts = append(opts, ablo.WithHTTPClient(&client))
 	}
@@ -92,7 +92,7 @@ func newConnectionRig(t *testing.T, http2 bool, transport string, before func(*h
 	return connectionRig{listener, model, claim}
 }
 
-// wantClaimToLast waits past the TTL, and then writes under the claim and releases it.
+// wantClaimToLast waits past the TTL.
 func (r connectionRig) wantClaimToLast(t *testing.T) {
 	t.Helper()
 	select {
@@ -100,6 +100,11 @@ func (r connectionRig) wantClaimToLast(t *testing.T) {
 		t.Fatal("the claim was lost")
 	case <-time.After(connectionTTL + connectionTTL/10):
 	}
+}
+
+// wantWriteAndRelease writes under the claim and releases it.
+func (r connectionRig) wantWriteAndRelease(t *testing.T) {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), connectionTTL)
 	defer cancel()
 	if _, err := r.claim.Update(ctx, ablo.Fields{"count": 1}); err != nil {
@@ -145,6 +150,7 @@ func TestClaimOutlivesDeadConnections(t *testing.T) {
 
 				rig.listener.mutedUpTo.Store(rig.listener.accepted.Load())
 				rig.wantClaimToLast(t)
+				rig.wantWriteAndRelease(t)
 			})
 		})
 	}
@@ -155,7 +161,7 @@ func TestClaimHeartbeatSparesRequestsOnASlowConnection(t *testing.T) {
 	var slowAddr atomic.Value
 	var slow atomic.Bool
 	answer := make(chan struct{})
-	rig := newConnectionRig(t, true, "wrapped", func(r *http.Request) {
+	rig := newConnectionRig(t, true, "own", func(r *http.Request) {
 		slowAddr.CompareAndSwap(nil, r.RemoteAddr)
 		if slow.Load() && slowAddr.Load() == r.RemoteAddr {
 			select {
@@ -180,4 +186,5 @@ func TestClaimHeartbeatSparesRequestsOnASlowConnection(t *testing.T) {
 	if err := <-read; err != nil {
 		t.Errorf("the slow read: %v", err)
 	}
+	rig.wantWriteAndRelease(t)
 }

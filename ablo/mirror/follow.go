@@ -10,10 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/internal/checkpoint"
+	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 const (
@@ -49,16 +48,13 @@ type follower[T any] struct {
 
 // run follows the log until the mirror stops. err is how the first listing ended.
 func (f *follower[T]) run(ctx context.Context, err error) {
-	waits := backoff.NewExponentialBackOff(backoff.WithMaxInterval(30*time.Second), backoff.WithMaxElapsedTime(0))
+	waits := &pipeline.Backoff{Min: 500 * time.Millisecond, Max: 30 * time.Second, Jitter: 0.5}
 	if err == nil {
 		err = f.follow(ctx, waits)
 	}
 	for ctx.Err() == nil && f.outlasts(err) {
 		f.report(err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(waits.NextBackOff()):
-		}
+		_ = pipeline.Sleep(ctx, waits.Next()) // an ended context fails the listing
 		if err = f.list(ctx); err == nil {
 			err = f.follow(ctx, waits)
 		}
@@ -125,7 +121,7 @@ func (f *follower[T]) checkSize(rows int) error {
 }
 
 // follow returns why the feed ended.
-func (f *follower[T]) follow(outer context.Context, waits backoff.BackOff) error {
+func (f *follower[T]) follow(outer context.Context, waits *pipeline.Backoff) error {
 	ctx, stop := context.WithCancelCause(outer)
 	defer stop(nil)
 	ctx = ablo.WithFeedTrace(ctx, ablo.FeedTrace{Failed: f.report, CaughtUp: func(asOf time.Time) {

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // Config describes a pool. Every field is optional.
@@ -104,7 +105,12 @@ func (c Config) withDefaults() Config {
 }
 
 func doubling(failures int) time.Duration {
-	return jittered(min(time.Second<<min(max(failures-1, 0), 12), time.Hour))
+	// The waits start a little above a second, so that jitter takes none below its power of two.
+	waits := pipeline.Backoff{Min: 1125 * time.Millisecond, Max: time.Hour, Factor: 2, Jitter: 0.1}
+	for range min(failures-1, 12) {
+		waits.Next()
+	}
+	return waits.Next()
 }
 
 func jittered(d time.Duration) time.Duration { return d + rand.N(d/4+1) }

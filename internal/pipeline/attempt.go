@@ -24,7 +24,7 @@ func (r *run) attempt(ctx context.Context, authorization string, window int) (ve
 	defer func() { r.pacer.done(window, reply, verdict, r.config.retry.MaxWait) }()
 
 	var left *departure
-	if r.kind != Read && !r.call.Fresh {
+	if r.kind != Read {
 		left = new(departure)
 	}
 	reply, err := r.exchange(ctx, authorization, buffer, left)
@@ -102,15 +102,16 @@ func (r *run) exchange(ctx context.Context, authorization string, buffer *replyB
 
 // dispatch hands the request to the transport. stop must end ctx.
 func (r *run) dispatch(ctx context.Context, stop context.CancelFunc, authorization string, left *departure) (*http.Response, error) {
-	switch {
-	case r.call.Fresh:
-		return r.roundTripFresh(ctx, authorization)
-	case left == nil:
-		return roundTrip(r.config.client, r.request(ctx, authorization))
+	client := r.config.client
+	if r.call.Fresh {
+		client = withNewConnection(*client)
+	}
+	if left == nil {
+		return roundTrip(client, r.request(ctx, authorization))
 	}
 	req := r.request(left.follow(ctx, stop, len(r.call.Body) == 0), authorization)
 	left.header = req.Header
-	resp, err := roundTrip(r.config.client, req)
+	resp, err := roundTrip(client, req)
 	if err != nil && left.stopped.Load() {
 		err = errConnectionLost
 	}
@@ -131,6 +132,7 @@ func (r *run) request(ctx context.Context, authorization string) *http.Request {
 	if r.result.Attempts > 1 {
 		req.Header = req.Header.Clone()
 	}
+	req.Close = r.call.Fresh // if a wrapped transport picks the dead connection again, net/http stops using it
 	req.Header["Authorization"] = values[0:1:1]
 	if req.Header["User-Agent"] == nil {
 		req.Header["User-Agent"] = values[1:2:2]

@@ -30,7 +30,11 @@ func retryWithDefaults(p RetryPolicy) RetryPolicy {
 // Backoff yields jittered waits that grow from Min to Max.
 type Backoff struct {
 	Min, Max time.Duration
-	growth   *backoff.ExponentialBackOff // made on first use: most calls never wait
+	// Factor multiplies each wait to give the next one. The default is 1.5.
+	Factor float64
+	// Jitter is the share by which a wait may be longer or shorter. The default is 0.25.
+	Jitter float64
+	growth *backoff.ExponentialBackOff // made on first use: most calls never wait
 }
 
 // Next returns the next wait.
@@ -39,7 +43,8 @@ func (b *Backoff) Next() time.Duration {
 		b.growth = backoff.NewExponentialBackOff(
 			backoff.WithInitialInterval(b.Min),
 			backoff.WithMaxInterval(b.Max),
-			backoff.WithRandomizationFactor(0.25),
+			backoff.WithMultiplier(cmp.Or(b.Factor, 1.5)),
+			backoff.WithRandomizationFactor(cmp.Or(b.Jitter, 0.25)),
 			backoff.WithMaxElapsedTime(0),
 		)
 	}

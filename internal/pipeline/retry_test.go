@@ -22,6 +22,15 @@ func TestBackoffGrowsWithinItsBounds(t *testing.T) {
 	}
 }
 
+func TestBackoffFollowsItsFactorAndJitter(t *testing.T) {
+	b := pipeline.Backoff{Min: time.Second, Max: time.Hour, Factor: 2, Jitter: 0.01}
+	for i := range 10 {
+		if wait, want := b.Next(), time.Second<<i; (wait - want).Abs() > want/99 {
+			t.Errorf("wait %d is %v, want about %v", i, wait, want)
+		}
+	}
+}
+
 func TestSleepReportsTheContextsCause(t *testing.T) {
 	cause := errors.New("shutting down")
 	ctx, cancel := context.WithCancelCause(t.Context())

@@ -27,10 +27,32 @@ var largePool = sync.OnceValue(func() *http.Transport {
 type pooledTransport struct{}
 
 func (pooledTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	return defaultTransport().RoundTrip(req)
+}
+
+func defaultTransport() http.RoundTripper {
 	if current, ok := http.DefaultTransport.(*http.Transport); ok && current == standardTransport {
-		return largePool().RoundTrip(req)
+		return largePool()
 	}
-	return http.DefaultTransport.RoundTrip(req)
+	return http.DefaultTransport
+}
+
+// withNewConnection closes the client's idle connections, which may be dead, and returns a client
+// with a transport of its own. Only an [*http.Transport] can be copied, so any other is kept.
+func withNewConnection(client http.Client) *http.Client {
+	switch client.Transport.(type) {
+	case nil:
+		client.Transport = http.DefaultTransport
+	case pooledTransport:
+		client.Transport = defaultTransport()
+	}
+	client.CloseIdleConnections()
+	if shared, ok := client.Transport.(*http.Transport); ok {
+		own := shared.Clone()
+		own.DisableKeepAlives = true
+		client.Transport = own
+	}
+	return &client
 }
 
 // withoutRedirects keeps a redirect from carrying the credential elsewhere or
