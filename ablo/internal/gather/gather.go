@@ -1,5 +1,4 @@
-// Package gather lets concurrent questions share a request. It knows neither
-// what is asked nor how it is sent.
+// Package gather combines concurrent queries into one request. The caller supplies the function that sends it.
 package gather
 
 import (
@@ -14,62 +13,61 @@ import (
 	"github.com/surewrite/surewrite/internal/relay"
 )
 
-// Route says how a batch travels. A batch takes the route of its first caller.
+// Route says how a batch is filled and sent. A batch uses the route of its first caller.
 type Route[Q, A any] struct {
 	Pipe *pipeline.Pipeline
-	// Size is the most questions in a batch, and Linger how long one that is not full waits for more.
+	// Size is the most queries in a batch. Linger is how long a batch that is not full waits for more.
 	Size   int
 	Linger time.Duration
-	// Send gives one answer for each question, or no answers. Its error goes to every caller.
+	// Send gives one answer for each query, or no answers. Its error goes to every caller.
 	Send func(context.Context, []Q) ([]*A, error)
 }
 
-// Batches gathers the questions of one key. Its zero value is ready for use.
+// Batches gathers the queries of one key. Its zero value is ready for use.
 type Batches[Q, A any] struct {
 	mu   sync.Mutex
 	open map[pipeline.Settings]*batch[Q, A] // those that may still be joined
-	// apart is set once a transport has looked for a value in a caller's context. Nothing is shared after that.
-	apart atomic.Bool
+	// disabled is set once a transport has read a value that a caller's context has. No request is shared after that.
+	disabled atomic.Bool
 }
 
 type batch[Q, A any] struct {
-	questions []Q
-	callers   []context.Context
-	waiting   int // callers whose contexts have not ended
-	cancel    context.CancelFunc
-	markFull  context.CancelFunc
-	done      chan struct{}
-	held      atomic.Bool // by the rate limit
-	answers   []*A
-	err       error
+	queries     []Q
+	callers     []context.Context
+	waiting     int // callers whose contexts have not ended
+	cancel      context.CancelFunc
+	markFull    context.CancelFunc
+	done        chan struct{}
+	rateLimited atomic.Bool // true while the batch waits for the rate limit
+	answers     []*A
+	err         error
 }
 
-// Ask puts question into a batch that has not left, and waits for its answer.
-// With neither answer nor error, the caller must ask by itself: nobody joined
-// it, the batch had no answer for it, sending panicked, or the transport
-// needs a value of its context, which a shared request does not carry.
-func (g *Batches[Q, A]) Ask(ctx context.Context, route Route[Q, A], question Q) (*A, error) {
-	if ctx.Err() != nil || g.apart.Load() {
+// Ask adds query to a batch that has not been sent yet, and waits for its answer. If both results are nil, the caller must
+// send a request of its own. That happens when no other caller joined, the batch had no answer for the query, Send panicked,
+// or the transport needs a value from the caller's context.
+func (g *Batches[Q, A]) Ask(ctx context.Context, route Route[Q, A], query Q) (*A, error) {
+	if ctx.Err() != nil || g.disabled.Load() {
 		return nil, nil
 	}
-	b, place := g.join(ctx, route, question)
+	b, index := g.join(ctx, route, query)
 	select {
 	case <-b.done:
-		if place >= len(b.answers) {
+		if index >= len(b.answers) {
 			return nil, b.err
 		}
-		return b.answers[place], nil
+		return b.answers[index], nil
 	case <-ctx.Done():
 	}
-	held := b.held.Load()
+	rateLimited := b.rateLimited.Load()
 	g.abandon(route, b)
-	if held {
+	if rateLimited {
 		return nil, fmt.Errorf("ablo: %w: %w", pipeline.ErrRateLimited, pipeline.ContextError(ctx))
 	}
 	return nil, fmt.Errorf("ablo: %w", pipeline.ContextError(ctx))
 }
 
-func (g *Batches[Q, A]) join(ctx context.Context, route Route[Q, A], question Q) (b *batch[Q, A], place int) {
+func (g *Batches[Q, A]) join(ctx context.Context, route Route[Q, A], query Q) (b *batch[Q, A], index int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	b = g.open[route.Pipe.Settings()]
@@ -83,15 +81,15 @@ func (g *Batches[Q, A]) join(ctx context.Context, route Route[Q, A], question Q)
 		var wanted, filling context.Context
 		wanted, b.cancel = context.WithCancel(context.Background())
 		filling, b.markFull = context.WithCancel(wanted)
-		go g.carry(wanted, filling, route, b)
+		go g.send(wanted, filling, route, b)
 	}
-	b.questions, b.callers = append(b.questions, question), append(b.callers, ctx)
+	b.queries, b.callers = append(b.queries, query), append(b.callers, ctx)
 	b.waiting++
-	if len(b.questions) == route.Size {
-		g.shut(route, b)
+	if len(b.queries) == route.Size {
+		g.seal(route, b)
 		b.markFull()
 	}
-	return b, len(b.questions) - 1
+	return b, len(b.queries) - 1
 }
 
 func (g *Batches[Q, A]) abandon(route Route[Q, A], b *batch[Q, A]) {
@@ -99,38 +97,38 @@ func (g *Batches[Q, A]) abandon(route Route[Q, A], b *batch[Q, A]) {
 	defer g.mu.Unlock()
 	b.waiting--
 	if b.waiting == 0 {
-		g.shut(route, b)
+		g.seal(route, b)
 		b.cancel()
 	}
 }
 
-// shut lets nobody else join b. It is called with g.mu held.
-func (g *Batches[Q, A]) shut(route Route[Q, A], b *batch[Q, A]) {
+// seal lets nobody else join b. It is called with g.mu held.
+func (g *Batches[Q, A]) seal(route Route[Q, A], b *batch[Q, A]) {
 	if g.open[route.Pipe.Settings()] == b {
 		delete(g.open, route.Pipe.Settings())
 	}
 }
 
-// depart shuts b before it is sent. A caller who joined later could be given a
-// state from before its call began, and so miss its own write.
-func (g *Batches[Q, A]) depart(route Route[Q, A], b *batch[Q, A]) []Q {
+// take seals b and returns its queries. A caller who joined after the request was sent could be given a state from before
+// its call began, and so miss its own write.
+func (g *Batches[Q, A]) take(route Route[Q, A], b *batch[Q, A]) []Q {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.shut(route, b)
-	return b.questions
+	g.seal(route, b)
+	return b.queries
 }
 
-// carry waits for company and for the rate limit, and then sends b. filling ends when b is full.
-func (g *Batches[Q, A]) carry(ctx, filling context.Context, route Route[Q, A], b *batch[Q, A]) {
+// send waits for more callers and for the rate limit, and then sends b. The context filling ends when b is full.
+func (g *Batches[Q, A]) send(ctx, filling context.Context, route Route[Q, A], b *batch[Q, A]) {
 	defer close(b.done)
 	defer b.cancel()
 	_ = pipeline.Sleep(filling, route.Linger) // a full batch goes on at once
-	b.held.Store(true)
+	b.rateLimited.Store(true)
 	route.Pipe.AwaitRoom(filling)
 	spacing, _ := route.Pipe.Spacing()
-	b.held.Store(spacing == math.MaxInt64) // a batch that filled up may still have to wait
-	questions := g.depart(route, b)
-	if len(questions) == 1 || ctx.Err() != nil {
+	b.rateLimited.Store(spacing == math.MaxInt64) // a batch that filled up may still have to wait
+	queries := g.take(route, b)
+	if len(queries) == 1 || ctx.Err() != nil {
 		return
 	}
 	ctx, cancel := withLastDeadline(ctx, b.callers)
@@ -138,17 +136,18 @@ func (g *Batches[Q, A]) carry(ctx, filling context.Context, route Route[Q, A], b
 	ctx, sharing := pipeline.Share(ctx, b.callers)
 	var answers []*A
 	err := relay.Catch(func() (err error) {
-		answers, err = route.Send(ctx, questions)
+		answers, err = route.Send(ctx, queries)
 		return err
 	})
 	if sharing.MissedValue() {
-		g.apart.Store(true)
+		g.disabled.Store(true)
 	} else if !relay.IsPanic(err) {
 		b.answers, b.err = answers, err
 	}
 }
 
-// withLastDeadline lets the rate limit's line see how long anyone will wait for a batch.
+// withLastDeadline gives ctx the latest of the callers' deadlines, so that the rate limiter knows how long the batch can
+// wait.
 func withLastDeadline(ctx context.Context, callers []context.Context) (context.Context, context.CancelFunc) {
 	var last time.Time
 	for _, caller := range callers {

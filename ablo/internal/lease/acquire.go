@@ -17,24 +17,24 @@ import (
 )
 
 const (
-	// acquireGrace lets a request that is on its way land before the next one follows it.
+	// acquireGrace is how long we wait for a request in flight, so that the next request cannot overtake it.
 	acquireGrace = time.Second
 	// withdrawTimeout bounds the clean-up after a wait that failed.
 	withdrawTimeout = 3 * time.Second
-	// promotionGrace is how long a withdrawal looks for a claim that is between the line and a lease.
+	// promotionGrace is how long a withdrawal is repeated while the server may be turning the waiter into the holder.
 	promotionGrace = time.Second
-	// maxLostPlaces ends a wait that cannot keep a place or a grant alive.
+	// maxLostPlaces is how often a waiter may lose its place in line or its grant before Acquire fails.
 	maxLostPlaces = 20
 )
 
 var (
 	// errPlaceLost sends a waiter to the back of the server's line.
 	errPlaceLost    = errors.New("the place in line was lost")
-	errWaitedEnough = errors.New("the wait ran out")
+	errWaitTimedOut = errors.New("the wait ran out")
 )
 
-// inside is the context key of the lease on a row that the work under the context holds.
-type inside struct {
+// leaseKey is the context key under which work finds the lease that it holds on a row.
+type leaseKey struct {
 	table *table
 	row   rowid.Row
 }
@@ -44,8 +44,8 @@ type waiter struct {
 	*Lease
 	position int // the last one reported, or -1
 	blocker  api.ClaimAcquire
-	// asked: we sent the request, so the server may hold a place that we must give up.
-	// queued: the server confirmed our place in line.
+	// asked is true if the server may have a claim of ours that must be withdrawn. queued is true if the server has confirmed
+	// our place in line.
 	asked, queued bool
 }
 
@@ -55,7 +55,7 @@ func (h *Holder) Acquire(ctx context.Context, request Request) (*Lease, error) {
 	if err := request.check(ctx); err != nil {
 		return nil, fmt.Errorf("ablo: %w", err)
 	}
-	if outer, ok := ctx.Value(inside{h.table, l.row}).(*Lease); ok && outer.ctx.Err() == nil {
+	if outer, ok := ctx.Value(leaseKey{h.table, l.row}).(*Lease); ok && outer.ctx.Err() == nil {
 		return nil, l.errorf("%w", pipeline.Invalid(errors.New("it is claimed inside its own claim, and would wait for itself")))
 	}
 	w := &waiter{Lease: l, position: -1}
@@ -80,7 +80,7 @@ func (h *Holder) Acquire(ctx context.Context, request Request) (*Lease, error) {
 	for losses := 0; losses <= maxLostPlaces; {
 		w.actAs(h.participantFor(ctx, &request, rows...))
 		granted, err := w.ask(ctx)
-		if errors.Is(err, errCrowdedOut) {
+		if errors.Is(err, errPlaceRateLimited) {
 			w.asked = false // the server has said that it is gone
 		} else {
 			losses++
@@ -95,16 +95,16 @@ func (h *Holder) Acquire(ctx context.Context, request Request) (*Lease, error) {
 		}
 		l.setRemote(0)
 		l.heldSince = time.Now()
-		ctx = context.WithValue(ctx, inside{h.table, l.row}, l)
-		l.participant.hold(context.WithValue(ctx, enclosing{h}, l.participant), l, granted)
+		ctx = context.WithValue(ctx, leaseKey{h.table, l.row}, l)
+		l.participant.hold(context.WithValue(ctx, participantKey{h}, l.participant), l, granted)
 		l.observe(surewrite.ObservedClaimGranted, l.heldSince.Sub(began))
 		return l, nil
 	}
 	return nil, l.errorf("%w, again and again: is the TTL (%v) too short for this network?", errPlaceLost, request.TTL)
 }
 
-// actAs begins a new attempt. The id is ours, so that the claim can be withdrawn after a lost reply.
-// Guess: announcing an id again keeps its token or its place in line.
+// actAs begins a new attempt as p. We choose the claim's id, so that we can withdraw it after a lost reply. Guess: sending
+// an id again keeps its token or its place in line.
 func (w *waiter) actAs(p *participant) {
 	w.id, w.participant, w.pipe = uuid.NewString(), p, w.request.Client
 	w.fence, w.snapshot, w.unanswered = nil, nil, false
@@ -138,7 +138,7 @@ func (w *waiter) awaitTurn(ctx context.Context, ahead int) error {
 	}
 }
 
-// awaitLateRequests keeps an exclusive key off a row that its earlier requests could yet reach.
+// awaitLateRequests makes an exclusive key wait until none of its unanswered requests can still reach the row.
 func (w *waiter) awaitLateRequests(ctx context.Context) error {
 	wait := w.participant.lateFor(w.row)
 	switch {
@@ -192,7 +192,8 @@ func (w *waiter) ask(ctx context.Context) (grant, error) {
 	return granted, nil
 }
 
-// sendAcquire outlasts the wait by a moment, since a request that is cut off may arrive after its own withdrawal.
+// sendAcquire lets its request run a moment longer than the wait. A request that is cut off could reach the server after its
+// own withdrawal.
 func (w *waiter) sendAcquire(ctx context.Context) (api.ClaimAcquire, pipeline.Result, error) {
 	sending, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -218,7 +219,7 @@ func (w *waiter) sendAcquire(ctx context.Context) (api.ClaimAcquire, pipeline.Re
 	w.queued = reply.Status == api.ClaimStatusQueued
 	w.unanswered = result.Doubted && r.Exclusive
 	if w.unanswered {
-		w.participant.expectLate(w.row, briefDoubt)
+		w.participant.expectLate(w.row, exclusiveLateLife)
 	} else if result.Doubted {
 		w.participant.expectLate(w.row, lateRequestLife)
 	}
@@ -262,14 +263,14 @@ func (w *waiter) report(position int) {
 	w.position = position
 }
 
-// bounded ends ctx at the request's GiveUp, or with its WaitWhile.
+// bounded returns a context that also ends at the request's GiveUp time, or when its WaitWhile context ends.
 func (w *waiter) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	limit, stopLimit := w.request.WaitWhile, func() {}
 	if !w.request.GiveUp.IsZero() {
 		limit, stopLimit = context.WithDeadline(limit, w.request.GiveUp)
 	}
-	stop := context.AfterFunc(limit, func() { cancel(errWaitedEnough) })
+	stop := context.AfterFunc(limit, func() { cancel(errWaitTimedOut) })
 	return ctx, func() {
 		stop()
 		stopLimit()
@@ -279,7 +280,7 @@ func (w *waiter) bounded(ctx context.Context) (context.Context, context.CancelFu
 
 // stopped says why the wait under ctx ended.
 func (w *waiter) stopped(ctx context.Context) error {
-	if errors.Is(context.Cause(ctx), errWaitedEnough) {
+	if errors.Is(context.Cause(ctx), errWaitTimedOut) {
 		return w.refusal("grant_timeout", "was still held when the wait ran out")
 	}
 	return w.errorf("%w", pipeline.ContextError(ctx))
@@ -318,7 +319,7 @@ type Request struct {
 type Refusal struct {
 	// Code is the one that Ablo's error registry has for the case.
 	Code, Message string
-	// Blocker is the server's last word on who holds the row, if there was one.
+	// Blocker is the server's latest answer about who holds the row, if there was one.
 	Blocker api.ClaimAcquire
 }
 

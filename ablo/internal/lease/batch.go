@@ -16,9 +16,9 @@ type batch struct {
 	done   chan struct{}
 	pipe   *pipeline.Pipeline
 	ttl    time.Duration
-	span   time.Duration // the shortest that a lease in it was last granted
+	span   time.Duration // the shortest time for which one of its leases was last granted
 	leases []*Lease      // those that are lost if the answer lacks them
-	renews bool          // it is their scheduled heartbeat, and not just a look
+	renews bool          // true for a scheduled heartbeat, false for a waiter's poll
 	// dropped has the ids of leases that ended during the request, which the answer may still list.
 	dropped map[string]bool
 }
@@ -30,7 +30,7 @@ func (p *participant) newBatch(ctx context.Context, pipe *pipeline.Pipeline, lea
 	}
 	b.ctx, b.cancel = context.WithTimeout(ctx, beatTimeout(b.span))
 	p.batches[b] = struct{}{}
-	p.stretchedUntil = later(p.stretchedUntil, time.Now().Add(b.ttl))
+	p.extendedUntil = later(p.extendedUntil, time.Now().Add(b.ttl))
 	p.reserveBeats(pipe)
 	return b
 }
@@ -42,7 +42,7 @@ func later(a, b time.Time) time.Time {
 	return a
 }
 
-func (p *participant) beatTogether(b *batch, options *pipeline.Options) pipeline.Result {
+func (p *participant) sendBatch(b *batch, options *pipeline.Options) pipeline.Result {
 	var (
 		result pipeline.Result
 		held   map[string]api.HeartbeatResult // stays nil if no answer comes
@@ -71,7 +71,7 @@ func (p *participant) beatTogether(b *batch, options *pipeline.Options) pipeline
 	return result
 }
 
-// endBatch tells waiters of their promotion, and notes the leases that the batch kept alive for nobody.
+// endBatch tells waiters of their promotion, and records the orphans that the batch extended.
 func (p *participant) endBatch(b *batch, result pipeline.Result, held map[string]api.HeartbeatResult) {
 	if b.renews {
 		defer p.reschedule(b.ttl, result.RetryAfter, b.leases...)
@@ -90,15 +90,15 @@ func (p *participant) endBatch(b *batch, result pipeline.Result, held map[string
 		delete(held, l.id)
 	}
 	mayHaveRun := held == nil && result.Doubted
-	for id, s := range p.strays {
+	for id, s := range p.orphans {
 		if _, listed := held[id]; listed || mayHaveRun {
-			p.stretch(s, b.ttl)
+			p.markExtended(s, b.ttl)
 		}
 	}
 	for id := range held {
-		// It may be an acquire that arrived after it was withdrawn, or one whose answer is still on its way.
-		if p.strays[id] == nil && !b.dropped[id] {
-			p.stretch(p.addStray(&stray{id: id, pipe: b.pipe, freeAt: time.Now().Add(b.ttl)}, b.ttl), b.ttl)
+		// An unknown id may be an acquire that arrived after it was withdrawn, or one whose answer is still on its way.
+		if p.orphans[id] == nil && !b.dropped[id] {
+			p.markExtended(p.addOrphan(&orphan{id: id, pipe: b.pipe, freeAt: time.Now().Add(b.ttl)}, b.ttl), b.ttl)
 		}
 	}
 }

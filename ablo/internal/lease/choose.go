@@ -9,21 +9,20 @@ import (
 	"github.com/surewrite/surewrite/ablo/internal/rowid"
 )
 
-// maxParticipants is for each class of TTL.
+// maxParticipants limits the participants that are minted for one class of TTL.
 const maxParticipants = 32
 
-// enclosing is the context key of the participant that holds an enclosing claim.
-type enclosing struct{ holder *Holder }
+// participantKey is the context key of the participant that holds an enclosing claim.
+type participantKey struct{ holder *Holder }
 
-// participantFor chooses who claims the rows. It prefers the holder of an
-// enclosing claim, since one commit can write two claimed rows only if one
-// participant holds both, and otherwise one with leases of about this TTL. It avoids one whose earlier acquire may still reach
-// a row, since a participant has one claim on a row and that would displace the new one.
+// participantFor chooses who claims the rows. It prefers the holder of an enclosing claim, because a commit can write two
+// claimed rows only if one participant holds both. Otherwise it takes one whose leases have a similar TTL. It avoids a
+// participant whose earlier acquire may still reach one of the rows, because that request would displace the new claim.
 func (h *Holder) participantFor(ctx context.Context, request *Request, rows ...rowid.Row) *participant {
 	if request.Exclusive {
 		return h.own
 	}
-	preferred, _ := ctx.Value(enclosing{h}).(*participant)
+	preferred, _ := ctx.Value(participantKey{h}).(*participant)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	fits := func(p *participant) bool {
@@ -35,7 +34,7 @@ func (h *Holder) participantFor(ctx context.Context, request *Request, rows ...r
 	class := bits.Len64(uint64(request.TTL.Milliseconds()))
 	isBusy := func(p *participant) bool { return p.class == class && len(p.leases) > fewLeases }
 	if request.NoHeartbeat && slices.ContainsFunc(h.minted, isBusy) {
-		class = 0 // where no batch heartbeat keeps it alive
+		class = 0 // this class sends no batch heartbeat that would keep the lease alive
 	}
 	alike := slices.DeleteFunc(slices.Clone(h.minted), func(p *participant) bool { return p.class != class })
 	if i := slices.IndexFunc(alike, fits); i >= 0 {

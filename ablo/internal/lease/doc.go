@@ -14,15 +14,15 @@
 // The types are:
 //
 //   - [Holder]: what the clients of one API key and one HTTP client share.
-//   - table: the part of that which all holders of the key share, and the one lock.
+//   - table: the lines and the lock, which all holders of one API key share.
 //   - line: the goroutines that want one row. Only the first talks to the server.
 //   - participant: one identity on the server. It renews its leases together.
-//   - batch, stray: a heartbeat for all of a participant's leases, and a claim
-//     that it would keep alive for nobody.
+//   - batch: one heartbeat for all of a participant's leases. Waiters also poll with it.
+//   - orphan: a claim that the server may still hold although no caller wants it.
 //   - [Lease]: one claim on one row, from the local line until it ends.
 //   - [Group]: leases that are kept or lost together.
 //
 // Heartbeats come first under a rate limit, then releases and the polls that
 // the budget allows, and then everything else. While nothing is held or
-// awaited, nothing runs but the release of strays.
+// awaited, nothing runs but the release of orphans.
 package lease

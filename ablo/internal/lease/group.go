@@ -17,7 +17,7 @@ type Group struct {
 	holder  *Holder
 	rows    []rowid.Row // that are yet to be acquired
 	first   *Lease
-	leases  map[inside]*Lease
+	leases  map[leaseKey]*Lease
 	release func() error
 }
 
@@ -27,7 +27,7 @@ func (h *Holder) Group(ctx context.Context, model string, ids []string) *Group {
 	for i, id := range ids {
 		rows[i] = rowid.Of(model, id)
 	}
-	g := &Group{holder: h, rows: rows, leases: map[inside]*Lease{}}
+	g := &Group{holder: h, rows: rows, leases: map[leaseKey]*Lease{}}
 	g.Context, g.end = context.WithCancelCause(ctx)
 	g.release = sync.OnceValue(g.releaseOnce)
 	return g
@@ -38,19 +38,19 @@ func (g *Group) Acquire(request Request) (*Lease, error) {
 	request.group = g
 	l, err := g.holder.Acquire(g, request)
 	if err == nil {
-		l.table.mu.Lock() // another job's write may be looking at the group
+		l.table.mu.Lock() // another job's write may be reading the group
 		defer l.table.mu.Unlock()
-		g.leases[inside{l.table, l.row}], g.first, g.rows = l, cmp.Or(g.first, l), g.rows[1:]
+		g.leases[leaseKey{l.table, l.row}], g.first, g.rows = l, cmp.Or(g.first, l), g.rows[1:]
 	}
 	return l, err
 }
 
 // Value lets a claim under the group's context see that it would wait for the group, and which participant holds that.
 func (g *Group) Value(key any) any {
-	if row, ok := key.(inside); ok && g.leases[row] != nil {
+	if row, ok := key.(leaseKey); ok && g.leases[row] != nil {
 		return g.leases[row]
 	}
-	if key == (enclosing{g.holder}) && g.first != nil {
+	if key == (participantKey{g.holder}) && g.first != nil {
 		return g.first.participant
 	}
 	return g.Context.Value(key)
@@ -60,7 +60,7 @@ func (g *Group) Value(key any) any {
 func (g *Group) Release() error { return g.release() }
 
 func (g *Group) releaseOnce() error {
-	// Marked first, so that they do not look abandoned when the context ends.
+	// The leases are marked first, so that they are not taken for orphans when the context ends.
 	for _, l := range g.leases {
 		l.markReleasing()
 	}

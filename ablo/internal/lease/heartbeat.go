@@ -16,8 +16,9 @@ import (
 const (
 	// maxParallelRequests bounds the heartbeats or releases that go out together.
 	maxParallelRequests = 64
-	// fewLeases can be renewed singly at no great cost, and mostLeasesAlone if that saves as many releases.
-	fewLeases, mostLeasesAlone = 4, 16
+	// Up to fewLeases are cheap to renew one by one. Up to maxSingleRenewals are renewed that way if it saves releasing as many
+	// orphans.
+	fewLeases, maxSingleRenewals = 4, 16
 	// beatsPerLease is how often a lease is renewed within its length.
 	beatsPerLease = 3
 )
@@ -25,7 +26,7 @@ const (
 // wantsBeats reports whether the participant is to keep l alive.
 func (l *Lease) wantsBeats() bool { return l.held && !l.request.NoHeartbeat && l.ctx.Err() == nil }
 
-// isDue includes a lease that is nearly due, so that leases fall into step.
+// isDue also counts a lease that is nearly due, so that leases come to share their heartbeats.
 func (l *Lease) isDue() bool { return !l.beating && time.Until(l.due) <= l.granted.span/24 }
 
 // beatTimeout leaves time for more heartbeats after one that hangs.
@@ -49,8 +50,8 @@ func (p *participant) wakeBy(at time.Time) {
 	}
 }
 
-// rest stops all work but the release of strays, once no lease is left.
-func (p *participant) rest() {
+// stopRenewing stops all work but the release of orphans, once no lease is left.
+func (p *participant) stopRenewing() {
 	if p.timer != nil {
 		p.timer.Stop()
 	}
@@ -58,12 +59,12 @@ func (p *participant) rest() {
 		b.cancel()
 	}
 	p.timer, p.wakeAt, p.shortest = nil, time.Time{}, 0
-	p.wakeForStrays()
+	p.wakeForOrphans()
 }
 
 // wake does what is due. It runs on the timer's own goroutine, so a slow request delays no later one.
 func (p *participant) wake() {
-	together, alone, strays := p.plan()
+	together, alone, orphans := p.plan()
 	var work errgroup.Group
 	work.SetLimit(maxParallelRequests)
 	// No caller waits for this work, so a panic in the transport counts as a failed request.
@@ -76,24 +77,24 @@ func (p *participant) wake() {
 		})
 	}
 	if together != nil {
-		start(func() { p.beatTogether(together, p.beatOptions()) })
+		start(func() { p.sendBatch(together, p.beatOptions()) })
 	}
 	for _, l := range alone {
-		start(func() { p.beatAlone(l) })
+		start(func() { p.renewSingly(l) })
 	}
-	if len(strays) > 0 {
-		start(func() { p.releaseStrays(strays) })
+	if len(orphans) > 0 {
+		start(func() { p.releaseOrphans(orphans) })
 	}
 	_ = work.Wait()
 }
 
 // plan chooses what to send now, and sets the timer for the rest.
-func (p *participant) plan() (together *batch, alone []*Lease, strays []*stray) {
+func (p *participant) plan() (together *batch, alone []*Lease, orphans []*orphan) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.wakeAt = time.Time{}
-	strays = p.takeDueStrays()
-	batched, singles := p.divide()
+	orphans = p.takeDueOrphans()
+	batched, singles := p.partition()
 	if slices.ContainsFunc(batched, (*Lease).isDue) {
 		together = p.newBatch(context.Background(), batched[0].pipe, batched)
 		together.renews = true
@@ -109,18 +110,18 @@ func (p *participant) plan() (together *batch, alone []*Lease, strays []*stray) 
 	for l := range p.leases {
 		p.wakeFor(l)
 	}
-	return together, alone, strays
+	return together, alone, orphans
 }
 
-// divide says which leases the batch route renews. That route extends every
-// lease of the participant by one TTL, so it is given the shortest, and it
-// also keeps alive those that are meant to run out, which then need a release.
-func (p *participant) divide() (batched, singles []*Lease) {
+// partition decides which leases share a batch heartbeat and which are renewed one by one. A batch extends every lease of
+// the participant by the same TTL, so it asks for the shortest. It also extends the leases that should expire, and those
+// must then be released.
+func (p *participant) partition() (batched, singles []*Lease) {
 	var wanted []*Lease
-	unwanted := len(p.strays)
-	for _, s := range p.strays {
+	unwanted := len(p.orphans)
+	for _, s := range p.orphans {
 		if s.tries > 1 { // it cannot be released, so only singles would let it run out
-			unwanted += mostLeasesAlone
+			unwanted += maxSingleRenewals
 		}
 	}
 	p.shortest = 0
@@ -136,10 +137,10 @@ func (p *participant) divide() (batched, singles []*Lease) {
 		}
 		p.noteTTL(l.request.TTL) // also of a place in line, which may become a lease at any time
 	}
-	if len(wanted) == 1 || unwanted > 0 && len(wanted) <= min(max(unwanted, fewLeases), mostLeasesAlone) {
+	if len(wanted) == 1 || unwanted > 0 && len(wanted) <= min(max(unwanted, fewLeases), maxSingleRenewals) {
 		return nil, wanted
 	}
-	// A much longer lease would survive only as short an outage as the shortest does.
+	// In the batch, a much longer lease would get the shortest TTL, and a short outage would end it.
 	isLong := func(l *Lease) bool { return l.request.TTL >= 2*p.shortest }
 	for _, l := range wanted {
 		if isLong(l) {
@@ -180,7 +181,7 @@ func (p *participant) noteAnswer(result pipeline.Result, err error) {
 	}
 }
 
-func (p *participant) beatAlone(l *Lease) {
+func (p *participant) renewSingly(l *Lease) {
 	p.mu.Lock()
 	span := l.granted.span
 	p.mu.Unlock()
@@ -193,7 +194,7 @@ func (p *participant) beatAlone(l *Lease) {
 	p.noteAnswer(result, err)
 }
 
-// reschedule follows a heartbeat that asked for span. A lease that it did not renew is tried again soon.
+// reschedule runs after a heartbeat that asked for span. A lease that was not renewed is tried again soon.
 func (p *participant) reschedule(span, retryAfter time.Duration, leases ...*Lease) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -24,7 +24,7 @@ type table struct {
 	// mu guards the table, and every line, participant and lease that belongs to it.
 	mu    sync.Mutex
 	lines map[rowid.Row]*line
-	// writes has a channel for the end of each write that is on its way to a row.
+	// writes has a channel for each write in flight to a row, which is closed when the write ends.
 	writes map[rowid.Row][]chan struct{}
 	polls  *rate.Limiter
 	// own is the participant of the key itself, which holds claims only if nothing else uses the key.

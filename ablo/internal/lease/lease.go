@@ -34,7 +34,7 @@ type Lease struct {
 	pipe        *pipeline.Pipeline // sends as the participant
 	fence       *int64
 	snapshot    *api.ClaimSnapshot
-	// unanswered says that an acquire of an exclusive key may still be on its way.
+	// unanswered is true while an acquire under an exclusive key may still reach the server.
 	unanswered bool
 
 	// ctx is set once the lease is held, and ends when it may no longer be.
@@ -50,11 +50,11 @@ type Lease struct {
 	// The table's lock guards the rest.
 	line     *line
 	place    *list.Element // nil once the lease has left the line
-	patience pipeline.Patience
+	deadline pipeline.Patience
 	first    chan struct{} // closed when its turn has come
 	moved    chan int      // has the latest position, if that is watched
 
-	asking *participant // while it is asked for or held
+	asking *participant // set while the lease is requested or held
 	// While it stands in the server's line, a batch heartbeat that lists it sets promotion and calls interrupt.
 	promotion *promotion
 	interrupt func()
@@ -66,7 +66,7 @@ type Lease struct {
 	queueDepth               int64
 }
 
-// grant is the server's word that a lease is held.
+// grant records that the server gave or renewed a lease for span, in answer to a request sent at sentAt.
 type grant struct {
 	sentAt time.Time
 	span   time.Duration
@@ -151,7 +151,7 @@ func (l *Lease) Distrust() {
 	}
 }
 
-// stopWork must come before the row is passed to the next goroutine.
+// stopWork ends the lease's context. It must be called before the row passes to the next goroutine.
 func (l *Lease) stopWork() {
 	l.end(ErrLost)
 	if group := l.request.group; group != nil && errors.Is(context.Cause(l.ctx), ErrLost) {
@@ -168,7 +168,7 @@ func (l *Lease) observe(kind surewrite.ObservationKind, took time.Duration) {
 
 // Beat renews the lease at once, and publishes details if they are not nil.
 func (l *Lease) Beat(ctx context.Context, details json.RawMessage) error {
-	_, err := l.beat(ctx, l.pipe, prompt(), details)
+	_, err := l.beat(ctx, l.pipe, promptOptions(), details)
 	return err
 }
 
@@ -194,7 +194,7 @@ func (l *Lease) BeforeRelease(finish func(context.Context)) { l.beforeRelease.St
 func (l *Lease) releaseOnce() error {
 	if finish := l.beforeRelease.Load(); finish != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ctx), l.request.TTL)
-		_ = relay.Catch(func() error { (*finish)(ctx); return nil }) // the release meets the same transport
+		_ = relay.Catch(func() error { (*finish)(ctx); return nil }) // a panic of the transport is raised by the release below
 		cancel()
 	}
 	l.markReleasing()
@@ -206,7 +206,7 @@ func (l *Lease) releaseOnce() error {
 		return err
 	})
 	l.participant.drop(l, err == nil)
-	l.leave() // only now, or the next goroutine's request could overtake this one
+	l.leave() // any earlier, the next goroutine's request could overtake the release
 	relay.Raise(err)
 	if err != nil {
 		return fmt.Errorf("%w (the claim on %s %q will expire within %v)", err, l.request.Model, l.request.ID, l.request.TTL)
@@ -214,13 +214,13 @@ func (l *Lease) releaseOnce() error {
 	return nil
 }
 
-// sendRelease reports whether there was anything to release, or may have been before a retry.
+// sendRelease reports whether the server released a claim, or may have done so in an attempt whose reply was lost.
 func (l *Lease) sendRelease(ctx context.Context) (bool, error) {
 	req := pipeline.Built(api.NewReleaseClaimRequest(l.pipe.Server(), l.id))
-	reply, result, err := pipeline.Fetch(ctx, l.pipe, req, prompt(), func(*api.ClaimRelease) bool { return true })
+	reply, result, err := pipeline.Fetch(ctx, l.pipe, req, promptOptions(), func(*api.ClaimRelease) bool { return true })
 	if l.unanswered && result.Doubted {
 		// Arriving late, the acquire would displace the key's next claim, and the release would then free the row.
-		l.participant.expectLate(l.row, min(max(l.request.TTL, briefDoubt), lateRequestLife))
+		l.participant.expectLate(l.row, min(max(l.request.TTL, exclusiveLateLife), lateRequestLife))
 	}
 	if isGone(err) {
 		return false, nil
@@ -228,9 +228,9 @@ func (l *Lease) sendRelease(ctx context.Context) (bool, error) {
 	return reply.Released || err == nil && result.Attempts > 1, err
 }
 
-// prompt is for a request that frees a row or completes a grant. Only heartbeats come before it.
-// It leaves no unknown outcome, since a lease is withdrawn or runs out.
-func prompt() *pipeline.Options { return &pipeline.Options{Harmless: true, Prompt: true} }
+// promptOptions gives a request that frees a row or completes a grant priority over all but heartbeats. Its outcome is never
+// reported as unknown, because a lease is either withdrawn or expires.
+func promptOptions() *pipeline.Options { return &pipeline.Options{Harmless: true, Prompt: true} }
 
 func wireTTL(ttl time.Duration) string { return fmt.Sprintf("%dms", ttl.Milliseconds()) }
 

@@ -7,15 +7,15 @@ import (
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-// line makes the goroutines of one API key take turns on a row, which the
-// server would grant to all of one participant's callers at once.
+// line is the local queue in which the goroutines of one API key wait for a row. The server would grant the row to all
+// callers of one participant at once.
 type line struct {
 	leases list.List // of *Lease
 	// remote is how many stand before the first goroutine on the server, the holder included.
 	remote int
 	// watchers counts the goroutines that want to hear of each move.
 	watchers int
-	// overloaded is set once a goroutine's deadline has come before it left.
+	// overloaded is set once a goroutine has reached its deadline while in the line.
 	overloaded bool
 }
 
@@ -27,7 +27,7 @@ func (l *Lease) join(ctx context.Context) (ahead int) {
 		l.table.lines[l.row] = new(line)
 	}
 	l.line, l.first = l.table.lines[l.row], make(chan struct{})
-	l.patience = pipeline.PatienceOf(ctx)
+	l.deadline = pipeline.PatienceOf(ctx)
 	if l.request.OnPosition != nil {
 		l.moved = make(chan int, 1)
 		l.line.watchers++
@@ -50,7 +50,7 @@ func (l *Lease) leave() {
 	wasFirst := l.line.leases.Front() == l.place
 	l.line.leases.Remove(l.place)
 	l.place = nil
-	l.line.overloaded = l.line.overloaded || l.patience.Spent()
+	l.line.overloaded = l.line.overloaded || l.deadline.Spent()
 	if l.moved != nil {
 		l.line.watchers--
 	}
@@ -65,11 +65,11 @@ func (l *Lease) leave() {
 	l.line.announce()
 }
 
-// next returns whose turn it is. An overloaded line passes over those who have waited
-// for half of their time, or each turn would go to one that is about to expire.
+// next returns the waiter whose turn it is. An overloaded line skips waiters that have used half of their time, because
+// otherwise every turn would go to one that is about to time out.
 func (l *line) next() *list.Element {
 	for place := l.leases.Front(); l.overloaded && place != nil; place = place.Next() {
-		if !place.Value.(*Lease).patience.HalfSpent() {
+		if !place.Value.(*Lease).deadline.HalfSpent() {
 			return place
 		}
 	}

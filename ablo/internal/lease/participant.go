@@ -15,8 +15,8 @@ import (
 const (
 	// lateRequestLife is how long an unanswered request is taken to be on its way. Guess: no longer.
 	lateRequestLife = 2 * time.Minute
-	// briefDoubt stands in for it under an exclusive key, which can only wait.
-	briefDoubt = 5 * time.Second
+	// exclusiveLateLife replaces lateRequestLife under an exclusive key, which has no other participant to use meanwhile.
+	exclusiveLateLife = 5 * time.Second
 )
 
 // participant is one identity on the server. It tracks its leases, and ends
@@ -29,7 +29,7 @@ type participant struct {
 	class int
 
 	leases   map[*Lease]struct{} // held, or asked for
-	shortest time.Duration       // of their TTLs
+	shortest time.Duration       // the shortest TTL among them
 	// lateUntil has the rows that an unanswered request may still reach, and until when.
 	lateUntil map[rowid.Row]time.Time
 
@@ -37,29 +37,29 @@ type participant struct {
 	wakeAt   time.Time           // zero while the timer is not set
 	batches  map[*batch]struct{} // in flight
 	timedOut atomic.Bool         // the latest heartbeat got no answer
-	// stretchedUntil is how far batch heartbeats may have extended every lease.
-	stretchedUntil time.Time
+	// extendedUntil is how far batch heartbeats may have extended every lease.
+	extendedUntil time.Time
 
-	strays          map[string]*stray
-	releasingStrays bool
-	// former remembers strays after their release too, because a reply that is already on its way may still name one.
-	former map[string]time.Time
+	orphans          map[string]*orphan
+	releasingOrphans bool
+	// orphanIDs keeps the ids of orphans even after their release, because a reply in flight may still name one.
+	orphanIDs map[string]time.Time
 
 	queued atomic.Int32 // how many leases stand in the server's lines
-	// lookout is a lock that waiters take in turn to look for all of them. It guards looks and nextLook.
-	lookout  chan struct{}
-	looks    int
-	nextLook time.Time
+	// pollLock is held by the one waiter that polls for all of them. It guards batchPolls and nextBatchPoll.
+	pollLock      chan struct{}
+	batchPolls    int
+	nextBatchPoll time.Time
 }
 
 func newParticipant(t *table, credential *pipeline.Credential) *participant {
 	return &participant{
 		table: t, mu: &t.mu, credential: credential, leases: map[*Lease]struct{}{}, lateUntil: map[rowid.Row]time.Time{},
-		batches: map[*batch]struct{}{}, strays: map[string]*stray{}, former: map[string]time.Time{}, lookout: make(chan struct{}, 1),
+		batches: map[*batch]struct{}{}, orphans: map[string]*orphan{}, orphanIDs: map[string]time.Time{}, pollLock: make(chan struct{}, 1),
 	}
 }
 
-// expectLate notes that a request may reach the row for so long yet.
+// expectLate records that an unanswered request may still reach the row within life.
 func (p *participant) expectLate(row rowid.Row, life time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -79,12 +79,12 @@ func (p *participant) lateFor(row rowid.Row) time.Duration {
 }
 
 // track starts following a lease, before it is asked for. If a batch heartbeat
-// that would stretch the lease is on its way, it returns a channel for its end.
+// that would extend the lease is on its way, it returns a channel for its end.
 func (p *participant) track(l *Lease) (batchDone <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.leases) == 0 {
-		p.pruneStrays()
+		p.pruneOrphans()
 	}
 	p.leases[l] = struct{}{}
 	l.asking = p
@@ -98,13 +98,13 @@ func (p *participant) track(l *Lease) (batchDone <-chan struct{}) {
 	return nil
 }
 
-// rename takes on the id under which the server knows l, and reports false if it was a stray's.
+// rename adopts the id under which the server knows l. It reports false if that id belonged to an orphan.
 func (p *participant) rename(l *Lease, id string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	_, stray := p.former[id]
+	_, orphan := p.orphanIDs[id]
 	l.id = id
-	return !stray
+	return !orphan
 }
 
 // hold starts the lease's context, deadline and heartbeats.
@@ -136,13 +136,13 @@ func (p *participant) extend(l *Lease, g grant) {
 	p.wakeFor(l)
 }
 
-// drop stops following l. Unless it is known to be gone, it becomes a stray.
+// drop stops following l. Unless it is known to be gone, it becomes an orphan.
 func (p *participant) drop(l *Lease, gone bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	_, tracked := p.leases[l]
 	if gone {
-		delete(p.strays, l.id)
+		delete(p.orphans, l.id)
 	} else if tracked {
 		p.abandon(l)
 	}
@@ -155,7 +155,7 @@ func (p *participant) drop(l *Lease, gone bool) {
 		b.dropped[l.id] = true
 	}
 	if len(p.leases) == 0 {
-		p.rest()
+		p.stopRenewing()
 	}
 	p.reserveBeats(l.pipe)
 }

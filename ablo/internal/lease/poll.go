@@ -12,13 +12,13 @@ import (
 	"github.com/surewrite/surewrite/internal/relay"
 )
 
-// lookTimePerLease spaces out the looks of a participant with many leases, since each answer lists them all.
-const lookTimePerLease = 25 * time.Microsecond
+// pollTimePerLease spaces out the batch polls of a participant with many leases, since each answer lists them all.
+const pollTimePerLease = 25 * time.Microsecond
 
-// errCrowdedOut is a place that ran out while its heartbeat waited for the rate limit.
-var errCrowdedOut = fmt.Errorf("%w behind the rate limit", errPlaceLost)
+// errPlaceRateLimited means that a place in line expired while its heartbeat waited for the rate limit.
+var errPlaceRateLimited = fmt.Errorf("%w behind the rate limit", errPlaceLost)
 
-// promotion is the server's word that a place in line has become a lease.
+// promotion records that the server has turned a place in line into a lease.
 type promotion struct {
 	grant
 	queueDepth int64
@@ -46,7 +46,7 @@ func (w *waiter) awaitGrant(ctx context.Context, acknowledged time.Time, positio
 	at := &place{acknowledged: acknowledged, window: w.request.TTL, waits: pollWaits(position)}
 	for {
 		w.setRemote(w.position + 1)
-		promoted, err := w.awaitNews(ctx, at)
+		promoted, err := w.awaitUpdate(ctx, at)
 		if promoted != nil {
 			err = w.readGrant(ctx, at)
 		}
@@ -56,7 +56,7 @@ func (w *waiter) awaitGrant(ctx context.Context, acknowledged time.Time, positio
 		case promoted != nil && err == nil && time.Now().Before(promoted.trustedUntil()):
 			w.queueDepth = promoted.queueDepth
 			return promoted.grant, nil
-		case errors.Is(err, errCrowdedOut), isFinal(err) && !isGone(err):
+		case errors.Is(err, errPlaceRateLimited), isFinal(err) && !isGone(err):
 			return grant{}, err
 		case time.Since(at.acknowledged) > at.window:
 			return grant{}, errPlaceLost
@@ -64,8 +64,8 @@ func (w *waiter) awaitGrant(ctx context.Context, acknowledged time.Time, positio
 	}
 }
 
-// awaitNews ends when a batch heartbeat shows the promotion, or after the place has had a heartbeat of its own.
-func (w *waiter) awaitNews(ctx context.Context, at *place) (promoted *promotion, err error) {
+// awaitUpdate ends when a batch heartbeat shows the promotion, or after the place has had a heartbeat of its own.
+func (w *waiter) awaitUpdate(ctx context.Context, at *place) (promoted *promotion, err error) {
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
 	w.listen(interrupt)
@@ -82,7 +82,8 @@ func (w *waiter) awaitNews(ctx context.Context, at *place) (promoted *promotion,
 	return w.beatPlace(ctx, at, &pipeline.Options{Harmless: true, Prompt: isPoll, Fresh: w.participant.timedOut.Load()})
 }
 
-// listen sets what a batch heartbeat calls when it shows the promotion, and returns the one that it has shown.
+// listen sets the function that a batch heartbeat calls when it finds the waiter promoted. It returns any promotion found so
+// far.
 func (w *waiter) listen(interrupt func()) (shown *promotion) {
 	w.table.mu.Lock()
 	defer w.table.mu.Unlock()
@@ -91,14 +92,14 @@ func (w *waiter) listen(interrupt func()) (shown *promotion) {
 	return shown
 }
 
-// awaitOwnPoll returns when the waiter should ask about its own place, and reports whether
-// the polling budget pays for that. While several wait, they take turns to look for all.
+// awaitOwnPoll returns when the waiter should ask about its own place, and reports whether the polling budget covers that
+// request. While there are several waiters, they take turns to poll for all of them.
 func (w *waiter) awaitOwnPoll(ctx context.Context, wait time.Duration) bool {
 	p := w.participant
 	for p.queued.Load() > 1 && ctx.Err() == nil {
 		select {
-		case p.lookout <- struct{}{}:
-			if w.lookForAll(ctx) {
+		case p.pollLock <- struct{}{}:
+			if w.pollForAll(ctx) {
 				return true
 			}
 		case <-ctx.Done():
@@ -115,36 +116,36 @@ func (w *waiter) spendBudget(ctx context.Context, wait time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// lookForAll is called with the lookout's turn. A look shows no positions, so now
-// and then a waiter that reports its own is to poll instead, and the result is true.
-func (w *waiter) lookForAll(ctx context.Context) (pollInstead bool) {
+// pollForAll sends one batch heartbeat for all waiters, and unlocks pollLock. The answer has no positions, so every third
+// time a waiter that reports its position gets true, and polls for itself instead.
+func (w *waiter) pollForAll(ctx context.Context) (pollInstead bool) {
 	p := w.participant
-	defer func() { <-p.lookout }()
-	if p.queued.Load() < 2 || !w.spendBudget(ctx, time.Until(p.nextLook)) {
+	defer func() { <-p.pollLock }()
+	if p.queued.Load() < 2 || !w.spendBudget(ctx, time.Until(p.nextBatchPoll)) {
 		return false
 	}
-	p.looks++
-	if w.request.OnPosition != nil && p.looks%3 == 0 {
+	p.batchPolls++
+	if w.request.OnPosition != nil && p.batchPolls%3 == 0 {
 		return true
 	}
 	shared, stop := context.WithCancel(context.Background()) // it serves every waiter, so it has the values of none
 	defer stop()
 	defer context.AfterFunc(ctx, stop)()
-	b := p.newLook(shared, w.pipe)
-	result := p.beatTogether(b, &pipeline.Options{Harmless: true, Prompt: true, Fresh: p.timedOut.Load()})
+	b := p.newBatchPoll(shared, w.pipe)
+	result := p.sendBatch(b, &pipeline.Options{Harmless: true, Prompt: true, Fresh: p.timedOut.Load()})
 	w.table.learnLimit(result)
-	p.nextLook = time.Now().Add(max(result.RetryAfter, time.Duration(len(b.leases))*lookTimePerLease))
+	p.nextBatchPoll = time.Now().Add(max(result.RetryAfter, time.Duration(len(b.leases))*pollTimePerLease))
 	return false
 }
 
-func (p *participant) newLook(ctx context.Context, pipe *pipeline.Pipeline) *batch {
+func (p *participant) newBatchPoll(ctx context.Context, pipe *pipeline.Pipeline) *batch {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	batched, singles := p.divide()
+	batched, singles := p.partition()
 	return p.newBatch(ctx, pipe, append(batched, singles...))
 }
 
-// pollWaits starts short after each move of the line, and stays short only at its head.
+// pollWaits returns the waits between polls, which are longer the further back in line the waiter is.
 func pollWaits(position int) pipeline.Backoff {
 	if position <= 0 {
 		return pipeline.Backoff{Min: 12 * time.Millisecond, Max: 100 * time.Millisecond}
@@ -164,7 +165,7 @@ func (w *waiter) beatPlace(ctx context.Context, at *place, options *pipeline.Opt
 	at.retryAfter = result.RetryAfter
 	switch {
 	case isGone(err) && result.SentAt.Sub(began) > at.window/4 && result.SentAt.Sub(at.acknowledged) > at.window:
-		return nil, errCrowdedOut
+		return nil, errPlaceRateLimited
 	case err != nil:
 		return nil, err
 	case beat.Status == api.HeartbeatStatusHeld:
@@ -181,7 +182,7 @@ func (w *waiter) beatPlace(ctx context.Context, at *place, options *pipeline.Opt
 	return nil, nil
 }
 
-// readGrant fetches the fence token, which no heartbeat has, and meanwhile the row.
+// readGrant fetches the fence token, which heartbeats do not return, and reads the row at the same time.
 func (w *waiter) readGrant(ctx context.Context, at *place) error {
 	once := w.pipe.Once(beatTimeout(at.window))
 	var read relay.Group
@@ -192,7 +193,7 @@ func (w *waiter) readGrant(ctx context.Context, at *place) error {
 			return nil
 		})
 	}
-	state, err := State(ctx, once, w.id, prompt())
+	state, err := State(ctx, once, w.id, promptOptions())
 	if err == nil && state.Status != api.ClaimStatusActive {
 		return ErrLost
 	}

@@ -20,8 +20,8 @@ type Write struct {
 	Touches func(i int, fields []string) bool
 }
 
-// BeginWrite gives a [*Refusal] if another job holds or is acquiring one of the rows.
-// Otherwise no lease on them is asked for until end is called with whether the request may yet arrive.
+// BeginWrite returns a [*Refusal] if another job holds or is acquiring one of the rows. Otherwise new claims on those rows
+// wait until the caller calls end, saying whether the request may still reach the server.
 func (h *Holder) BeginWrite(ctx context.Context, w Write) (end func(mayArrive bool), err error) {
 	carried := make(map[rowid.Row]*Lease, len(w.Under))
 	for _, l := range w.Under {
@@ -78,7 +78,7 @@ func (l *Lease) belongsTo(ctx context.Context, leases []*Lease) bool {
 	})
 }
 
-func (l *Lease) encloses(ctx context.Context) bool { return ctx.Value(inside{l.table, l.row}) == l }
+func (l *Lease) encloses(ctx context.Context) bool { return ctx.Value(leaseKey{l.table, l.row}) == l }
 
 // awaitWrites lets the writes that are on their way to the row land before it is claimed.
 func (w *waiter) awaitWrites(ctx context.Context) error {
