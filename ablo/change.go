@@ -1,7 +1,6 @@
 package ablo
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,8 +9,8 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/feed"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
-	"github.com/surewrite/surewrite/internal/codec"
 )
 
 // ChangeOp is what happened in a [Change]. Newer servers may add kinds.
@@ -50,9 +49,6 @@ type Change struct {
 	Cursor string
 }
 
-// ofRow is false for changes to the key's groups, whose data is no row.
-func (c Change) ofRow() bool { return c.Op != ChangeGroupAdded && c.Op != ChangeGroupRemoved }
-
 // Event is a [Change] to a row of one model.
 type Event[T any] struct {
 	Change
@@ -85,7 +81,7 @@ func typedEvent[T any](e anyEvent) Event[T] {
 }
 
 func (m *anyModel) event(ctx context.Context, change Change) (event anyEvent, ours bool, err error) {
-	ours, err = m.client.isOfModel(ctx, change, m.name)
+	ours, err = feed.Change(change).OfModel(ctx, m.client.names, m.name)
 	if err != nil {
 		return anyEvent{change: change}, false, err
 	}
@@ -96,20 +92,8 @@ func (m *anyModel) event(ctx context.Context, change Change) (event anyEvent, ou
 	return event, err == nil, err
 }
 
-// isOfModel reports whether a change is to a row of the named model.
-func (c *Client) isOfModel(ctx context.Context, change Change, name string) (bool, error) {
-	if !change.ofRow() {
-		return false, nil
-	}
-	same, err := c.names.Compare(ctx, name, change.Model)
-	if err != nil {
-		return false, fmt.Errorf("ablo: read the schema to tell whether %q is the model %q: %w", change.Model, name, err)
-	}
-	return same, nil
-}
-
 func (m *anyModel) decodeEvent(change Change) (event anyEvent, err error) {
-	change.Data, change.Previous = plainData(change.Data), plainData(change.Previous)
+	change.Data, change.Previous = feed.PlainData(change.Data), feed.PlainData(change.Previous)
 	if change.Op == ChangeDelete {
 		change.Data = nil
 	}
@@ -136,21 +120,6 @@ func (m *anyModel) decodeChanged(data json.RawMessage, id string) (any, error) {
 	return row, rowjson.Decode(rowjson.WithID(data, id, m.shape.Type()), row)
 }
 
-// plainData unwraps JSON that was sent inside a string, and turns null into nil.
-func plainData(data json.RawMessage) json.RawMessage {
-	data = bytes.TrimSpace(data)
-	if bytes.HasPrefix(data, []byte(`"`)) {
-		var inner string
-		if err := codec.Unmarshal(data, &inner); err == nil && json.Valid([]byte(inner)) {
-			data = bytes.TrimSpace([]byte(inner))
-		}
-	}
-	if len(data) == 0 || string(data) == "null" {
-		return nil
-	}
-	return data
-}
-
 // ErrNoData from [Event.Merge] means that the server sent the change without its content. Read the row.
 var ErrNoData = errors.New("the change came without its data")
 
@@ -166,7 +135,7 @@ func mergeChange(c *Change, row any) error {
 		target.SetZero()
 		return nil
 	}
-	data := rowjson.WithID(plainData(c.Data), c.RowID, target.Type())
+	data := rowjson.WithID(feed.PlainData(c.Data), c.RowID, target.Type())
 	if data == nil {
 		return fmt.Errorf("ablo: change %d to %q row %q: %w", c.Position, c.Model, c.RowID, ErrNoData)
 	}

@@ -88,7 +88,7 @@ func newClient(s settings, opts []Option) (*Client, error) {
 	c.holder = sync.OnceValue(func() *lease.Holder { return s.holders.Of(pipe, s.participant) })
 	c.turns = sync.OnceValue(func() *turns.Queues { return s.turns.For(c.pipe, func() *turns.Queues { return new(turns.Queues) }) })
 	c.Branches, c.Claims, c.Commits = Branches{c}, Claims{c}, Commits{c}
-	c.Credentials, c.Log, c.Webhooks = Credentials{c}, Log{c}, Webhooks{c}
+	c.Credentials, c.Log, c.Webhooks = Credentials{c}, newLog(c), Webhooks{c}
 	return c, nil
 }
 

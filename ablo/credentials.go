@@ -8,6 +8,7 @@ import (
 
 	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/feed"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -103,11 +104,6 @@ func keySeconds(what string, d time.Duration) (int64, error) {
 // sourceTimeout frees a client from a stuck source, which callers who overlap would otherwise wait on for good.
 const sourceTimeout = time.Minute
 
-// sourceError marks a failure as the credential source's, and not the server's.
-type sourceError struct{ error }
-
-func (e sourceError) Unwrap() error { return e.error }
-
 // WithCredentialSource takes keys from source in place of a fixed one. source
 // returns a key and when it expires on the local clock; a zero time means
 // never. It is asked on first use, after two thirds of a key's life, and once
@@ -146,7 +142,7 @@ func supervised(source pipeline.Source) pipeline.Source {
 			err = fmt.Errorf("no key within %v: %w", sourceTimeout, err)
 		}
 		if err != nil {
-			return "", time.Time{}, sourceError{err}
+			return "", time.Time{}, feed.CredentialError{Err: err}
 		}
 		return key, expires, nil
 	}

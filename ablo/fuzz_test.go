@@ -73,29 +73,6 @@ func FuzzPage(f *testing.F) {
 	})
 }
 
-func FuzzLogPage(f *testing.F) {
-	f.Add([]byte(`{"data":[{"id":9,"op":"update","delta":{"data":"{\"a\":1}"}},{"object":"claim","id":"x"},{"id":3,"op":"create"}],"has_more":true,"next_cursor":"9.4"}`))
-	f.Fuzz(func(t *testing.T, body []byte) {
-		page, err := decodeLogPage(body)
-		if err != nil {
-			return
-		}
-		var reader logReader
-		for _, change := range page.changes {
-			if reader.moveTo(change.Cursor); change.Position <= 0 || reader.position != change.Position {
-				t.Errorf("the cursor %q of change %d leads to %d", change.Cursor, change.Position, reader.position)
-			}
-			if change.Data != nil && !json.Valid(change.Data) {
-				t.Errorf("change %d has the data %q", change.Position, change.Data)
-			}
-		}
-		reached := reader.position
-		if reader.moveTo(page.next); reader.position < reached {
-			t.Errorf("the cursor %q leads back from %d to %d", page.next, reached, reader.position)
-		}
-	})
-}
-
 func FuzzMerge(f *testing.F) {
 	f.Add(`{"a":{"b":1},"c":2}`, ` { "a":{"d":1},"c":null}`, "r\"1", true)
 	f.Add(`{}`, `{ }`, "r", false)

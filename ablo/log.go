@@ -2,21 +2,28 @@ package ablo
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"iter"
-	"strings"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/cursor"
-	"github.com/surewrite/surewrite/ablo/internal/mint"
-	"github.com/surewrite/surewrite/ablo/internal/refusal"
-	"github.com/surewrite/surewrite/internal/pipeline"
+	"github.com/surewrite/surewrite/ablo/internal/feed"
 )
 
 // Log reads the changes that the key may see, oldest first.
-type Log struct{ client *Client }
+type Log feed.Log
+
+func newLog(c *Client) Log {
+	return Log(feed.New(feed.Source{
+		Pipe: c.pipe, Minter: c.minter, Names: c.names, Participant: c.settings.participant, ExclusiveKey: c.settings.exclusiveKey,
+		Identity: func(ctx context.Context) (Identity, error) { return c.Identity(ctx) },
+	}))
+}
+
+// ErrLogRestored means that the log no longer holds the history that a reader
+// has followed: the server was restored to an earlier point, it has dropped the
+// change that a cursor names, or the cursor is from another branch or from a key
+// that sees more. Take a new cursor from [Log.Head], list the rows again, and start after it.
+var ErrLogRestored = feed.ErrRestored
 
 // LogDelivery counts the changes Recorded in the last WindowSeconds, and those
 // that were Unroutable to any subscriber, with the latest as a Sample.
@@ -32,37 +39,26 @@ type LogFilter struct {
 }
 
 // Start is where to begin in the log. Its zero value is [FromBeginning].
-type Start struct {
-	cursor string // as the server takes it
-	mark   cursor.Mark
-	now    bool
-	err    error
-}
-
-const firstCursor = "0.0"
+type Start feed.Start
 
 // FromBeginning starts at the oldest change that the log keeps.
 func FromBeginning() Start { return Start{} }
 
 // FromNow starts after the newest change, as of the server's first answer to
 // the loop. To fix that point before the loop starts, use [Log.Head].
-func FromNow() Start { return Start{now: true} }
+func FromNow() Start { return Start(feed.Now()) }
 
 // AfterPosition starts after a log position, such as the Stamp of a list's
 // first [Page]. The position of a receipt would skip what others wrote before it.
 // A position cannot show that the log was restored and has grown past it. A cursor from [Log.Head] can.
 func AfterPosition(stamp int64) Start {
-	return Start{cursor: cursor.At(stamp), err: checkStamp(stamp)}
+	return Start(feed.AfterPosition(stamp).Refusing(checkStamp(stamp)))
 }
 
 // AfterCursor starts after the change with this Cursor. An empty one, as when
 // none was saved yet, starts at the beginning. If the log no longer holds that
 // change, the loop ends with [ErrLogRestored] before it yields any.
-func AfterCursor(saved string) Start {
-	saved = strings.TrimSpace(saved)
-	mark, err := cursor.MarkOf(saved)
-	return Start{cursor: cursor.Server(saved), mark: mark, err: err}
-}
+func AfterCursor(saved string) Start { return Start(feed.AfterCursor(saved)) }
 
 // Delivery reports how many recent changes could reach no subscriber.
 func (l Log) Delivery(ctx context.Context, opts ...CallOption) (LogDelivery, error) {
@@ -70,8 +66,8 @@ func (l Log) Delivery(ctx context.Context, opts ...CallOption) (LogDelivery, err
 		LogDelivery
 		Recorded *int64 `json:"recorded"`
 	}
-	o := collect(opts)
-	got, _, err := fetch(ctx, l.client.pipe, built(api.NewGetLogDeliveryRequest(l.client.pipe.Server())), &o.Options, func(r *reply) bool { return r.Recorded != nil })
+	o, pipe := collect(opts), feed.Log(l).Pipe()
+	got, _, err := fetch(ctx, pipe, built(api.NewGetLogDeliveryRequest(pipe.Server())), &o.Options, func(r *reply) bool { return r.Recorded != nil })
 	if err == nil {
 		got.LogDelivery.Recorded = *got.Recorded
 	}
@@ -80,19 +76,15 @@ func (l Log) Delivery(ctx context.Context, opts ...CallOption) (LogDelivery, err
 
 // Head returns a cursor for the present end of the log, even an empty one.
 func (l Log) Head(ctx context.Context, opts ...CallOption) (string, error) {
-	r := l.reader(FromNow(), LogFilter{}, opts)
-	err := r.pin(ctx)
-	return cursor.Format(r.cursor, r.start), err
+	return feed.Log(l).Head(ctx, collect(opts).Options)
 }
 
 // All ranges over the changes from start to the present end of the log. Nothing
 // is sent before the loop starts. A failure is yielded once and ends the loop.
 // A start past the end of the log, or a cursor whose change was undone, gives [ErrLogRestored].
 func (l Log) All(ctx context.Context, start Start, filter LogFilter, opts ...CallOption) iter.Seq2[Change, error] {
-	return func(yield func(Change, error) bool) { l.reader(start, filter, opts).catchUp(ctx, yield) }
+	return publicChanges(feed.Log(l).All(ctx, filter.query(start, opts)))
 }
-
-const minWatchPause, maxWatchPause = 20 * time.Millisecond, 500 * time.Millisecond
 
 // Watch is [Log.All] without an end: it yields each change once, in order, as
 // it happens, and waits out an outage of any length. Unless you leave the loop,
@@ -105,19 +97,18 @@ const minWatchPause, maxWatchPause = 20 * time.Millisecond, 500 * time.Milliseco
 // The iterator keeps its place, so a second loop over it goes on where the
 // first one stopped. Run one loop over it at a time.
 func (l Log) Watch(ctx context.Context, start Start, filter LogFilter, opts ...CallOption) iter.Seq2[Change, error] {
-	r := l.reader(start, filter, opts)
-	r.patient = true
+	return publicChanges(feed.Log(l).Watch(ctx, filter.query(start, opts)))
+}
+
+func (f LogFilter) query(start Start, opts []CallOption) feed.Query {
+	q := feed.Query{Start: feed.Start(start), Model: f.Model, Op: f.Op, Since: f.Since, Options: collect(opts).Options}
+	q.Start = q.Start.Refusing(checkChoice("filter's Op", f.Op, "a kind of change, such as ChangeCreate"))
+	return q
+}
+
+func publicChanges(changes iter.Seq2[feed.Change, error]) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) {
-		pauses := pipeline.Backoff{Min: minWatchPause, Max: maxWatchPause}
-		active := func(change Change, err error) bool {
-			pauses.Reset()
-			l.client.pipe.ObserveLag(ctx, change.Model, change.At)
-			return yield(change, err)
-		}
-		for r.catchUp(ctx, active) {
-			FeedTraceFrom(ctx).CaughtUp(r.askedAt)
-			_ = pipeline.Sleep(ctx, pauses.Next()) // the next request reports an ended context
-		}
+		changes(func(change feed.Change, err error) bool { return yield(Change(change), err) })
 	}
 }
 
@@ -131,14 +122,12 @@ func (m *Model[T]) Watch(ctx context.Context, start Start, opts ...CallOption) i
 }
 
 func (m *anyModel) watch(ctx context.Context, start Start, opts []CallOption) iter.Seq2[anyEvent, error] {
-	if err := m.onModel(request{}).Err; err != nil {
-		start.err = err
-	}
+	start = Start(feed.Start(start).Refusing(m.onModel(request{}).Err))
 	// The server selects the model, so it does not matter how its replies spell it.
 	changes := m.client.Log.Watch(ctx, start, LogFilter{Model: m.name}, opts...)
 	return func(yield func(anyEvent, error) bool) {
 		for change, err := range changes {
-			if !change.ofRow() {
+			if !feed.Change(change).OfRow() {
 				continue
 			}
 			var event anyEvent
@@ -152,29 +141,20 @@ func (m *anyModel) watch(ctx context.Context, start Start, opts []CallOption) it
 	}
 }
 
-// isOutage reports whether a read that failed may work later without the caller changing anything.
-func isOutage(err error) bool {
-	if e, refused := errors.AsType[*refusal.Error](err); refused {
-		return e.Retryable() && e.Code != CodeQuotaExceeded
-	}
-	return !pipeline.IsPermanent(err)
+// FeedTrace hears what a Watch or a realtime stream does between changes. Its
+// functions run on the loop's goroutine, and either may be nil.
+type FeedTrace struct {
+	// CaughtUp says that the loop has been given every change made before asOf,
+	// by this process's clock, and no part of a commit without the rest.
+	CaughtUp func(asOf time.Time)
+	// Failed reports an outage that the feed is about to wait out.
+	Failed func(error)
 }
 
-// judgeOutage is isOutage for an error that may also come from the credential source or from
-// decoding. Until the server has answered once (heard), those point to a wrong setup.
-func judgeOutage(err error, heard bool) (retryAfter time.Duration, passing bool) {
-	failed, fromSource := errors.AsType[sourceError](err)
-	if fromSource {
-		err = failed // and not the 401 that called for a new key
-	}
-	if e, refused := errors.AsType[*refusal.Error](err); refused {
-		retryAfter = e.RetryAfter
-	}
-	_, notJSON := errors.AsType[*json.SyntaxError](err) // a gateway's error page, or a base URL that is not Ablo's
-	_, misshapen := errors.AsType[*json.UnmarshalTypeError](err)
-	hopeless := notJSON && !heard || misshapen || errors.Is(err, pipeline.ErrMalformed) || errors.Is(err, mint.ErrOtherParticipant)
-	if fromSource {
-		hopeless = !heard
-	}
-	return retryAfter, !hopeless && isOutage(err)
+// WithFeedTrace returns a context under which feeds report to trace.
+func WithFeedTrace(ctx context.Context, trace FeedTrace) context.Context {
+	return feed.WithTrace(ctx, feed.Trace(trace))
 }
+
+// FeedTraceFrom returns the trace of ctx, for a feed of your own to report to. Neither function is nil.
+func FeedTraceFrom(ctx context.Context) FeedTrace { return FeedTrace(feed.TraceFrom(ctx)) }

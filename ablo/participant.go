@@ -13,8 +13,6 @@ import (
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-const participantAdvice = "give the participant the row's group and the operation with WithParticipant"
-
 // Participant is the scope of a client: the rows that it sees, and what it may do to them.
 type Participant struct {
 	// Groups, such as "workspace:w1", replace the default sync groups. A row of
@@ -56,7 +54,7 @@ func (m *anyModel) explainHidden(ctx context.Context, as *pipeline.Pipeline, id 
 	}
 	explained := *refused
 	if refused.Code == CodeCapabilityScopeDenied {
-		explained.Message = "the client's minted participant is denied, and the row may be hidden from it: " + participantAdvice + ": " + refused.Message
+		explained.Message = "the client's minted participant is denied, and the row may be hidden from it: " + mint.Advice + ": " + refused.Message
 		return &explained
 	}
 	// A scoped client must not learn which rows other tenants have.
@@ -76,10 +74,6 @@ func (m *anyModel) explainHidden(ctx context.Context, as *pipeline.Pipeline, id 
 			return err // the row was created in between, or another row is the missing one
 		}
 	}
-	explained.Code, explained.Message = CodeCapabilityScopeDenied, hiddenRow(m.name, id)
+	explained.Code, explained.Message = CodeCapabilityScopeDenied, mint.HiddenRow(m.name, id)
 	return &explained
-}
-
-func hiddenRow(model, id string) string {
-	return fmt.Sprintf("row %q of %s is visible to the client's key and hidden from its minted participant: %s", id, model, participantAdvice)
 }

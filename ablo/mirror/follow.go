@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
-	"github.com/surewrite/surewrite/ablo/internal/checkpoint"
+	"github.com/surewrite/surewrite/ablo/internal/feed"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -41,9 +41,9 @@ type follower[T any] struct {
 
 	open, held *draft[T] // held may be nil
 	position   int64
-	listed     checkpoint.Checkpoint // what the listing saw of the log, until the feed has confirmed it
-	lastRead   time.Time             // when the latest read of rows ended
-	vainReads  int                   // how many reads in a row led to no state that could be shown
+	listed     feed.Checkpoint // what the listing saw of the log, until the feed has confirmed it
+	lastRead   time.Time       // when the latest read of rows ended
+	vainReads  int             // how many reads in a row led to no state that could be shown
 }
 
 // run follows the log until the mirror stops. err is how the first listing ended.
@@ -76,7 +76,7 @@ func (f *follower[T]) report(err error) { f.mirror.update(func() { f.mirror.stat
 
 // list drafts the replacement of every row. Its pages are of different moments, which replaying the log evens out.
 func (f *follower[T]) list(ctx context.Context) (err error) {
-	f.listed, err = checkpoint.Take(ctx, f.raw.Client().Log)
+	f.listed, err = feed.Log(f.raw.Client().Log).Checkpoint(ctx)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -77,7 +78,7 @@ func socketError(err error, token string) error {
 }
 
 // upgradeError says what a failed upgrade means for the stream. resp may be nil.
-func (s *stream) upgradeError(resp *http.Response, body []byte, err error, token string) error {
+func upgradeError(resp *http.Response, body []byte, err error, token string) error {
 	if resp == nil || resp.StatusCode == http.StatusSwitchingProtocols {
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err // its text holds the query, which holds users' data
@@ -93,12 +94,12 @@ func (s *stream) upgradeError(resp *http.Response, body []byte, err error, token
 			values[i] = pipeline.Redact(value, token)
 		}
 	}
-	return s.link.Refusal(pipeline.Reply{Status: resp.StatusCode, Header: resp.Header, Body: []byte(pipeline.Redact(string(body), token))})
+	return refusal.Decode(pipeline.Reply{Status: resp.StatusCode, Header: resp.Header, Body: []byte(pipeline.Redact(string(body), token))})
 }
 
 func pastTheEnd(position, head int64) error {
-	refusal := &ablo.Error{Code: CodeUnknownPosition, Message: fmt.Sprintf("position %d is past the end of the log, at %d", position, head)}
-	return finalError{fmt.Errorf("%w: %w", refusal, ablo.ErrLogRestored)}
+	e := &ablo.Error{Code: CodeUnknownPosition, Message: fmt.Sprintf("position %d is past the end of the log, at %d", position, head)}
+	return finalError{fmt.Errorf("%w: %w", e, ablo.ErrLogRestored)}
 }
 
 // subscriptionError reports groups that the server would not grant.

@@ -9,41 +9,42 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/internal/feed"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 const (
 	// The stream polls to find changes whose push was lost: often after a change, and seldom
 	// in a lull, because on the server each request takes a lock that writes need.
-	minQuiet, maxQuiet = 250 * time.Millisecond, 5 * time.Second
+	minPollWait, maxPollWait = 250 * time.Millisecond, 5 * time.Second
 	// Requests are paced to spare that lock, except after a reply of backlogSize changes or more.
 	requestsPerSecond, requestBurst = 50, 10
 	backlogSize                     = 100
-	// looksPerSecond paces the reads of the log that look for hidden rows, which count against the rate limit.
-	looksPerSecond = 10
+	// logReadsPerSecond paces the reads of the log that look for hidden rows, which count against the rate limit.
+	logReadsPerSecond = 10
 )
 
 // follow asks for the changes after the position, one request at a time.
-func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) bool) error {
-	quiet := pipeline.Backoff{Min: minQuiet, Max: maxQuiet}
+func (s *stream) follow(ctx context.Context, k *socket, yield func(feed.Change) bool) error {
+	pollWaits := pipeline.Backoff{Min: minPollWait, Max: maxPollWait}
 	pace := rate.NewLimiter(requestsPerSecond, requestBurst)
-	looks := rate.NewLimiter(looksPerSecond, requestBurst)
+	logReads := rate.NewLimiter(logReadsPerSecond, requestBurst)
 	if err := k.prepare(); err != nil {
 		return err
 	}
-	k.doubt.Store(true) // the log may have been restored while no socket was open
+	k.mayBeRestored.Store(true) // the log may have been restored while no socket was open
 	for {
 		before, askedAt := s.position, time.Now()
 		reply, err := k.ask(before)
 		if err != nil {
 			return err
 		}
-		s.heard, s.answered = true, true
+		s.everAnswered, s.answered = true, true
 		if reply.head < before && len(reply.deltas) == 0 {
 			return pastTheEnd(before, reply.head)
 		}
-		if k.doubt.Load() {
-			k.doubt.Store(false)
+		if k.mayBeRestored.Load() {
+			k.mayBeRestored.Store(false)
 			if err := s.checkHistory(ctx); err != nil {
 				return err
 			}
@@ -56,14 +57,14 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 				return err
 			}
 		}
-		if err := s.checkHidden(ctx, k, reply, looks); err != nil {
+		if err := s.checkHidden(ctx, k, reply, logReads); err != nil {
 			return err
 		}
 		for _, d := range reply.deltas {
 			if d.position > s.position {
 				s.lastSent = fingerprintOf(d)
 			}
-			if err := s.deliver(ctx, s.change(d), yield); err != nil {
+			if err := s.deliver(ctx, d.change(), yield); err != nil {
 				return err
 			}
 		}
@@ -76,14 +77,14 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 			if !reply.behind && !s.acksRefused {
 				k.send(ackFrame(s.position))
 			}
-			quiet.Reset()
+			pollWaits.Reset()
 		} else {
 			// Skip to the server's head, because asking from behind it takes the write lock. A server
 			// too old to send a greeting may still have changes to send below its head.
 			if len(reply.deltas) == 0 && reply.head != anyPosition && k.greeted.Load() {
 				s.position = reply.head
 			}
-			k.awaitPush(s.position, quiet.Next())
+			k.awaitPush(s.position, pollWaits.Next())
 		}
 		if len(reply.deltas) < backlogSize || s.position == before {
 			k.idle(pace.Reserve().Delay())
@@ -92,16 +93,16 @@ func (s *stream) follow(ctx context.Context, k *socket, yield func(ablo.Change) 
 			return context.Cause(k.ctx)
 		}
 		// A renewed token needs a new socket. A failed renewal is reported when the current token expires.
-		token, err := s.link.Token(k.ctx, s.expired)
+		token, err := s.feed.Token(k.ctx, s.expired)
 		if err == nil && token != k.token {
 			return errRenewed
 		}
 	}
 }
 
-// checkHidden looks in the log before the stream passes a position that a reply left out.
-func (s *stream) checkHidden(ctx context.Context, k *socket, reply *syncReply, looks *rate.Limiter) error {
-	if reply.behind || !s.link.MayHide() {
+// checkHidden reads the log before the stream passes a position that a reply left out.
+func (s *stream) checkHidden(ctx context.Context, k *socket, reply *syncReply, logReads *rate.Limiter) error {
+	if reply.behind || !s.feed.MayHide() {
 		return nil
 	}
 	through, sent := s.position, map[int64]bool{}
@@ -117,12 +118,12 @@ func (s *stream) checkHidden(ctx context.Context, k *socket, reply *syncReply, l
 		return nil
 	}
 	if len(sent) < backlogSize {
-		k.idle(looks.Reserve().Delay())
+		k.idle(logReads.Reserve().Delay())
 	}
 	if k.ctx.Err() != nil {
 		return context.Cause(k.ctx)
 	}
-	err := s.link.CheckHidden(ctx, s.position, through, sent)
+	err := s.feed.CheckHidden(ctx, s.position, through, sent)
 	if err == nil {
 		return nil
 	}
@@ -132,13 +133,13 @@ func (s *stream) checkHidden(ctx context.Context, k *socket, reply *syncReply, l
 
 // catchUp reads over HTTP what the socket cannot supply.
 // Guess: the log holds the same changes as a socket with all of the key's groups.
-func (s *stream) catchUp(ctx context.Context, why string, yield func(ablo.Change) bool) (err error) {
-	if s.link.Narrow() {
+func (s *stream) catchUp(ctx context.Context, why string, yield func(feed.Change) bool) (err error) {
+	if s.feed.Narrow() {
 		return finalError{&ablo.Error{Code: CodeTooFarBehind, Message: fmt.Sprintf(
 			"cannot go on from position %d: %s, and the log cannot select by sync group; list the rows again and start after that list's stamp",
 			s.position, why)}}
 	}
-	s.link.CatchUp(ctx, s.position, func(change ablo.Change, failure error) bool {
+	s.feed.CatchUp(ctx, s.position, func(change feed.Change, failure error) bool {
 		if failure != nil {
 			err = finalError{failure}
 		} else {
@@ -149,14 +150,14 @@ func (s *stream) catchUp(ctx context.Context, why string, yield func(ablo.Change
 	return err
 }
 
-func (s *stream) deliver(ctx context.Context, change ablo.Change, yield func(ablo.Change) bool) error {
+func (s *stream) deliver(ctx context.Context, change feed.Change, yield func(feed.Change) bool) error {
 	if change.Position <= s.position {
 		return nil
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	wanted, err := s.link.Selects(ctx, change)
+	wanted, err := s.feed.Selects(ctx, change)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/internal/feed"
 	"github.com/surewrite/surewrite/internal/codec"
 )
 
@@ -158,15 +159,17 @@ func readPosition(raw json.RawMessage) (int64, bool) {
 	return position, err == nil && position >= 0
 }
 
-func (s *stream) change(d delta) ablo.Change {
-	change := ablo.Change{
+// change gives a delta a cursor, and the form that it has in the log.
+func (d delta) change() feed.Change {
+	change := feed.Change{
 		Position: d.position, Op: cmp.Or(ops[d.Action], ablo.ChangeOp(d.Action)),
-		Model: d.Model, RowID: d.RowID, At: d.At, Data: d.Data, Previous: d.Previous,
+		Model: d.Model, RowID: d.RowID, At: d.At, Data: feed.PlainData(d.Data), Previous: feed.PlainData(d.Previous),
 	}
 	if d.Actor.ID != "" {
 		change.Actor = d.Actor.Kind + ":" + d.Actor.ID
 	}
-	return s.link.Normalize(change)
+	change.Cursor = feed.PushedCursor(change.Position, change.Op, change.RowID, change.At)
+	return change
 }
 
 const pingFrame = `{"type":"ping"}`

@@ -61,7 +61,7 @@ func Groups(groups ...string) Option {
 // keeps its place, so a second loop over it goes on where the first one
 // stopped. Run one loop over it at a time.
 func Changes(ctx context.Context, client *ablo.Client, start ablo.Start, opts ...Option) iter.Seq2[ablo.Change, error] {
-	return changesOf(ctx, client, start, opts)
+	return newStream(client, start, opts).changes(ctx)
 }
 
 // Watch is [Changes] for the rows of one model, decoded as by [ablo.Model.Watch].
@@ -69,7 +69,9 @@ func Changes(ctx context.Context, client *ablo.Client, start ablo.Start, opts ..
 // whose Cursor leads past it. The socket carries every model, so the key must
 // be able to read the schema, which tells their names apart.
 func Watch[T any](ctx context.Context, model *ablo.Model[T], start ablo.Start, opts ...Option) iter.Seq2[ablo.Event[T], error] {
-	changes := changesOf(ctx, model, start, opts)
+	s := newStream(model.Client(), start, opts)
+	s.feed.Only(model.Name())
+	changes := s.changes(ctx)
 	return func(yield func(ablo.Event[T], error) bool) {
 		for change, err := range changes {
 			var event ablo.Event[T]

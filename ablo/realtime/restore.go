@@ -12,10 +12,10 @@ import (
 // checkHistory finds a log that was restored and has grown past the position again, which no reply shows.
 func (s *stream) checkHistory(ctx context.Context) error {
 	through := s.position
-	if s.link.Narrow() {
+	if s.feed.Narrow() {
 		through = s.last.Position // the log has the changes of other groups after it
 	}
-	if err := s.link.CheckHistory(ctx, s.last, through); err != nil {
+	if err := s.feed.CheckHistory(ctx, s.last, through); err != nil {
 		return finalError{err}
 	}
 	return nil

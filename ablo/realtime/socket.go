@@ -40,21 +40,21 @@ type socket struct {
 	groups               []string // to subscribe to before the first request; nil if the URL carries them
 	greeted              atomic.Bool
 	greeting, subscribed chan struct{}
-	doubt                atomic.Bool // the log may have been restored since it was last checked
+	mayBeRestored        atomic.Bool // the log may have been restored since it was last checked
 
-	asking  atomic.Bool
-	replies chan *syncReply
-	heard   atomic.Bool  // a frame came since the last ping
-	pushed  atomic.Int64 // the highest position pushed since it was last taken
-	signal  chan struct{}
+	asking   atomic.Bool
+	replies  chan *syncReply
+	gotFrame atomic.Bool  // a frame came since the last ping
+	pushed   atomic.Int64 // the highest position pushed since it was last taken
+	signal   chan struct{}
 }
 
 func (s *stream) dial(ctx context.Context, token string) (*socket, error) {
-	scope, err := s.link.Scope(ctx)
+	scope, err := s.feed.Scope(ctx)
 	if err != nil {
 		return nil, err
 	}
-	pipe := s.link.Pipeline()
+	pipe := s.log.Pipe()
 	upgrader := pipe.Upgrader()
 	client := *upgrader.Client
 	refusal := &refusalKeeper{next: client.Transport}
@@ -68,7 +68,7 @@ func (s *stream) dial(ctx context.Context, token string) (*socket, error) {
 		Subprotocols: []string{"ablo.bearer." + token, "ablo.sync.v1"},
 	})
 	if err != nil {
-		return nil, s.upgradeError(resp, refusal.body, err, token)
+		return nil, upgradeError(resp, refusal.body, err, token)
 	}
 	conn.SetReadLimit(upgrader.MaxReplyBytes)
 
@@ -154,7 +154,7 @@ func (k *socket) read(ctx context.Context, limit int64) error {
 		if err != nil {
 			return socketError(err, k.token)
 		}
-		k.heard.Store(true)
+		k.gotFrame.Store(true)
 		f, err := decodeFrame(message)
 		if err != nil && k.wasCut(ctx) {
 			return prefixed(io.ErrUnexpectedEOF)
@@ -176,7 +176,7 @@ func (k *socket) read(ctx context.Context, limit int64) error {
 		case f.reply != nil, f.pushed == anyPosition:
 			k.notify(anyPosition)
 		case f.pushed > 0 && f.pushed <= highest: // a push out of order, or a position used again
-			k.doubt.Store(true)
+			k.mayBeRestored.Store(true)
 			k.notify(anyPosition)
 		case f.pushed > 0:
 			highest = f.pushed
@@ -199,11 +199,11 @@ func (k *socket) notify(position int64) {
 
 func (k *socket) keepAlive() {
 	for wait := pingEvery; k.idle(wait); wait = pingEvery - pongWithin {
-		k.heard.Store(false)
+		k.gotFrame.Store(false)
 		k.send([]byte(pingFrame))
 		alive := k.idle(pongWithin)
 		// During a request the pong may be stuck behind a large reply, and ask has its own time limit.
-		if alive && !k.asking.Load() && !k.heard.Load() {
+		if alive && !k.asking.Load() && !k.gotFrame.Load() {
 			k.fail(errSilent)
 		}
 	}
@@ -260,13 +260,13 @@ func (k *socket) close() {
 	if errors.Is(context.Cause(k.ctx), errSilent) {
 		code = closeSilent
 	}
-	impatience := time.AfterFunc(closeWithin, k.abort)
+	abortTimer := time.AfterFunc(closeWithin, k.abort)
 	if relay.IsPanic(context.Cause(k.ctx)) {
 		_ = k.conn.CloseNow() // sending a close frame could panic too, and leave the connection open
 	} else {
 		_ = k.conn.Close(code, "") // the close frame is only a courtesy
 	}
-	impatience.Stop()
+	abortTimer.Stop()
 	k.abort()
 	_ = k.workers.Wait() // they report errors through k.fail
 }

@@ -7,39 +7,42 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
-	"github.com/surewrite/surewrite/ablo/internal/bridge"
-	"github.com/surewrite/surewrite/ablo/internal/outage"
+	"github.com/surewrite/surewrite/ablo/internal/feed"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 // stream is a place in the log that moves as changes are yielded, over any number of sockets.
 type stream struct {
 	settings
-	link     bridge.Link[ablo.Start, ablo.Change]
+	log      feed.Log
+	feed     *feed.Stream
 	err      error // a bad option
-	start    ablo.Start
+	start    feed.Start
 	located  bool
 	position int64 // nothing at or below it is yielded
 	// last is the latest change seen, or only the start's position. position is ahead of it after an empty reply.
-	last        ablo.Change
+	last        feed.Change
 	lastSent    fingerprint // of the latest change that came over a socket
 	acksRefused bool        // the server has closed a socket over an ack, so no more are sent
 
-	expired  string // the last token that the server said had expired
-	expiry   error  // the error that said so
-	heard    bool   // some socket has had a reply
-	answered bool   // the current socket has had a reply
+	expired      string // the last token that the server said had expired
+	expiry       error  // the error that said so
+	everAnswered bool   // some socket has had a reply
+	answered     bool   // the current socket has had a reply
 }
 
-// changesOf returns the iterator over a new stream from source, an *ablo.Client or *ablo.Model.
-func changesOf(ctx context.Context, source any, start ablo.Start, opts []Option) iter.Seq2[ablo.Change, error] {
-	s := &stream{start: start}
+func newStream(client *ablo.Client, start ablo.Start, opts []Option) *stream {
+	s := &stream{log: feed.Log(client.Log), start: feed.Start(start)}
 	s.err = pipeline.Apply(&s.settings, opts)
-	s.link = bridge.Open[ablo.Start, ablo.Change](source, s.groups)
+	s.feed = s.log.Stream(s.groups)
+	return s
+}
+
+func (s *stream) changes(ctx context.Context) iter.Seq2[ablo.Change, error] {
 	return func(yield func(ablo.Change, error) bool) {
-		err := s.run(ctx, func(change ablo.Change) bool {
-			s.link.Pipeline().ObserveLag(ctx, change.Model, change.At)
-			return yield(change, nil)
+		err := s.run(ctx, func(change feed.Change) bool {
+			s.log.Pipe().ObserveLag(ctx, change.Model, change.At)
+			return yield(ablo.Change(change), nil)
 		})
 		if !errors.Is(err, errLeft) {
 			yield(ablo.Change{}, err)
@@ -48,19 +51,19 @@ func changesOf(ctx context.Context, source any, start ablo.Start, opts []Option)
 }
 
 // run connects again and again, until the loop is left or a failure is final.
-func (s *stream) run(ctx context.Context, yield func(ablo.Change) bool) (err error) {
+func (s *stream) run(ctx context.Context, yield func(feed.Change) bool) (err error) {
 	if s.err != nil {
 		return prefixed(pipeline.Invalid(s.err))
 	}
 	if !s.located {
-		s.position, s.last, err = s.link.Locate(ctx, s.start)
+		s.position, s.last, err = s.feed.Locate(ctx, s.start)
 		if err != nil {
 			return err
 		}
 		s.located = true
 	}
-	var waiter outage.Waiter
-	hurried := false // the last token renewal skipped the wait
+	waits := feed.OutageWaits()
+	skippedWait := false // the last token renewal skipped the wait
 	for {
 		s.answered = false
 		began := time.Now()
@@ -86,26 +89,26 @@ func (s *stream) run(ctx context.Context, yield func(ablo.Change) bool) (err err
 		// A socket that had a reply resets the backoff, and a new token reconnects at once. But a
 		// server may reject each new token straight away, so quick renewals in a row must wait.
 		renewing := errors.Is(err, errRenewed) || errors.Is(err, s.expiry)
-		if s.answered && (!renewing || time.Since(began) >= outage.MinWait) {
-			waiter, hurried = outage.Waiter{}, false
+		if s.answered && (!renewing || time.Since(began) >= feed.MinWait) {
+			waits, skippedWait = feed.OutageWaits(), false
 		}
-		if renewing && s.answered && !hurried {
-			hurried = true
+		if renewing && s.answered && !skippedWait {
+			skippedWait = true
 			continue
 		}
-		asked, passing := s.link.Outage(err, s.heard)
-		if !passing && !renewing {
+		retryAfter, temporary := feed.Outage(err, s.everAnswered)
+		if !temporary && !renewing {
 			return err
 		}
-		if err := waiter.Wait(ctx, s.link.Pipeline(), err, asked); err != nil {
+		if err := feed.WaitOut(ctx, s.log.Pipe(), err, retryAfter+waits.Next()); err != nil {
 			return err
 		}
 	}
 }
 
 // connect follows one socket to its end.
-func (s *stream) connect(ctx context.Context, yield func(ablo.Change) bool) error {
-	token, err := s.link.Token(ctx, s.expired)
+func (s *stream) connect(ctx context.Context, yield func(feed.Change) bool) error {
+	token, err := s.feed.Token(ctx, s.expired)
 	if err != nil {
 		return err
 	}

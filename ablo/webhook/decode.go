@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
-	"github.com/surewrite/surewrite/ablo/internal/cursor"
+	"github.com/surewrite/surewrite/ablo/internal/feed"
 	"github.com/surewrite/surewrite/internal/codec"
 )
 
@@ -61,6 +61,6 @@ func (e wireEvent) change() ablo.Change {
 	}
 	return ablo.Change{
 		Position: *e.SyncID, Op: op, Model: e.Model, RowID: e.ObjectID, Data: e.Data, At: e.CreatedAt,
-		Cursor: cursor.OfPush(*e.SyncID, op, e.ObjectID, e.CreatedAt),
+		Cursor: feed.PushedCursor(*e.SyncID, op, e.ObjectID, e.CreatedAt),
 	}
 }

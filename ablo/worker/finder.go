@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
-	"github.com/surewrite/surewrite/ablo/internal/checkpoint"
+	"github.com/surewrite/surewrite/ablo/internal/feed"
 )
 
 // rescanPause is the least time between two listings.
@@ -62,9 +62,9 @@ func (p *pool) scanIfHungry() {
 }
 
 // listPage reads a page. Until a watch runs, only a checkpoint can show that a restore undid what the page says.
-func (p *pool) listPage(ctx context.Context, query ablo.Query, watching bool) (page ablo.Page[json.RawMessage], listed checkpoint.Checkpoint, err error) {
+func (p *pool) listPage(ctx context.Context, query ablo.Query, watching bool) (page ablo.Page[json.RawMessage], listed feed.Checkpoint, err error) {
 	if !watching {
-		listed, err = checkpoint.Take(ctx, p.rows.Client().Log)
+		listed, err = feed.Log(p.rows.Client().Log).Checkpoint(ctx)
 	}
 	if err == nil {
 		page, err = p.rows.List(ctx, query)
@@ -75,7 +75,7 @@ func (p *pool) listPage(ctx context.Context, query ablo.Query, watching bool) (p
 	return page, listed, err
 }
 
-func (p *pool) takePage(page ablo.Page[json.RawMessage], listed checkpoint.Checkpoint, err error) {
+func (p *pool) takePage(page ablo.Page[json.RawMessage], listed feed.Checkpoint, err error) {
 	f := &p.finder
 	decided := f.decided
 	f.decided = nil
@@ -120,7 +120,7 @@ func (p *pool) searchFailed(err error) {
 	p.finder.failures, p.finder.notBefore = failures, time.Now().Add(wait)
 }
 
-func (p *pool) watch(ctx context.Context, after int64, listed checkpoint.Checkpoint) {
+func (p *pool) watch(ctx context.Context, after int64, listed feed.Checkpoint) {
 	traced := ablo.WithFeedTrace(ctx, ablo.FeedTrace{CaughtUp: func(asOf time.Time) {
 		// After any other failure, the next catch-up verifies again.
 		if err := listed.Verify(ctx); errors.Is(err, ablo.ErrLogRestored) {

@@ -39,9 +39,8 @@ var layers = []layer{
 	{patterns{"postwind/postwindtest/..."}, slices.Concat(faults, patterns{"postwind/postwindtest/...", "postwind"})},
 	{faults, faults},
 
-	{patterns{"ablo/worker/..."}, slices.Concat(receivers, patterns{".", "ablo", "ablo/mirror", "ablo/worker/...", "ablo/internal/checkpoint"})},
-	{patterns{"ablo/mirror/..."}, slices.Concat(receivers, patterns{".", "ablo", "ablo/mirror/...", "ablo/internal/checkpoint"})},
-	{patterns{"ablo/internal/checkpoint"}, patterns{"ablo", "ablo/internal/cursor"}},
+	{patterns{"ablo/worker/..."}, slices.Concat(receivers, patterns{".", "ablo", "ablo/mirror", "ablo/worker/...", "ablo/internal/feed"})},
+	{patterns{"ablo/mirror/..."}, slices.Concat(receivers, patterns{".", "ablo", "ablo/mirror/...", "ablo/internal/feed"})},
 	{receivers, slices.Concat(shared, patterns{"ablo", "ablo/internal/...", "ablo/api"})},
 	{patterns{"ablo/internal/rowjson"}, patterns{".", "internal/codec"}},
 	{patterns{"ablo", "ablo/internal/..."}, slices.Concat(shared, patterns{"ablo/internal/...", "ablo/api"})},

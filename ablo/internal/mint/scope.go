@@ -62,3 +62,11 @@ func Lacking(granted api.Authority, groups []string) []string {
 }
 
 func set(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
+// Advice tells the user how to let a minted participant see a row.
+const Advice = "give the participant the row's group and the operation with WithParticipant"
+
+// HiddenRow explains that a minted participant cannot see a row.
+func HiddenRow(model, id string) string {
+	return fmt.Sprintf("row %q of %s is visible to the client's key and hidden from its minted participant: %s", id, model, Advice)
+}
