@@ -3,6 +3,7 @@ package ablo
 import (
 	"context"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -101,8 +102,12 @@ func (l Log) Watch(ctx context.Context, start Start, filter LogFilter, opts ...C
 }
 
 func (f LogFilter) query(start Start, opts []CallOption) feed.Query {
-	q := feed.Query{Start: feed.Start(start), Model: f.Model, Op: f.Op, Since: f.Since, Options: collect(opts).Options}
-	q.Start = q.Start.Refusing(checkChoice("filter's Op", f.Op, "a kind of change, such as ChangeCreate"))
+	q := feed.Query{Options: collect(opts).Options}
+	q.Start = feed.Start(start).Refusing(checkChoice("filter's Op", f.Op, "a kind of change, such as ChangeCreate"))
+	q.Filter = api.ListLogEntriesParams{Model: optional(strings.ToLower(f.Model)), Op: optional(f.Op)}
+	if !f.Since.IsZero() {
+		q.Filter.Since = new(f.Since.UTC().Format(time.RFC3339Nano))
+	}
 	return q
 }
 

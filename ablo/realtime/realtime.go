@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/internal/feed"
+	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 const maxGroups = 5000
@@ -61,7 +63,7 @@ func Groups(groups ...string) Option {
 // keeps its place, so a second loop over it goes on where the first one
 // stopped. Run one loop over it at a time.
 func Changes(ctx context.Context, client *ablo.Client, start ablo.Start, opts ...Option) iter.Seq2[ablo.Change, error] {
-	return newStream(client, start, opts).changes(ctx)
+	return changesOf(ctx, client, "", feed.Start(start), opts)
 }
 
 // Watch is [Changes] for the rows of one model, decoded as by [ablo.Model.Watch].
@@ -69,9 +71,8 @@ func Changes(ctx context.Context, client *ablo.Client, start ablo.Start, opts ..
 // whose Cursor leads past it. The socket carries every model, so the key must
 // be able to read the schema, which tells their names apart.
 func Watch[T any](ctx context.Context, model *ablo.Model[T], start ablo.Start, opts ...Option) iter.Seq2[ablo.Event[T], error] {
-	s := newStream(model.Client(), start, opts)
-	s.feed.Only(model.Name())
-	changes := s.changes(ctx)
+	from := feed.Start(start).Refusing(pipeline.CheckSegment("model name", model.Name()))
+	changes := changesOf(ctx, model.Client(), model.Name(), from, opts)
 	return func(yield func(ablo.Event[T], error) bool) {
 		for change, err := range changes {
 			var event ablo.Event[T]

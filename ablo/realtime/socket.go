@@ -89,8 +89,7 @@ func (k *socket) prepare() error {
 	k.await(k.greeting, greetingWithin)
 	if k.groups != nil {
 		k.send(subscriptionFrame(k.groups))
-		subscribed := k.await(k.subscribed, answerWithin)
-		if !subscribed {
+		if !k.await(k.subscribed, answerWithin) {
 			k.fail(errSilent)
 		}
 	}

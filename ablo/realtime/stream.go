@@ -31,14 +31,11 @@ type stream struct {
 	answered     bool   // the current socket has had a reply
 }
 
-func newStream(client *ablo.Client, start ablo.Start, opts []Option) *stream {
-	s := &stream{log: feed.Log(client.Log), start: feed.Start(start)}
+// changesOf returns the iterator over a new stream of one model, or of all if model is empty.
+func changesOf(ctx context.Context, client *ablo.Client, model string, start feed.Start, opts []Option) iter.Seq2[ablo.Change, error] {
+	s := &stream{log: feed.Log(client.Log), start: start}
 	s.err = pipeline.Apply(&s.settings, opts)
-	s.feed = s.log.Stream(s.groups)
-	return s
-}
-
-func (s *stream) changes(ctx context.Context) iter.Seq2[ablo.Change, error] {
+	s.feed = s.log.Stream(model, s.groups)
 	return func(yield func(ablo.Change, error) bool) {
 		err := s.run(ctx, func(change feed.Change) bool {
 			s.log.Pipe().ObserveLag(ctx, change.Model, change.At)

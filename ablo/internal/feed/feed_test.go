@@ -72,7 +72,7 @@ func TestEveryWayOfReadingNoticesARestore(t *testing.T) {
 			server := &fakeLog{rows: []string{"a", "b"}}
 			log, ctx := server.open(t), t.Context()
 			checkpoint, checkpointErr := log.Checkpoint(ctx)
-			stream := log.Stream(nil)
+			stream := log.Stream("", nil)
 			position, last, locateErr := stream.Locate(ctx, Now())
 			if err := errors.Join(checkpointErr, locateErr); err != nil {
 				t.Fatal(err)

@@ -62,11 +62,10 @@ func (s Start) Refusing(err error) Start {
 
 // Query selects changes. Every field is optional.
 type Query struct {
-	Start   Start
-	Model   string
-	Op      api.LogOp
-	Since   time.Time
-	Options pipeline.Options
+	Start           Start
+	Filter          api.ListLogEntriesParams
+	Options         pipeline.Options
+	waitsOutOutages bool
 }
 
 // Head returns a cursor for the present end of the log.
@@ -83,8 +82,8 @@ func (l Log) All(ctx context.Context, q Query) iter.Seq2[Change, error] {
 
 // Watch polls the log without end, and waits out outages. A second loop goes on where the first one stopped.
 func (l Log) Watch(ctx context.Context, q Query) iter.Seq2[Change, error] {
+	q.waitsOutOutages = true
 	r := l.reader(q)
-	r.waitsOutOutages = true
 	return func(yield func(Change, error) bool) {
 		pauses := pipeline.Backoff{Min: 20 * time.Millisecond, Max: 500 * time.Millisecond}
 		deliver := func(change Change, err error) bool {
@@ -97,4 +96,29 @@ func (l Log) Watch(ctx context.Context, q Query) iter.Seq2[Change, error] {
 			_ = pipeline.Sleep(ctx, pauses.Next()) // the next request reports an ended context
 		}
 	}
+}
+
+// Trace has the fields of ablo.FeedTrace, which documents them.
+type Trace struct {
+	CaughtUp func(asOf time.Time)
+	Failed   func(error)
+}
+
+type traceKey struct{}
+
+// WithTrace returns a context that carries trace.
+func WithTrace(ctx context.Context, trace Trace) context.Context {
+	return context.WithValue(ctx, traceKey{}, trace)
+}
+
+// TraceFrom returns the trace of ctx. Neither of its functions is nil.
+func TraceFrom(ctx context.Context) Trace {
+	trace, _ := ctx.Value(traceKey{}).(Trace)
+	if trace.CaughtUp == nil {
+		trace.CaughtUp = func(time.Time) {}
+	}
+	if trace.Failed == nil {
+		trace.Failed = func(error) {}
+	}
+	return trace
 }

@@ -12,12 +12,12 @@ import (
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-// MinWait is the first wait in an outage, and maxWait is where the doubling stops.
-const MinWait, maxWait = time.Second, 30 * time.Second
+// MinWait is the first wait in an outage.
+const MinWait = time.Second
 
 // OutageWaits returns the waits between tries while the server is down. Each try has already used up the client's own retries.
 func OutageWaits() pipeline.Backoff {
-	return pipeline.Backoff{Min: MinWait, Max: maxWait, Factor: 2, Jitter: 0.15}
+	return pipeline.Backoff{Min: MinWait, Max: 30 * time.Second, Factor: 2, Jitter: 0.15}
 }
 
 // WaitOut reports failure to the observer and the trace, and sleeps.

@@ -33,17 +33,8 @@ type reader struct {
 }
 
 func (l Log) reader(q Query) *reader {
-	r := &reader{source: l.source, options: q.Options, pageSize: 100, start: q.Start.change}
+	r := &reader{source: l.source, options: q.Options, filter: q.Filter, waitsOutOutages: q.waitsOutOutages, pageSize: 100, start: q.Start.change}
 	r.options.Refuse(q.Start.err)
-	if q.Model != "" {
-		r.filter.Model = new(strings.ToLower(q.Model))
-	}
-	if q.Op != "" {
-		r.filter.Op = new(q.Op)
-	}
-	if !q.Since.IsZero() {
-		r.filter.Since = new(q.Since.UTC().Format(time.RFC3339Nano))
-	}
 	if !q.Start.now {
 		r.moveTo(cmp.Or(q.Start.cursor, firstCursor))
 	}

@@ -2,7 +2,6 @@ package feed
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,19 +30,26 @@ func (r *reader) checkStart(ctx context.Context) error {
 	}
 	// The reader's filter need not select that change, so the whole log is asked.
 	whole := *r
-	whole.filter, whole.lastSeen, whole.pageSize = api.ListLogEntriesParams{}, r.start, 2
-	page, err := whole.pageAfter(ctx, whole.beforeLastSeen())
-	if err == nil {
-		err = whole.checkHistory(ctx, page)
-	}
-	if errors.Is(err, pipeline.ErrReplyTooLarge) {
-		return nil // a large change that was already delivered must not stop the reader
-	}
+	whole.filter, whole.lastSeen = api.ListLogEntriesParams{}, r.start
+	page, err := whole.recheck(ctx)
 	// If the change has expired, those after it may have too, unless the log goes on at the very next position.
 	if err == nil && !whole.lastSeen.known() && len(page.changes) > 0 && page.changes[0].Position > r.position+1 {
 		return restored("it now begins at %d, so changes after %d may have been dropped", page.changes[0].Position, r.position)
 	}
 	return err
+}
+
+// recheck reads the last seen change again, with the one after it, and runs checkHistory on that page.
+func (r *reader) recheck(ctx context.Context) (logPage, error) {
+	r.pageSize = 2
+	page, err := r.pageAfter(ctx, r.beforeLastSeen())
+	if err == nil {
+		err = r.checkHistory(ctx, page)
+	}
+	if errors.Is(err, pipeline.ErrReplyTooLarge) {
+		return logPage{}, nil // skip the check: a large change that was already delivered must not stop the reader
+	}
+	return page, err
 }
 
 // checkHistory fails with ErrRestored if page contradicts what the reader has seen. Each request starts
@@ -52,14 +58,14 @@ func (r *reader) checkStart(ctx context.Context) error {
 func (r *reader) checkHistory(ctx context.Context, page logPage) error {
 	found := false
 	for _, change := range page.changes {
-		switch {
-		case change.Position > r.lastSeen.Position && change.Position <= r.position:
+		if change.Position > r.lastSeen.Position && change.Position <= r.position {
 			return restored("change %d has appeared behind position %d", change.Position, r.position)
-		case change.Position != r.lastSeen.Position || !r.lastSeen.known():
-		case !r.lastSeen.matches(fingerprintOf(change)):
-			return restored("position %d now holds another change", change.Position)
-		default:
+		}
+		if change.Position == r.lastSeen.Position && r.lastSeen.known() {
 			found = true
+			if !r.lastSeen.matches(fingerprintOf(change)) {
+				return restored("position %d now holds another change", change.Position)
+			}
 		}
 	}
 	if found || !r.lastSeen.known() {
@@ -166,13 +172,9 @@ func (r *reader) modelsToRead(ctx context.Context, newest logPage) (models []str
 
 // stamp reads the end of the whole log from a list of one row.
 func (r *reader) stamp(ctx context.Context, model string) (stamp int64, err error) {
-	type rows struct {
-		Data  []json.RawMessage `json:"data"`
-		Stamp int64             `json:"stamp"`
-	}
 	err = r.retry(ctx, func() (bool, error) {
 		req := pipeline.Built(api.NewListModelRowsRequest(r.source.Pipe.Server(), model, &api.ListModelRowsParams{Limit: new(int64(1))}))
-		page, _, err := pipeline.Fetch(ctx, r.source.Pipe, req.Checking("model name", model), &pipeline.Options{}, func(p *rows) bool { return p.Data != nil })
+		page, _, err := pipeline.Fetch(ctx, r.source.Pipe, req.Checking("model name", model), &pipeline.Options{}, func(p *api.ModelPage) bool { return p.Data != nil })
 		stamp = page.Stamp
 		return false, err
 	})
@@ -191,6 +193,63 @@ func (r *reader) checkModel(ctx context.Context, model string) error {
 // unlessRefused returns err unless it is a final refusal. Restore checks use routes that a key may lack, and are then skipped.
 func unlessRefused(err error) error {
 	if isFinalRefusal(err) {
+		return nil
+	}
+	return err
+}
+
+// Checkpoint is the newest change that the rows listed so far may reflect. It shows a restore between the start of a
+// listing and the first answer of the watch that follows, which a list's stamp cannot. The zero value checks nothing.
+type Checkpoint struct {
+	log     Log
+	head    string
+	covered int64 // a page with a stamp up to here reflects nothing newer than head
+}
+
+// Checkpoint notes the end of the log. Call it before the first page is asked for.
+func (l Log) Checkpoint(ctx context.Context) (Checkpoint, error) {
+	head, err := l.Head(ctx, pipeline.Options{})
+	position, _ := positionOf(head) // zero only makes Cover read the head again
+	return Checkpoint{log: l, head: head, covered: position}, unlessUnreadable(err)
+}
+
+// Cover moves the checkpoint past a page with this stamp, if the log has grown, and verifies the one that it replaces.
+func (c *Checkpoint) Cover(ctx context.Context, stamp int64) error {
+	if c.head == "" || stamp <= c.covered {
+		return nil
+	}
+	next, err := c.log.Checkpoint(ctx)
+	if err != nil || next.head == c.head || next.head == "" {
+		c.covered = stamp
+		return err
+	}
+	// The old one is verified after the new one is taken, so that no restore can fall between them.
+	if err := c.Verify(ctx); err != nil {
+		return err
+	}
+	next.covered = max(next.covered, stamp)
+	*c = next
+	return nil
+}
+
+// Verify fails with [ErrRestored] if the log has lost the checkpoint. Once it has passed, it checks nothing more.
+func (c *Checkpoint) Verify(ctx context.Context) error {
+	if c.head == "" {
+		return nil
+	}
+	for _, err := range c.log.All(ctx, Query{Start: AfterCursor(c.head)}) {
+		if unlessUnreadable(err) != nil {
+			return err
+		}
+		break
+	}
+	c.head = ""
+	return nil
+}
+
+// unlessUnreadable drops an error that says that this key can never make the check. The feed may still work for it.
+func unlessUnreadable(err error) error {
+	if e := refusal.Of(err); e != nil && !e.Retryable() || errors.Is(err, pipeline.ErrReplyTooLarge) {
 		return nil
 	}
 	return err

@@ -1,10 +1,13 @@
 package feed
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -25,9 +28,9 @@ type Stream struct {
 	logged      fingerprint                   // of the latest change that came from the log, and not from a socket
 }
 
-// Stream prepares a stream of the given sync groups, or of all if groups is nil.
-func (l Log) Stream(groups []string) *Stream {
-	s := &Stream{log: l, scope: l.source.Participant}
+// Stream prepares a stream of one model and the given sync groups. An empty model, or nil groups, means all.
+func (l Log) Stream(model string, groups []string) *Stream {
+	s := &Stream{log: l, model: model, scope: l.source.Participant}
 	s.scope.Wanted = groups
 	s.participant = mint.Participant(l.source.Minter, s.scope, "stream with an rk_ key, or use Watch", func(scope api.Authority) { s.granted.Store(&scope) })
 	if outside := mint.Lacking(api.Authority{SyncGroups: s.scope.Groups}, groups); len(s.scope.Groups) > 0 && len(outside) > 0 {
@@ -40,17 +43,12 @@ func (l Log) Stream(groups []string) *Stream {
 	return s
 }
 
-// Only limits the stream to the rows of one model.
-func (s *Stream) Only(model string) {
-	s.model, s.err = model, cmp.Or(s.err, pipeline.CheckSegment("model name", model))
-}
-
 // Locate turns start into a position and the last change up to there, or refuses a client that may not stream.
 func (s *Stream) Locate(ctx context.Context, start Start) (position int64, last Change, err error) {
 	if err := cmp.Or(s.err, start.err); err != nil {
 		return 0, last, refusal.Invalid(err)
 	}
-	r := s.reader(start)
+	r := s.log.reader(Query{Start: start, waitsOutOutages: true})
 	if err := r.resolveNow(ctx); err != nil {
 		return 0, last, err
 	}
@@ -87,22 +85,10 @@ func (s *Stream) CheckHistory(ctx context.Context, last Change, through int64) e
 	if !want.known() && want.Position == through {
 		return nil
 	}
-	r := s.reader(AfterPosition(through))
-	r.lastSeen, r.answered, r.pageSize = want, true, 2 // the page has room for that change and for the next
-	page, err := r.pageAfter(ctx, r.beforeLastSeen())
-	if err == nil {
-		err = r.checkHistory(ctx, page)
-	}
-	if errors.Is(err, pipeline.ErrReplyTooLarge) {
-		return nil // skip the check: a large change that was already delivered must not stop the stream
-	}
+	r := s.log.reader(Query{Start: AfterPosition(through), waitsOutOutages: true})
+	r.lastSeen, r.answered = want, true
+	_, err := r.recheck(ctx)
 	return unlessRefused(err)
-}
-
-func (s *Stream) reader(start Start) *reader {
-	r := s.log.reader(Query{Start: start})
-	r.waitsOutOutages = true
-	return r
 }
 
 // Token returns the key for a socket. It renews the key that equals expired, if it can.
@@ -129,7 +115,7 @@ func (s *Stream) Scope(ctx context.Context) (api.Authority, error) {
 	}, err
 }
 
-// Selects reports whether a change is of the model that Only chose, if any.
+// Selects reports whether a change is of the stream's model, if it has one.
 func (s *Stream) Selects(ctx context.Context, change Change) (bool, error) {
 	if s.model == "" {
 		return true, nil
@@ -139,10 +125,70 @@ func (s *Stream) Selects(ctx context.Context, change Change) (bool, error) {
 
 // CatchUp yields the log's changes after a position, and waits out outages.
 func (s *Stream) CatchUp(ctx context.Context, after int64, yield func(Change, error) bool) {
-	s.reader(AfterPosition(after)).catchUp(ctx, func(change Change, err error) bool {
+	s.log.reader(Query{Start: AfterPosition(after), waitsOutOutages: true}).catchUp(ctx, func(change Change, err error) bool {
 		if err == nil {
 			s.logged = fingerprintOf(change)
 		}
 		return yield(change, err)
 	})
+}
+
+// Narrow reports whether the socket is meant to carry less than the log.
+func (s *Stream) Narrow() bool { return s.scope.Narrow() || s.scope.Wanted != nil }
+
+// MayHide reports whether the socket may lack changes that the caller expects.
+func (s *Stream) MayHide() bool {
+	granted := s.granted.Load()
+	if granted == nil {
+		return false // the socket has the caller's own key
+	}
+	if s.scope.Wanted != nil {
+		return len(mint.Lacking(*granted, s.scope.Wanted)) > 0
+	}
+	return len(s.scope.Groups) == 0
+}
+
+// CheckHidden fails if the log has an expected change above after and up to through, at a position that is not in sent.
+// Ablo is not known to say which models have a subject, so only the log can show what a socket left out.
+func (s *Stream) CheckHidden(ctx context.Context, after, through int64, sent map[int64]bool) (err error) {
+	s.CatchUp(ctx, after, func(change Change, failure error) bool {
+		if failure != nil {
+			err = unlessRefused(failure)
+			return false
+		}
+		if change.Position <= through && !sent[change.Position] {
+			err = s.refuseIfExpected(ctx, change)
+		}
+		return err == nil && change.Position < through
+	})
+	if errors.Is(err, pipeline.ErrReplyTooLarge) {
+		return fmt.Errorf("ablo: cannot check for rows hidden from the stream's participant: name its Groups in WithParticipant: %w", err)
+	}
+	return err
+}
+
+// refuseIfExpected judges a change that the log has and the socket left out.
+func (s *Stream) refuseIfExpected(ctx context.Context, change Change) error {
+	if strings.HasPrefix(string(change.Op), "group_") || change.Op == "visible" {
+		return nil // these are addressed to one participant
+	}
+	if s.scope.Wanted != nil && !slices.ContainsFunc(mint.Lacking(*s.granted.Load(), s.scope.Wanted), change.mentions) {
+		return nil
+	}
+	selected, err := s.Selects(ctx, change)
+	if err != nil || !selected {
+		return err
+	}
+	return &refusal.Error{Code: refusal.CodeCapabilityScopeDenied, Message: mint.HiddenRow(change.Model, change.RowID) + ", or read the log with Watch"}
+}
+
+// mentions reports whether the row holds a group's id, as a row whose subject is that group must.
+func (c Change) mentions(group string) bool {
+	_, id, _ := strings.Cut(group, ":")
+	var quoted bytes.Buffer
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(id) // a string always encodes
+	text := bytes.TrimSpace(quoted.Bytes())
+	return c.RowID == id || bytes.Contains(c.Data, text) || bytes.Contains(c.Previous, text)
 }
