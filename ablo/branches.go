@@ -88,7 +88,7 @@ func (s Branches) Create(ctx context.Context, branch NewBranch, opts ...WriteOpt
 	o := collect(opts)
 	branch.ExpiresAt = branch.ExpiresAt.UTC() // Ablo refuses any other offset
 	o.Refuse(checkNewBranch(branch))
-	if o.readAt != nil || len(o.reads)+len(o.track) > 0 {
+	if o.ReadAt != nil || len(o.Reads)+len(o.Track) > 0 {
 		o.Refuse(errors.New("creating a branch takes no guard"))
 	}
 	return s.one(ctx, built(api.NewCreateBranchRequest(s.client.pipe.Server(), nil, api.BranchRequest(branch))), &o)

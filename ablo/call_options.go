@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
-	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/write"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
-
-const defaultConfirmWithin = 30 * time.Second
 
 // WriteOption adjusts one write.
 type WriteOption interface{ apply(*options) }
@@ -32,16 +29,7 @@ func (f callOption) apply(o *options)  { f(o) }
 func (callOption) fitsAnyCall()        {}
 
 // options are what the caller asked of one call.
-type options struct {
-	pipeline.Options
-	readAt        *int64
-	onStale       StaleMode
-	reads         []api.ReadGuard
-	track         []api.TrackGuard
-	acceptQueued  bool
-	combine       bool
-	confirmWithin time.Duration
-}
+type options = write.Options
 
 func collect[O WriteOption](opts []O) options {
 	if len(opts) == 0 {
@@ -106,7 +94,7 @@ func RequestID(id string) CallOption {
 // changed since, nothing is written and the error is [ErrStale].
 func ReadAt(stamp int64) WriteOption {
 	return writeOption(func(o *options) {
-		o.readAt = &stamp
+		o.ReadAt = &stamp
 		o.Refuse(checkStamp(stamp))
 	})
 }
@@ -125,7 +113,7 @@ func checkStamp(stamp int64) error {
 // receipt may then be queued, and a read may still show the old row. By
 // default a write is followed until it is confirmed.
 func AcceptQueued() WriteOption {
-	return writeOption(func(o *options) { o.acceptQueued = true })
+	return writeOption(func(o *options) { o.AcceptQueued = true })
 }
 
 // Combine lets a [Model.Modify] share one read and one write with this client's other calls on
@@ -134,25 +122,23 @@ func AcceptQueued() WriteOption {
 // or sent to a webhook. Use it for counters and the like. The call's requests carry none of
 // its context's values. With any other option, and in any other call, Combine has no effect.
 func Combine() WriteOption {
-	return writeOption(func(o *options) { o.combine = true })
+	return writeOption(func(o *options) { o.Combine = true })
 }
-
-// onlyCombines reports whether Combine is the call's one option. Every other speaks of a request of the call's own.
-func (o *options) onlyCombines() bool { return reflect.DeepEqual(*o, options{combine: true}) }
 
 // ConfirmWithin sets how long a queued write is followed, 30 seconds by
 // default. After that the outcome is unknown, and resumable under its key.
 func ConfirmWithin(d time.Duration) WriteOption {
 	return writeOption(func(o *options) {
-		o.confirmWithin = d
+		o.ConfirmWithin = d
 		if d <= 0 {
 			o.Refuse(fmt.Errorf("ConfirmWithin needs a time above zero, not %v", d))
 		}
 	})
 }
 
-func (o *options) refuseNoFunction(missing bool) {
-	if missing {
-		o.Refuse(errors.New("the function is nil"))
+func checkFunction(isNil bool) error {
+	if isNil {
+		return errors.New("the function is nil")
 	}
+	return nil
 }

@@ -108,7 +108,7 @@ func TestTransactUnderClaims(t *testing.T) {
 }
 
 func TestNestedClaimCalls(t *testing.T) {
-	onClaimRig(t, "answer at once", func(r claimRig) {
+	onClaimRig(t, "are refused and do not hang", func(r claimRig) {
 		claim := r.hold(r.mine, "0")
 		nested := func() {
 			r.is(errOnly(claim.Refresh(r.Context())), nil)
@@ -116,7 +116,12 @@ func TestNestedClaimCalls(t *testing.T) {
 			r.is(errOnly(claim.Commit(r.Context(), r.setOp("1", 9))), ablo.ErrInvalid)
 			r.is(errOnly(claim.Transact(r.Context(), r.incrementing("1"))), ablo.ErrInvalid)
 		}
-		r.is(errOnly(claim.Modify(r.Context(), func(c *counter) error { nested(); return increment(c) })), nil)
+		r.is(errOnly(claim.Modify(r.Context(), func(c *counter) error {
+			var hop sync.WaitGroup
+			hop.Go(nested)
+			hop.Wait()
+			return increment(c)
+		})), nil)
 		r.is(errOnly(claim.Transact(r.Context(), func(ctx context.Context, tx *ablo.Tx) error {
 			nested()
 			return r.incrementing("0")(ctx, tx)

@@ -15,6 +15,7 @@ import (
 	"github.com/surewrite/surewrite/ablo/internal/read"
 	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/ablo/internal/turns"
+	"github.com/surewrite/surewrite/ablo/internal/write"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -26,7 +27,7 @@ var service = pipeline.Service{
 	DefaultURL:   "https://api.abloatai.com",
 	MaxKeyLength: 255,
 	KeyWindow:    24 * time.Hour,
-	Policy:       policy{},
+	Policy:       write.Policy{},
 	IsCallersOwn: func(route string) bool { return strings.HasPrefix(route, "v1/commits") },
 	Telemetry:    telemetry,
 }
@@ -51,7 +52,7 @@ type Client struct {
 	pipe     *pipeline.Pipeline // carries the calls
 	minter   *pipeline.Pipeline // has the client's own key, and differs from pipe under WithParticipant
 	holder   func() *lease.Holder
-	turns    func() *turns.Queues
+	writes   *write.Client
 	names    *read.Names
 }
 
@@ -86,7 +87,8 @@ func newClient(s settings, opts []Option) (*Client, error) {
 	}
 	c.names = &read.Names{Pipe: c.pipe}
 	c.holder = sync.OnceValue(func() *lease.Holder { return s.holders.Of(pipe, s.participant) })
-	c.turns = sync.OnceValue(func() *turns.Queues { return s.turns.For(c.pipe, func() *turns.Queues { return new(turns.Queues) }) })
+	c.writes = &write.Client{Pipe: c.pipe, Names: c.names, Holder: c.holder, ExclusiveKey: s.exclusiveKey, Scoped: s.participant.Narrow()}
+	c.writes.Turns = sync.OnceValue(func() *turns.Queues { return s.turns.For(c.pipe, func() *turns.Queues { return new(turns.Queues) }) })
 	c.Branches, c.Claims, c.Commits = Branches{c}, Claims{c}, Commits{c}
 	c.Credentials, c.Log, c.Webhooks = Credentials{c}, newLog(c), Webhooks{c}
 	return c, nil
@@ -194,7 +196,7 @@ func (c *Client) Doer(opts ...WriteOption) Doer { return Doer{c.pipe, opts} }
 // Do sends req as [Client.Do] does.
 func (d Doer) Do(req *http.Request) (*http.Response, error) {
 	o := collect(d.opts)
-	if o.readAt != nil || o.onStale != "" || len(o.reads)+len(o.track) > 0 || o.confirmWithin != 0 {
+	if o.ReadAt != nil || o.OnStale != "" || len(o.Reads)+len(o.Track) > 0 || o.ConfirmWithin != 0 {
 		o.Refuse(errors.New("a Doer sends the request as it is: it takes no ReadAt, OnStale, Reads, Track or ConfirmWithin"))
 	}
 	return d.pipe.Do(req, &o.Options, func(body []byte) string {

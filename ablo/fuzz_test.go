@@ -2,7 +2,6 @@ package ablo
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"reflect"
 	"testing"
@@ -16,30 +15,6 @@ func fuzzedObject(t *testing.T, text string) map[string]any {
 		t.Skip()
 	}
 	return object
-}
-
-func FuzzReceipt(f *testing.F) {
-	f.Add([]byte(`{"status":"confirmed","success":true,"clientTxId":"k","lastSyncId":7,"missingIds":["a"]}`))
-	f.Add([]byte(`{"status":"queued","success":false,"clientTxId":"other"}`))
-	f.Fuzz(func(t *testing.T, body []byte) {
-		var got Receipt
-		if got.advance(body, "k") != nil {
-			if !reflect.DeepEqual(got, Receipt{}) {
-				t.Errorf("a refused answer left %+v", got)
-			}
-			return
-		}
-		var want struct {
-			Status, ClientTxID string
-			Success            *bool
-			LastSyncID         int64
-		}
-		err := json.Unmarshal(body, &want)
-		if err != nil || want.Success != nil && !*want.Success || want.ClientTxID != "" && want.ClientTxID != "k" ||
-			got.Confirmed() != (want.Status == "confirmed") || got.LastSyncID != want.LastSyncID {
-			t.Errorf("accepted %+v, where encoding/json reads %+v (%v)", got, want, err)
-		}
-	})
 }
 
 func FuzzPage(f *testing.F) {
@@ -91,26 +66,6 @@ func FuzzMerge(f *testing.F) {
 		want["id"] = string([]rune(id))
 		if maps.Copy(want, patch); err != nil || !reflect.DeepEqual(row, want) {
 			t.Errorf("got %v (%v), want %v", row, err, want)
-		}
-	})
-}
-
-func FuzzChunkMark(f *testing.F) {
-	f.Add("import:1:500:false:00ff")
-	f.Add("import:1:500:true:")
-	read := func(text string) (chunkMark, error) {
-		var record CommitRecord
-		body, _ := json.Marshal(map[string]any{"operations": []map[string]string{{}, {"transactionId": text}}})
-		_ = json.Unmarshal(body, &record)
-		return markIn(&record)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		if mark, err := read(text); err == nil && !mark.written() {
-			t.Errorf("%+v reads as a chunk that is not in", mark)
-		}
-		want := chunkMark{RowRange{len(text) + 1, 500 * len(text)}, len(text)%2 == 0, fmt.Sprintf("0%x", text)}
-		if got, err := read(fmt.Sprintf(markFormat, want.rows.First, want.rows.Last, want.final, want.digest)); err != nil || got != want {
-			t.Errorf("got %+v (%v), want %+v", got, err, want)
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/surewrite/surewrite/ablo/internal/read"
+	"github.com/surewrite/surewrite/ablo/internal/write"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -18,8 +19,8 @@ func (m *Model[T]) Get(ctx context.Context, id string, opts ...CallOption) (Row[
 
 func (m *anyModel) getRow(ctx context.Context, id string, opts []CallOption) (anyRow, error) {
 	r := m.reader(opts)
-	if tx := transactionOf(ctx); tx != nil {
-		return anyTxModel{m, tx, r.Options}.get(ctx, id)
+	if tx := write.TransactionOf(ctx); tx != nil {
+		return m.in(tx, r.Options).get(ctx, id)
 	}
 	row := anyRow{ID: id}
 	stored, err := r.Get(ctx, m.name, id, func(body []byte) bool {
@@ -64,8 +65,8 @@ func (m *anyModel) getMany(ctx context.Context, ids []string, opts []CallOption)
 			capture(result)
 		}
 	}
-	if tx := transactionOf(ctx); tx != nil {
-		return anyTxModel{m, tx, r.Options}.getMany(ctx, ids)
+	if tx := write.TransactionOf(ctx); tx != nil {
+		return m.in(tx, r.Options).getMany(ctx, ids)
 	}
 	return m.readMany(ids, func(distinct []string) ([]rawRow, error) { return r.Many(ctx, m.name, distinct) })
 }

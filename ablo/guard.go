@@ -75,7 +75,7 @@ func (p Premise) OnStale(mode StaleMode) Premise {
 // OnStale sets the mode of the guards of a write that have none of their own.
 func OnStale(mode StaleMode) WriteOption {
 	return writeOption(func(o *options) {
-		o.onStale = mode
+		o.OnStale = mode
 		o.Refuse(checkMode(mode))
 	})
 }
@@ -88,7 +88,7 @@ func Reads(premises ...Premise) WriteOption {
 			if !p.stamped {
 				o.Refuse(errors.New("a premise in Reads needs the stamp of its read: add At"))
 			}
-			o.reads = append(o.reads, p.guard)
+			o.Reads = append(o.Reads, p.guard)
 		}
 	})
 }
@@ -108,37 +108,9 @@ func Track(premises ...Premise) WriteOption {
 			if p.stamped {
 				track.ReadAt = &p.guard.ReadAt
 			}
-			o.track = append(o.track, track)
+			o.Track = append(o.Track, track)
 		}
 	})
-}
-
-// maxPremises is what Ablo allows in reads and track together.
-const maxPremises = 500
-
-// premises returns the reads to send: the caller's and the write's own, less those that overwrite.
-func (o *options) premises(own ...api.ReadGuard) ([]api.ReadGuard, error) {
-	var reads []api.ReadGuard
-	for _, guard := range slices.Concat(own, o.reads) {
-		guard.OnStale = o.mode(guard.OnStale)
-		if guard.OnStale != Overwrite {
-			reads = append(reads, guard)
-		}
-	}
-	if n := len(reads) + len(o.track); n > maxPremises {
-		return nil, fmt.Errorf("the write has %d premises, and the limit is %d", n, maxPremises)
-	}
-	return reads, nil
-}
-
-func (o *options) mode(own StaleMode) StaleMode { return cmp.Or(own, o.onStale, Reject) }
-
-// refuseOwnGuard is for calls that guard on reads of their own.
-func (o *options) refuseOwnGuard(call string) {
-	// A stamp that was fixed before the call would be just as stale in every round.
-	if o.readAt != nil || o.onStale != "" || len(o.reads) > 0 {
-		o.Refuse(fmt.Errorf("ReadAt, Reads and OnStale do not fit %s, which guards on its own reads", call))
-	}
 }
 
 // Current decodes the present values of the fields that a notification about

@@ -1,13 +1,10 @@
 package ablo
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"fmt"
-	"unicode/utf8"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/textedit"
 )
 
 type (
@@ -41,36 +38,10 @@ type TextStep struct {
 }
 
 // UnmarshalJSON reads a step as Ablo writes it.
-func (s *TextStep) UnmarshalJSON(data []byte) error {
-	*s = TextStep{}
-	var deletion struct {
-		D json.RawMessage `json:"d"`
-	}
-	switch {
-	case json.Unmarshal(data, &s.Keep) == nil, json.Unmarshal(data, &s.Insert) == nil:
-		return nil
-	case json.Unmarshal(data, &deletion) != nil:
-	case json.Unmarshal(deletion.D, &s.Delete) == nil:
-		return nil
-	case json.Unmarshal(deletion.D, &s.Deleted) == nil:
-		s.Delete = utf8.RuneCountInString(s.Deleted)
-		return nil
-	}
-	return fmt.Errorf("%.50q is no step of a text edit", bytes.TrimSpace(data))
-}
+func (s *TextStep) UnmarshalJSON(data []byte) error { return (*textedit.Step)(s).UnmarshalJSON(data) }
 
 // MarshalJSON writes a step as Ablo reads it.
-func (s TextStep) MarshalJSON() ([]byte, error) {
-	switch {
-	case s.Insert != "":
-		return json.Marshal(s.Insert)
-	case s.Deleted != "":
-		return json.Marshal(map[string]string{"d": s.Deleted})
-	case s.Delete != 0:
-		return json.Marshal(map[string]int{"d": s.Delete})
-	}
-	return json.Marshal(s.Keep)
-}
+func (s TextStep) MarshalJSON() ([]byte, error) { return textedit.Step(s).MarshalJSON() }
 
 // TextHistory reads the kept edits of a field that the schema declares as text.
 // A missing row gives [ErrNotFound], and so does a server before 0.67.

@@ -6,30 +6,27 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
+	"math"
+	"strings"
 
+	"github.com/surewrite/surewrite/ablo/internal/bulk"
 	"github.com/surewrite/surewrite/ablo/internal/refusal"
+	"github.com/surewrite/surewrite/ablo/internal/write"
 	"github.com/surewrite/surewrite/internal/pipeline"
-	"github.com/surewrite/surewrite/internal/relay"
-)
-
-const (
-	defaultImportInFlight = 4
-	// importWindow bounds how far past an unfinished chunk any run may write,
-	// and so how far a later run must look. It can never be lowered.
-	importWindow = 8
 )
 
 // ImportOption adjusts one [Model.Import].
-type ImportOption func(*importer) error
+type ImportOption func(*importOptions) error
+
+type importOptions struct{ bulk.Import }
 
 // ImportInFlight sets how many chunks are on their way at once: 1 to 8, and 4
 // by default. It may differ between runs. With 1, rows land in input order.
 func ImportInFlight(chunks int) ImportOption {
-	return func(im *importer) error {
-		im.inFlight = chunks
-		if chunks < 1 || chunks > importWindow {
-			return fmt.Errorf("ImportInFlight needs 1 to %d chunks, not %d", importWindow, chunks)
+	return func(im *importOptions) error {
+		im.InFlight = chunks
+		if chunks < 1 || chunks > bulk.ImportWindow {
+			return fmt.Errorf("ImportInFlight needs 1 to %d chunks, not %d", bulk.ImportWindow, chunks)
 		}
 		return nil
 	}
@@ -38,7 +35,12 @@ func ImportInFlight(chunks int) ImportOption {
 // OnImportProgress calls report after each chunk that is in, on the goroutine
 // that called [Model.Import].
 func OnImportProgress(report func(ImportProgress)) ImportOption {
-	return func(im *importer) error { im.onProgress = report; return nil }
+	return func(im *importOptions) error {
+		if report != nil {
+			im.OnProgress = func(p bulk.ImportProgress) { report(ImportProgress(p)) }
+		}
+		return nil
+	}
 }
 
 // Import creates a row for each value of rows, in atomic chunks of up to 500.
@@ -65,211 +67,122 @@ func (m *Model[T]) Import(ctx context.Context, key string, rows iter.Seq2[T, err
 }
 
 func (m *anyModel) importRows(ctx context.Context, key string, rows iter.Seq2[any, error], opts []ImportOption) (ImportReport, error) {
-	im := &importer{client: m.client, model: m.name, key: key, inFlight: defaultImportInFlight}
-	if err := cmp.Or(m.shape.Unwritable(), m.checkRow("derived"), pipeline.CheckParts(key), refuseInTransaction(ctx), pipeline.Apply(im, opts)); err != nil {
+	im := importOptions{bulk.Import{Client: m.client.writes, Model: m.name, Key: key}}
+	im.RowsError = func(rows bulk.RowRange, err error) error { return &ImportRowsError{RowRange(rows), err} }
+	if err := cmp.Or(m.shape.Unwritable(), m.checkRow("derived"), pipeline.CheckParts(key), write.RefuseInTransaction(ctx), pipeline.Apply(&im, opts)); err != nil {
 		return ImportReport{}, refusal.Invalid(err)
 	}
 	if key == "" || rows == nil {
 		return ImportReport{}, refusal.Invalid(errors.New("an import needs a key and rows"))
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel() // ends the requests in flight if the caller's code panics
-
-	if err := im.survey(ctx); err != nil {
-		if len(im.earlier) == 0 {
-			return ImportReport{}, fmt.Errorf("ablo: import %q did not begin, as its commit records could not be read: %w", key, err)
-		}
-		im.fail(fmt.Errorf("the commit records of an earlier run could not be read: %w", err))
-		im.restUnknown = true
-		return im.finish()
-	}
-	im.run(ctx, func(yield func(Op, error) bool) {
-		number := 0
+	result, err := im.Run(ctx, func(yield func(write.Op, error) bool) {
 		for row, err := range rows {
-			number++
 			var op Op
 			if err == nil {
 				op = m.createOp(row)
-				err = op.err
 			}
-			// A row that is already in is only compared, so a value that would be refused today must not stop the rerun.
-			if op.wire.Data != nil && err != nil && im.wroteEarlier(number) {
-				err = nil
-			}
-			if err != nil && op.err != nil {
-				err = pipeline.Invalid(err)
-			}
-			if !yield(op, pipeline.Foreign(err)) {
+			if !yield(op.core, pipeline.Foreign(err)) {
 				return
 			}
 		}
 	})
-	return im.finish()
+	report := ImportReport{ImportProgress(result.ImportProgress), rangesOf(result.In), rangesOf(result.Out), rangesOf(result.Unknown)}
+	if result.Cause != nil {
+		err = &ImportError{Key: key, Report: report, Err: result.Cause}
+	}
+	return report, err
 }
 
-// importer is one run of an import. Only the caller's goroutine changes it.
-type importer struct {
-	client     *Client
-	model, key string
-	inFlight   int
-	onProgress func(ImportProgress)
-
-	earlier []chunkMark    // what earlier runs wrote, by chunk; zero where they left a gap
-	flights []*chunkFlight // oldest first
-
-	report      ImportReport
-	restUnknown bool  // rows that this run knows nothing about may be in
-	cause       error // the first failure
-	doubt       error // the first failure that left rows unknown
-	changed     bool
+func rangesOf(engine []bulk.RowRange) (ranges []RowRange) {
+	for _, r := range engine {
+		ranges = append(ranges, RowRange(r))
+	}
+	return ranges
 }
 
-// chunkFlight is a chunk on its way. Its outcome is set once done is closed.
-type chunkFlight struct {
-	importChunk
-	done chan struct{}
-	err  error
+// ErrInputChanged means that an import's input is not what an earlier run under its key wrote.
+var ErrInputChanged = bulk.ErrInputChanged
+
+// EndOfInput is the Last of a [RowRange] that takes in all the remaining rows, if there are any.
+const EndOfInput = math.MaxInt
+
+// RowRange is the rows First to Last of an import's input, both included. The first row is 1.
+type RowRange struct{ First, Last int }
+
+// String returns "7", "1-500" or "501-end".
+func (r RowRange) String() string { return bulk.RowRange(r).String() }
+
+// ImportProgress counts the rows of the input that are in.
+type ImportProgress struct {
+	// Written rows were sent by this run, and Skipped ones were found to be in already.
+	Written, Skipped int
 }
 
-func (im *importer) run(ctx context.Context, ops iter.Seq2[Op, error]) {
-	// Gaps are filled only after all that earlier runs wrote has been compared:
-	// with a row added or removed, a gap would take rows that are already in.
-	var held []importChunk
-	cut := 0
-	for chunk, err := range im.chunks(ctx, ops) {
-		if err != nil {
-			im.fail(err)
-			break
+// ImportReport says what became of an import's rows, over all its runs. Each
+// row is in one of the three lists, which are sorted and merged. After
+// [ErrInputChanged], rows are numbered as in the earlier input.
+type ImportReport struct {
+	ImportProgress
+	In, Out, Unknown []RowRange
+}
+
+// ImportRowsError is a failure that belongs to certain rows: one that could
+// not be read or encoded, or a chunk that the server did not take.
+type ImportRowsError struct {
+	Rows RowRange
+	Err  error
+}
+
+// Error names the rows and the cause.
+func (e *ImportRowsError) Error() string {
+	return bulk.RowRange(e.Rows).Phrase() + ": " + e.Err.Error()
+}
+
+// Unwrap returns the cause.
+func (e *ImportRowsError) Unwrap() error { return e.Err }
+
+// ImportError reports an import that stopped. It matches [ErrOutcomeUnknown]
+// if any row is unknown, and otherwise [ErrPartlyApplied] if any row is in.
+// In both cases it hides the sentinels that mean "not applied", such as
+// [ErrRateLimited]; test Err for those. It matches all else that Err does.
+type ImportError struct {
+	Key    string
+	Report ImportReport
+	// Err is why the import stopped.
+	Err error
+}
+
+// Error says which rows are where, and why the import stopped.
+func (e *ImportError) Error() string {
+	var parts []string
+	add := func(state string, ranges []RowRange) {
+		if len(ranges) > 0 {
+			parts = append(parts, fmt.Sprint(state, " ", ranges))
 		}
-		cut++
-		if chunk.index < len(im.earlier) && im.earlier[chunk.index].written() {
-			im.compare(chunk)
-		} else {
-			held = append(held, chunk)
-		}
-		if cut >= len(im.earlier) {
-			for _, chunk := range held {
-				im.launch(ctx, chunk)
-			}
-			held = nil
-		}
-		if im.cause != nil {
-			break
-		}
 	}
-	if im.cause == nil && cut < len(im.earlier) {
-		im.failChanged(fmt.Sprintf("it is shorter, for an earlier run reached row %d", im.earlier[len(im.earlier)-1].rows.Last))
-	}
-	for len(im.flights) > 0 {
-		im.landOldest()
-	}
+	add("in", e.Report.In)
+	add("unknown", e.Report.Unknown)
+	add("out", e.Report.Out)
+	return fmt.Sprintf("ablo: import %q stopped with rows %s: %v", e.Key, strings.Join(parts, ", "), e.Err)
 }
 
-// wroteEarlier reports whether an earlier run wrote the row with this number.
-func (im *importer) wroteEarlier(row int) bool {
-	return slices.ContainsFunc(im.earlier, func(mark chunkMark) bool { return mark.rows.First <= row && row <= mark.rows.Last })
-}
-
-func (im *importer) compare(chunk importChunk) {
-	if difference := chunk.differenceFrom(im.earlier[chunk.index]); difference != "" {
-		im.failChanged(difference)
-		return
-	}
-	im.report.Skipped += chunk.rows.len()
-	im.notify()
-}
-
-// launch sends a chunk once those that it must not overtake are in.
-func (im *importer) launch(ctx context.Context, chunk importChunk) {
-	for len(im.flights) > 0 && (im.flights[0].index <= chunk.index-im.inFlight || im.flights[0].ended()) {
-		im.landOldest()
-	}
-	if im.cause != nil {
-		return
-	}
-	flight := &chunkFlight{importChunk: chunk, done: make(chan struct{})}
-	im.flights = append(im.flights, flight)
-	go func() {
-		defer close(flight.done)
-		w := im.client.newWrite(options{Options: pipeline.Options{Key: im.chunkKey(chunk.index)}})
-		w.noResults = true
-		flight.err = relay.Catch(func() error {
-			_, err := w.commit(ctx, chunk.ops)
-			return err
-		})
-	}()
-}
-
-func (f *chunkFlight) ended() bool {
-	select {
-	case <-f.done:
-		return true
-	default:
-		return false
-	}
-}
-
-func (im *importer) landOldest() {
-	f := im.flights[0]
-	im.flights[0], im.flights = nil, im.flights[1:]
-	<-f.done
-	relay.Raise(f.err)
+// Is matches the outcome of the import as a whole.
+func (e *ImportError) Is(target error) bool {
 	switch {
-	case f.err == nil:
-		im.report.In = withRange(im.report.In, f.rows)
-		im.report.Written += f.rows.len()
-		im.notify()
-	case errors.Is(f.err, ErrKeyReused):
-		// Another run's chunk landed after the survey.
-		if theirs, err := markIn(keyOwner(f.err)); err != nil {
-			im.failUnknown(f.rows, err)
-		} else {
-			im.report.In = withRange(im.report.In, theirs.rows)
-			im.failChanged(cmp.Or(f.differenceFrom(theirs), "another request wrote "+f.rows.phrase()))
-		}
-	case errors.Is(f.err, ErrExists) && f.allDerived:
-		// Only this import makes these ids, so its records have aged out or are another participant's.
-		im.restUnknown = true
-		im.failUnknown(f.rows, fmt.Errorf("an earlier run, over 90 days ago or under another API key, left no record to compare with: %w", f.err))
-	case errors.Is(f.err, ErrOutcomeUnknown), errors.Is(f.err, ErrPartlyApplied):
-		im.failUnknown(f.rows, f.err)
-	default:
-		im.fail(&ImportRowsError{Rows: f.rows, Err: f.err})
+	case len(e.Report.Unknown) > 0:
+		return e.asUnknown().Is(target)
+	case len(e.Report.In) > 0:
+		return target == ErrPartlyApplied || target != ErrOutcomeUnknown && e.asUnknown().Is(target) //nolint:errorlint // Is compares shallowly
 	}
+	return errors.Is(e.Err, target)
 }
 
-func (im *importer) notify() {
-	if im.onProgress != nil {
-		im.onProgress(im.report.ImportProgress)
-	}
+// As finds target in the cause, and an [*UnknownOutcomeError] whenever a row is unknown.
+func (e *ImportError) As(target any) bool {
+	return errors.As(e.Err, target) || len(e.Report.Unknown) > 0 && errors.As(e.asUnknown(), target)
 }
 
-func (im *importer) fail(err error) { im.cause = cmp.Or(im.cause, err) }
-
-func (im *importer) failUnknown(rows RowRange, err error) {
-	err = &ImportRowsError{Rows: rows, Err: err}
-	im.report.Unknown, im.doubt = withRange(im.report.Unknown, rows), cmp.Or(im.doubt, err)
-	im.fail(err)
-}
-
-func (im *importer) failChanged(difference string) {
-	if !im.changed {
-		// This outranks other failures, since running again cannot mend it.
-		im.changed, im.cause = true, fmt.Errorf("%w: %s", ErrInputChanged, difference)
-	}
-}
-
-func (im *importer) finish() (ImportReport, error) {
-	if im.cause == nil {
-		return im.report, nil
-	}
-	if rest := rowsOutside(im.report.In, im.report.Unknown); im.restUnknown {
-		im.report.Unknown = rowsOutside(im.report.In)
-	} else {
-		im.report.Out = rest
-	}
-	if im.doubt != nil && !errors.Is(im.cause, im.doubt) {
-		im.cause = fmt.Errorf("%w; %w", im.cause, im.doubt)
-	}
-	return im.report, &ImportError{Key: im.key, Report: im.report, Err: im.cause}
+// asUnknown matches what the cause does, less the sentinels that state an outcome.
+func (e *ImportError) asUnknown() *pipeline.UnknownOutcomeError {
+	return &pipeline.UnknownOutcomeError{Err: e.Err}
 }

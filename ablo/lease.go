@@ -35,9 +35,9 @@ func (m *anyModel) lease(ctx context.Context, id string, opts []ClaimOption) (*L
 		return nil, err
 	}
 	request.ID, request.ReadRow = id, nil
-	held, err := m.client.holder().Acquire(ctx, request)
+	held, err := m.client.writes.Lease(ctx, request)
 	if err != nil {
-		return nil, m.explainHidden(ctx, nil, id, claimError(err))
+		return nil, err
 	}
 	return &Lease{hold{held}}, nil
 }

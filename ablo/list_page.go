@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/write"
 	"github.com/surewrite/surewrite/internal/codec"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -39,8 +40,10 @@ func (m *anyModel) page(ctx context.Context, params *api.ListModelRowsParams, o 
 		}
 		return err
 	}})
-	if tx := transactionOf(ctx); tx != nil && m.client.pipe.SameCaller(tx.write.client.pipe) {
-		tx.noteListed(m.name, page.Rows)
+	if tx := write.TransactionOf(ctx); tx != nil {
+		for _, row := range page.Rows {
+			m.in(tx, o.Options).tx.NoteListed(row.ID, row.Stamp)
+		}
 	}
 	return page, err
 }

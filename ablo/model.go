@@ -6,8 +6,10 @@ import (
 	"sync/atomic"
 
 	"github.com/surewrite/surewrite/ablo/api"
+	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/ablo/internal/rowid"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
+	"github.com/surewrite/surewrite/ablo/internal/write"
 )
 
 // Fields is a row, or a part of one, with no struct behind it. Numbers are
@@ -72,26 +74,23 @@ func (m *anyModel) decodeRow(raw rawRow) (anyRow, error) {
 	return row, nil
 }
 
+func (m *anyModel) checkFit(stored rawRow) error {
+	_, err := m.decodeRow(stored)
+	return err
+}
+
 func (m *anyModel) onModel(r request) request { return r.Checking("model name", m.name) }
 
 func (m *anyModel) onRow(r request, id string) request { return m.onModel(r.Checking("row id", id)) }
 
-func (m *anyModel) checkRow(id string) error { return m.onRow(request{}, id).Err }
+func (m *anyModel) checkRow(id string) error { return rowid.Check(m.name, id) }
 
 // Create adds a row. Its id is data's "id" member or, if that is empty, one
 // derived from the idempotency key, so that a resumed call is the same request.
 // Receipt.RowID holds it, even beside an unknown outcome. An id that is taken
 // gives [ErrExists], and a clash on another unique column [ErrDuplicate].
 func (m *Model[T]) Create(ctx context.Context, data T, opts ...WriteOption) (Receipt, error) {
-	return m.core.create(ctx, &data, opts)
-}
-
-func (m *anyModel) create(ctx context.Context, row any, opts []WriteOption) (Receipt, error) {
-	w, op := m.client.newWrite(collect(opts)), m.createOp(row)
-	if op.wire.ID == "" && op.err == nil {
-		op.wire.ID = rowid.Derive(m.name, w.key)
-	}
-	return w.row(ctx, op)
+	return m.core.write(ctx, m.core.createOp(&data), opts)
 }
 
 // Update sets the given top-level fields and keeps the others. The last writer
@@ -107,7 +106,62 @@ func (m *Model[T]) Delete(ctx context.Context, id string, opts ...WriteOption) (
 }
 
 func (m *anyModel) write(ctx context.Context, op Op, opts []WriteOption) (Receipt, error) {
-	w := m.client.newWrite(collect(opts))
-	receipt, err := w.row(ctx, op)
-	return receipt, w.doubtStale(ctx, err)
+	return receiptOf(m.client.writes.Row(ctx, op.core, collect(opts)))
+}
+
+// Modify reads a row, lets change edit it, and writes the fields that changed,
+// guarded on the read. If another writer got there first it starts again, so
+// change may run many times and should do nothing but edit the value. An error
+// from change ends the call and is returned as it is, except that the outcome
+// of another call in it is hidden: this one applied nothing.
+//
+// Members that T lacks are kept at any depth. A list element's key is the field
+// tagged `ablo:"key"`, else its id, else all its text together, and an element
+// whose key is found before and after change keeps its members. An edit that
+// leaves their owner in doubt gives [ErrInvalid]. A replaced pointer is a new value.
+//
+// A field set to its zero value is sent even under omitempty. If
+// nothing changed, nothing is written. The row returned is the value as change left it.
+//
+// Calls of one client on one row take turns, and each is its own write and log
+// entry unless they pass [Combine].
+//
+// With an [IdempotencyKey], a job that is delivered twice applies once: the
+// second call gives [ErrAlreadyApplied], which means "done". No row comes with it.
+// The first call counts as done even if it changes nothing.
+func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error, opts ...WriteOption) (Row[T], error) {
+	return typedRow[T](m.core.modify(ctx, id, anyChange(change), opts))
+}
+
+func (m *anyModel) modify(ctx context.Context, id string, change func(any) error, opts []WriteOption) (changed anyRow, err error) {
+	o := collect(opts)
+	o.Refuse(checkFunction(change == nil))
+	work := write.Modification{Model: m.name, ID: id, Edit: m.editor(change, &changed), Seen: m.shape.Seen, Contended: &m.contended}
+	position, err := m.client.writes.Modify(ctx, work, o)
+	if err != nil {
+		return anyRow{}, err
+	}
+	// Guess: all that T sees was guarded, so the write's position is the stamp of that.
+	changed.Stamp = max(changed.Stamp, position)
+	return changed, nil
+}
+
+// editor lets change edit a stored row as a T, and leaves that value in changed.
+func (m *anyModel) editor(change func(any) error, changed *anyRow) write.Editor {
+	return func(stored rawRow) (patch json.RawMessage, err error) {
+		if *changed, err = m.decodeRow(stored); err != nil {
+			return nil, err
+		}
+		edit, err := m.shape.Edit(stored.Data, changed.Data)
+		if err != nil {
+			return nil, refusal.Invalid(err)
+		}
+		if err := change(changed.Data); err != nil {
+			return nil, write.GiveUp(err)
+		}
+		if patch, err = edit.Patch(); err != nil {
+			return nil, refusal.Invalid(err)
+		}
+		return patch, nil
+	}
 }

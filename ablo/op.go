@@ -2,19 +2,22 @@ package ablo
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
+	"github.com/surewrite/surewrite/ablo/internal/write"
 )
 
 // Op is one operation of a commit. Bad input in it is reported by the commit.
-type Op struct {
-	wire api.CommitOperation
-	err  error
-	// needsNoCreateGuard is set where a transaction already guards the row, or its id was made up just now.
-	needsNoCreateGuard bool
+type Op struct{ core write.Op }
+
+func engineOps(ops []Op) []write.Op {
+	engine := make([]write.Op, len(ops))
+	for i, op := range ops {
+		engine[i] = op.core
+	}
+	return engine
 }
 
 // CreateOp adds a row. Without an id in data, it gets one that is derived from
@@ -26,10 +29,10 @@ func (m *Model[T]) CreateOp(data T) Op {
 
 func (m *anyModel) createOp(row any) Op {
 	id, encoded, err := m.shape.NewRow(row)
-	return Op{
-		wire: api.CommitOperation{Action: api.CommitActionCreate, Model: m.name, ID: id, Data: encoded},
-		err:  cmp.Or(err, m.checkRow(cmp.Or(id, "derived"))),
-	}
+	return Op{write.Op{
+		Wire: api.CommitOperation{Action: api.CommitActionCreate, Model: m.name, ID: id, Data: encoded},
+		Err:  cmp.Or(err, m.checkRow(cmp.Or(id, "derived"))),
+	}}
 }
 
 // UpdateOp sets some top-level fields of a row.
@@ -43,14 +46,7 @@ func (m *anyModel) updateOp(id string, set Fields) Op {
 	if _, hasID := set["id"]; hasID && len(set) == 1 {
 		err = cmp.Or(err, errors.New("the update sets no field but the id"))
 	}
-	op.wire.Data, op.err = patch, cmp.Or(op.err, err)
-	return op
-}
-
-// patchOp is UpdateOp for a patch that is already encoded.
-func (m *anyModel) patchOp(id string, patch json.RawMessage) Op {
-	op := m.op(api.CommitActionUpdate, id)
-	op.wire.Data = patch
+	op.core.Wire.Data, op.core.Err = patch, cmp.Or(op.core.Err, err)
 	return op
 }
 
@@ -64,7 +60,7 @@ func (m *Model[T]) ArchiveOp(id string) Op { return m.core.op(api.CommitActionAr
 func (m *Model[T]) UnarchiveOp(id string) Op { return m.core.op(api.CommitActionUnarchive, id) }
 
 func (m *anyModel) op(action api.CommitAction, id string) Op {
-	return Op{wire: api.CommitOperation{Action: action, Model: m.name, ID: id}, err: m.checkRow(id)}
+	return Op{write.Op{Wire: api.CommitOperation{Action: action, Model: m.name, ID: id}, Err: m.checkRow(id)}}
 }
 
 // Where makes an update depend on the present values of some fields. If one
@@ -72,22 +68,22 @@ func (m *anyModel) op(action api.CommitAction, id string) Op {
 // null, and costs a read of the row before the commit.
 func (op Op) Where(expected Fields) Op {
 	encoded, err := rowjson.Encode(expected)
-	if op.wire.Action != api.CommitActionUpdate || len(expected) == 0 {
+	if op.core.Wire.Action != api.CommitActionUpdate || len(expected) == 0 {
 		err = errors.New("only an update takes Where, and it needs a field")
 	}
-	op.wire.Where, op.err = encoded, cmp.Or(op.err, err)
+	op.core.Wire.Where, op.core.Err = encoded, cmp.Or(op.core.Err, err)
 	return op
 }
 
 // ReadAt guards the operation with the Stamp at which its row was read.
 func (op Op) ReadAt(stamp int64) Op {
-	op.wire.ReadAt, op.err = &stamp, cmp.Or(op.err, checkStamp(stamp))
+	op.core.Wire.ReadAt, op.core.Err = &stamp, cmp.Or(op.core.Err, checkStamp(stamp))
 	return op
 }
 
 // OnStale sets what happens if the operation's guard is stale. Under [Notify]
 // the other operations still apply.
 func (op Op) OnStale(mode StaleMode) Op {
-	op.wire.OnStale, op.err = mode, cmp.Or(op.err, checkMode(mode))
+	op.core.Wire.OnStale, op.core.Err = mode, cmp.Or(op.core.Err, checkMode(mode))
 	return op
 }

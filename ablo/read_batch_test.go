@@ -94,7 +94,8 @@ func TestLoneReadInATransactionWaitsForNobody(t *testing.T) {
 func TestTransactionReadsShareARequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sim := ablotest.New(ablotest.WithGeneration(ablotest.Newest))
-		client, rows := sim.Client(), counters(sim)
+		rows := counters(sim, farFrom(sim))
+		client := rows.Client()
 		var ids []string
 		for i := range 10 {
 			ids = append(ids, fmt.Sprint(i))
@@ -123,7 +124,11 @@ func TestTransactionReadsShareARequest(t *testing.T) {
 		} {
 			before := sim.RequestCount()
 			_, err := client.Transact(t.Context(), func(ctx context.Context, tx *ablo.Tx) error { return work(ctx, rows.In(tx)) })
-			if sent := sim.RequestCount() - before; err != nil || sent != 2 {
+			want := 2
+			if name == "concurrent" {
+				want = 3 // the first read leaves at once, since it cannot know that others follow
+			}
+			if sent := sim.RequestCount() - before; err != nil || sent != want {
 				t.Errorf("%s took %d requests: %v", name, sent, err)
 			}
 		}

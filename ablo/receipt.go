@@ -1,15 +1,11 @@
 package ablo
 
 import (
-	"context"
-	"errors"
-	"fmt"
+	"encoding/json"
 
 	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/ablo/api"
-	"github.com/surewrite/surewrite/ablo/internal/read"
-	"github.com/surewrite/surewrite/ablo/internal/refusal"
-	"github.com/surewrite/surewrite/internal/codec"
+	"github.com/surewrite/surewrite/ablo/internal/write"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -28,66 +24,43 @@ type Receipt struct {
 // write succeed without that.
 func (r Receipt) Confirmed() bool { return r.Status == api.CommitStatusConfirmed }
 
-// follow looks at the record of a queued write, and takes over its confirmation.
-func (r *Receipt) follow(ctx context.Context, records read.Reader, key string) pipeline.Progress {
-	record, err := readRecord(ctx, records, key)
-	refused := refusal.Of(err)
-	switch {
-	case refused != nil && !refused.Retryable():
-		return pipeline.Unfollowable
-	case record == nil:
-		return pipeline.Unseen
-	case !tookKey(record) || !r.isRecordedAs(record, key):
-		return pipeline.Unfollowable
-	case record.Status == CommitQueued:
-		return pipeline.Pending
+// receiptOf takes the two results of a write in the engine.
+func receiptOf(r write.Receipt, err error) (Receipt, error) {
+	receipt := Receipt{RowID: r.RowID, CommitReceipt: r.CommitReceipt}
+	if r.Results != nil {
+		receipt.Results = make([]OpResult, len(r.Results))
 	}
-	r.Status, r.StatusAt, r.LastSyncID = record.Status, record.StatusAt, record.LastSyncID
-	return pipeline.Confirmed
+	for i, result := range r.Results {
+		receipt.Results[i] = opResultOf(result)
+	}
+	return receipt, err
 }
 
-// isRecordedAs reports whether record is of this very write, and not of another caller's under the same key.
-func (r *Receipt) isRecordedAs(record *CommitRecord, key string) bool {
-	ours, theirs := r.Authority, record.Authority
-	return record.ID == key && record.Receipt.ClientTxID == key && record.CorrelationID == r.CorrelationID &&
-		record.Actor == api.Participant{ID: ours.ParticipantID, Kind: ours.ParticipantKind} &&
-		theirs.ParticipantID == ours.ParticipantID && theirs.ParticipantKind == ours.ParticipantKind &&
-		theirs.OrganizationID == ours.OrganizationID && theirs.ProjectID == ours.ProjectID && theirs.BranchID == ours.BranchID
+func opResultOf(r write.OpResult) OpResult {
+	return OpResult{r.Model, r.RowID, OpStatus(r.Status), r.Row}
 }
 
-// advance takes in the next answer to the same write.
-func (r *Receipt) advance(body []byte, key string) error {
-	var reply struct {
-		api.CommitReceipt
-		Success *bool `json:"success"` // only a stated failure counts
-	}
-	err := codec.Unmarshal(body, &reply)
-	next := &reply.CommitReceipt
-	next.Success = reply.Success == nil || *reply.Success
-	switch {
-	case err != nil:
-		return err
-	case !next.Success:
-		return errors.New(`the receipt has "success": false`)
-	case next.Status != api.CommitStatusConfirmed && next.Status != api.CommitStatusQueued:
-		return fmt.Errorf(`the receipt's "status" is %q, and not "confirmed" or "queued"`, next.Status)
-	case next.ClientTxID != "" && next.ClientTxID != key:
-		return fmt.Errorf("the receipt is for idempotency key %q, not %q", next.ClientTxID, key)
-	case r.CorrelationID != "" && next.CorrelationID != "" && next.CorrelationID != r.CorrelationID:
-		return fmt.Errorf("the receipt's correlation id changed from %q to %q", r.CorrelationID, next.CorrelationID)
-	}
-	// Replays carry no rows, and are not promised to repeat the rest.
-	if len(next.OperationResults) == 0 {
-		next.OperationResults = r.OperationResults
-	}
-	if len(next.MissingIDs) == 0 {
-		next.MissingIDs = r.MissingIDs
-	}
-	if len(next.Notifications) == 0 {
-		next.Notifications = r.Notifications
-	}
-	r.CommitReceipt = *next
-	return nil
+// OpStatus says what became of one operation of a commit.
+type OpStatus string
+
+// The ways in which an operation can end.
+const (
+	// OpApplied was applied.
+	OpApplied OpStatus = write.OpApplied
+	// OpMissing was skipped, because its row is not there.
+	OpMissing OpStatus = write.OpMissing
+	// OpHeldBack was skipped, because a guard under [Notify] was stale.
+	OpHeldBack OpStatus = write.OpHeldBack
+	// OpUndetermined shares its row id with another operation, and the receipt does not say which of them was skipped.
+	OpUndetermined OpStatus = write.OpUndetermined
+)
+
+// OpResult is the outcome of one operation of a commit.
+type OpResult struct {
+	Model, RowID string
+	Status       OpStatus
+	// Row is the row after the operation, if the server sent it. A replay lacks it.
+	Row json.RawMessage
 }
 
 // Outcome is what became of a write. See [OutcomeOf].
@@ -108,13 +81,5 @@ const (
 
 // OutcomeOf says what the error of a write, nil included, means.
 func OutcomeOf(err error) Outcome {
-	switch {
-	case errors.Is(err, ErrOutcomeUnknown):
-		return Unknown
-	case errors.Is(err, ErrPartlyApplied):
-		return PartlyApplied
-	case err == nil, errors.Is(err, ErrAlreadyApplied):
-		return Applied
-	}
-	return NotApplied
+	return write.OutcomeOf(err)
 }

@@ -36,17 +36,17 @@ var mutants = []mutant{
 		finding: `misreported outcome .*: Postwind (Lists|Campaigns|Domains|Call)`,
 	},
 	{
-		name: "no guard in Modify", dir: "ablo",
+		name: "no guard in Modify", dir: "ablo/internal/write",
 		from: "&stored.Stamp, c.edit.Seen", to: "nil, nil",
 		finding: `not linearizable`,
 	},
 	{
-		name: "no guard on the rows that Transact only reads", dir: "ablo",
+		name: "no guard on the rows that Transact only reads", dir: "ablo/internal/write",
 		from: "premisesOn(tx.order), transactionTag", to: "nil, transactionTag",
 		finding: `false premise .*: Transact`,
 	},
 	{
-		name: "no fence or guard under a claim", dir: "ablo",
+		name: "no fence or guard under a claim", dir: "ablo/internal/write",
 		from: "return w.row(ctx, op)\n\t})", to: `w.claimID, w.fence, w.readAt = "", nil, nil; return w.row(ctx, op) })`,
 		finding: `not linearizable`,
 	},

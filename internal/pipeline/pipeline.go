@@ -58,6 +58,9 @@ func New(service *Service, config Config) (*Pipeline, error) {
 // Config returns the settings in force, to derive another pipeline from.
 func (p *Pipeline) Config() Config { return p.config }
 
+// Service returns the API that the pipeline is for.
+func (p *Pipeline) Service() *Service { return p.service }
+
 // Server returns the URL that the generated builders take. It ends in "/api/".
 func (p *Pipeline) Server() string { return p.server }
 

@@ -28,7 +28,7 @@ func (c contention) cooled() time.Duration {
 }
 
 // Backoff notes a stale write, and returns how long the holder of the turn is to wait before the next round.
-func (s *Seat) Backoff() time.Duration {
+func (s *Waiter) Backoff() time.Duration {
 	s.all.mu.Lock()
 	defer s.all.mu.Unlock()
 	backoff := s.queue.cooled()
@@ -44,9 +44,9 @@ func (s *Seat) Backoff() time.Duration {
 }
 
 // isIdle reports whether nothing is lost by forgetting the queue.
-func (q *queue) isIdle() bool { return q.seats == 0 && q.cooled() < shortestBackoff }
+func (q *queue) isIdle() bool { return q.waiters == 0 && q.cooled() < shortestBackoff }
 
-// forgetIdle drops the queues that have cooled since their last seat left.
+// forgetIdle drops the queues that have cooled since their last waiter left.
 // It runs only when their number has doubled, which keeps the cost of a call constant.
 func (all *Queues) forgetIdle() {
 	if len(all.byRow) > 2*all.kept {

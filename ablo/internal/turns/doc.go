@@ -1,9 +1,9 @@
 // Package turns lets the calls of one client that change one row take turns,
 // and share a read and a write if they ask to. It knows no row type, and does no I/O.
 //
-// Each call has a [Seat]. The first in the queue holds the turn: it reads the
+// Each call has a [Waiter]. The first in the queue holds the turn: it reads the
 // row and edits it. If nobody else can share, it writes alone. Otherwise it
-// starts a round, which invites the other seats one by one to edit the row as
+// starts a round, which invites the other waiters one by one to edit the row as
 // the last left it, and then sends all their edits as one write.
 //
 //	            ┌──► holds the turn ──► writes alone

@@ -17,7 +17,7 @@ import (
 // invitingTime ends the invitations of a round, so that its first edits are not kept waiting by many slow ones.
 const invitingTime = time.Second
 
-// errWithdrawn stops a write that has the edit of a seat that has left.
+// errWithdrawn stops a write that has the edit of a waiter that has left.
 var errWithdrawn = errors.New("an edit was withdrawn")
 
 // Edit is what a caller's function made of the row.
@@ -37,7 +37,7 @@ type Write struct {
 	BeforeAttempt func(ifLost *pipeline.UnknownOutcomeError) error
 }
 
-// Fate is what a round's seats are to do after its write.
+// Fate is what a round's waiters are to do after its write.
 type Fate int
 
 // The fates of a write.
@@ -50,7 +50,7 @@ const (
 	Split
 )
 
-// Verdict tells a seat how its round ended.
+// Verdict tells a waiter how its round ended.
 type Verdict struct {
 	Fate Fate // never Split
 	Err  error
@@ -61,46 +61,46 @@ type Verdict struct {
 // Send makes a round's write, and returns its position in the log.
 type Send func(context.Context, Write) (position int64, fate Fate, err error)
 
-// round is one read and one write that several seats share.
+// round is one read and one write that several waiters share.
 type round struct {
 	all      *Queues
 	queue    *queue
 	settings pipeline.Settings
-	readAt   int // how many seats had arrived when the row was read
+	readAt   int // how many waiters had arrived when the row was read
 	row      Row
 	write    Write
 	seesAll  bool
 	members  []*member
-	company  int // the most members that it may have
+	maxRound int // the most members that it may have
 	editors  int // members with a patch that are still there
 
-	invited  *Seat
+	invited  *Waiter
 	answered chan struct{}
 	cancel   context.CancelFunc
-	// ifLost is set once the write has been sent. Until then a seat that leaves takes its edit with it.
+	// ifLost is set once the write has been sent. Until then a waiter that leaves takes its edit with it.
 	ifLost    *pipeline.UnknownOutcomeError
 	withdrawn bool
 }
 
-// member is a seat's part in a round.
+// member is a waiter's part in a round.
 type member struct {
-	seat    *Seat // nil once it has left
+	waiter  *Waiter // nil once it has left
 	round   *round
 	key     string // empty if it changed nothing
 	verdict chan Verdict
 }
 
-// Lead shares the holder's read and edit with the seats that wait. It reports
-// false if there are none, and the holder is then to write alone. Otherwise go on with [Seat.Await].
-func (s *Seat) Lead(read Row, edit Edit, send Send) bool {
+// Lead shares the holder's read and edit with the waiters that wait. It reports
+// false if there are none, and the holder is then to write alone. Otherwise go on with [Waiter.Await].
+func (s *Waiter) Lead(read Row, edit Edit, send Send) bool {
 	s.all.mu.Lock()
 	defer s.all.mu.Unlock()
 	q := s.queue
-	if q.holder != s || s.company < 2 || q.waiting.Len() == 0 || rowjson.HasOperation(edit.Patch) {
+	if q.holder != s || s.maxRound < 2 || q.waiting.Len() == 0 || rowjson.HasOperation(edit.Patch) {
 		return false
 	}
-	r := &round{all: s.all, queue: q, settings: s.settings, readAt: s.readAt, row: read, company: s.company, answered: make(chan struct{}, 1)}
-	if r.nextSeat(1) == nil {
+	r := &round{all: s.all, queue: q, settings: s.settings, readAt: s.readAt, row: read, maxRound: s.maxRound, answered: make(chan struct{}, 1)}
+	if r.nextWaiter(1) == nil {
 		return false
 	}
 	r.write = Write{Key: sharedKeyPrefix + pipeline.NewKey(), ReadAt: read.Stamp, BeforeAttempt: r.beforeAttempt}
@@ -113,8 +113,8 @@ func (s *Seat) Lead(read Row, edit Edit, send Send) bool {
 	return true
 }
 
-// Contribute answers an invitation. Go on with [Seat.Await].
-func (s *Seat) Contribute(edit Edit) {
+// Contribute answers an invitation. Go on with [Waiter.Await].
+func (s *Waiter) Contribute(edit Edit) {
 	s.all.mu.Lock()
 	defer s.all.mu.Unlock()
 	r := s.invited
@@ -129,21 +129,21 @@ func (s *Seat) Contribute(edit Edit) {
 		r.moveOn()
 	}
 	if rowjson.HasOperation(edit.Patch) {
-		s.company = 1
+		s.maxRound = 1
 	}
 }
 
-// add makes the seat a member, unless its result already stands: it changed
+// add makes the waiter a member, unless its result already stands: it changed
 // nothing, and saw a row that was read for it and that no edit has touched.
-func (r *round) add(s *Seat, edit Edit) {
-	m := &member{seat: s, round: r, verdict: make(chan Verdict, 1)}
+func (r *round) add(s *Waiter, edit Edit) {
+	m := &member{waiter: s, round: r, verdict: make(chan Verdict, 1)}
 	s.member = m
 	if edit.Patch == nil && r.write.Patch == nil && s.arrival <= r.readAt {
 		m.round = nil
 		m.verdict <- Verdict{}
 		return
 	}
-	r.members, r.company = append(r.members, m), min(r.company, s.company)
+	r.members, r.maxRound = append(r.members, m), min(r.maxRound, s.maxRound)
 	r.seesAll = r.seesAll || edit.Seen == nil
 	for _, field := range edit.Seen {
 		if !slices.Contains(r.write.Seen, field) {
@@ -157,9 +157,9 @@ func (r *round) add(s *Seat, edit Edit) {
 	}
 }
 
-// Await waits for the round's verdict. If ctx ends first, the seat's edit is
+// Await waits for the round's verdict. If ctx ends first, the waiter's edit is
 // withdrawn or, if it has been sent, the verdict is an unknown outcome.
-func (s *Seat) Await(ctx context.Context) Verdict {
+func (s *Waiter) Await(ctx context.Context) Verdict {
 	m := s.member
 	select {
 	case verdict := <-m.verdict:
@@ -171,7 +171,7 @@ func (s *Seat) Await(ctx context.Context) Verdict {
 	if len(m.verdict) > 0 {
 		return <-m.verdict
 	}
-	m.seat = nil
+	m.waiter = nil
 	r, err := m.round, fmt.Errorf("ablo: %w", pipeline.ContextError(ctx))
 	if m.key == "" {
 		return Verdict{Err: err}
@@ -196,27 +196,27 @@ func (m *member) ownOutcome(shared *pipeline.UnknownOutcomeError) *pipeline.Unkn
 	return &own
 }
 
-// nextSeat returns the first waiting seat that may join so many members, and has time for the write.
-func (r *round) nextSeat(members int) *Seat {
-	for place := r.queue.waiting.Front(); place != nil && members < r.company; place = place.Next() {
-		if s := place.Value.(*Seat); s.settings == r.settings && members < s.company && s.timeLeft() >= r.queue.lastTurn/2 {
+// nextWaiter returns the first waiting waiter that may join so many members, and has time for the write.
+func (r *round) nextWaiter(members int) *Waiter {
+	for place := r.queue.waiting.Front(); place != nil && members < r.maxRound; place = place.Next() {
+		if s := place.Value.(*Waiter); s.settings == r.settings && members < s.maxRound && s.timeLeft() >= r.queue.lastTurn/2 {
 			return s
 		}
 	}
 	return nil
 }
 
-// moveOn stops waiting for the seat that is invited.
+// moveOn stops waiting for the waiter that is invited.
 func (r *round) moveOn() {
 	r.invited.invited, r.invited = nil, nil
 	r.answered <- struct{}{}
 }
 
-// invite reports whether there was another seat to invite.
+// invite reports whether there was another waiter to invite.
 func (r *round) invite() bool {
 	r.all.mu.Lock()
 	defer r.all.mu.Unlock()
-	s := r.nextSeat(max(len(r.members), 1))
+	s := r.nextWaiter(max(len(r.members), 1))
 	if s == nil || r.withdrawn {
 		return false
 	}
@@ -271,12 +271,12 @@ func (r *round) finish(position int64, fate Fate, err error) {
 			position = 0
 		}
 		switch {
-		case m.seat == nil:
+		case m.waiter == nil:
 			continue
 		case fate == Again:
 			verdict.Err = err
 		case fate == Split:
-			m.seat.company = max(len(r.members)/2, 1)
+			m.waiter.maxRound = max(len(r.members)/2, 1)
 		case err == nil:
 			verdict.Fate = Final
 		case m.key == "": // it decided on edits that may never have been applied
@@ -286,10 +286,10 @@ func (r *round) finish(position int64, fate Fate, err error) {
 			verdict.Fate, verdict.Err = Final, err
 		}
 		if verdict.Fate == Again {
-			m.seat.place = r.queue.waiting.PushFront(m.seat)
+			m.waiter.place = r.queue.waiting.PushFront(m.waiter)
 		}
 		if verdict.Fate == Again && verdict.Err != nil {
-			m.seat.losses++
+			m.waiter.losses++
 		}
 		m.verdict <- verdict
 	}

@@ -1,0 +1,15 @@
+// Package bulk sends many independent operations in few commits. A [Writer] gives each
+// operation its own outcome, and an [Import] sends chunks that a later run can recognise.
+//
+//	Add ──► queue ──► commit ──► applied: each operation gets its result   send.go
+//	       (one line  │  ▲  └──► unknown: kept until Settle                settle.go
+//	        a row)    ▼  │
+//	               refused: split, and send the parts                      split.go
+//
+// Its terms are:
+//
+//   - A batch is what one goroutine delivers: one commit, unless that is refused. packing.go sets its size.
+//   - A part is some operations of a refused commit, sent again under a new key.
+//   - A chunk is one commit of an import. Its key comes from the import's key and its index, and
+//     its mark, which the commit record keeps, says which rows it held (import_chunk.go).
+package bulk
