@@ -50,6 +50,8 @@ type Result struct {
 	RetryAfter time.Duration
 	// SentAt is when the last attempt began.
 	SentAt time.Time
+	// UnansweredAt is when the latest attempt that may yet be applied ended. It is zero if there was none.
+	UnansweredAt time.Time
 	// Doubted says that the write may have been applied before the last attempt.
 	Doubted bool
 	// Runs counts the attempts that ran or may have, those of a resumed call included.

@@ -170,6 +170,9 @@ func (r *run) record(verdict Verdict) {
 	if r.kind == Read {
 		return
 	}
+	if verdict.Raises != NoDoubt {
+		r.result.UnansweredAt = time.Now()
+	}
 	// "Key in use" shows that some request ran. It is counted only if none of ours was.
 	if verdict.Raises == MayHaveRun || verdict.Raises == KeyBusy && r.result.Runs == 0 {
 		r.result.Runs++

@@ -97,10 +97,8 @@ func (c *commit) resolveDoubt(ctx context.Context, whole *write.Write, err error
 
 // noteDoubt returns the commit's unknown outcome after write ended with err.
 func (c *commit) noteDoubt(attempt *write.Write, err error) *pipeline.UnknownOutcomeError {
-	// A resumed call that was answered at its first attempt has left no new request on its way.
-	refused := refusal.Of(err)
-	if attempt.Asked.Resumes == nil || attempt.Sent.Attempts > 1 || !write.BlamesOperations(refused) {
-		c.lastUnanswered = time.Now()
+	if at := attempt.Sent.UnansweredAt; at.After(c.lastUnanswered) {
+		c.lastUnanswered = at
 	}
 	unknown, ok := errors.AsType[*pipeline.UnknownOutcomeError](err)
 	if !ok {
@@ -150,7 +148,7 @@ func (c *commit) outwait(ctx context.Context, unknown *pipeline.UnknownOutcomeEr
 		return c.ops, receipt, err
 	}
 	unknown = c.noteDoubt(last, err)
-	if write.KeyOwner(err) != nil || time.Since(c.lastUnanswered) < lateRequestLife {
+	if write.KeyOwner(err) != nil || !write.BlamesOperations(refused) || time.Since(c.lastUnanswered) < lateRequestLife {
 		return c.ops, write.Receipt{}, unknown
 	}
 	if errors.Is(refused, refusal.ErrExists) && len(c.ops) == 1 {
