@@ -52,7 +52,8 @@ var (
 )
 
 // UnknownOutcomeError reports a write that may or may not have been applied.
-// See [surewrite.UnknownOutcomeError] for its fields and methods, and [Resume] for how to go on.
+// It has the IdempotencyKey, the time to ResumeBefore, and the cause in Err.
+// See [surewrite.UnknownOutcomeError] for its methods, and [Resume] for how to go on.
 type UnknownOutcomeError = surewrite.UnknownOutcomeError
 
 type (
@@ -60,7 +61,7 @@ type (
 	FieldError = api.FieldError
 	// Conflict is a row that moved under a guard: Model, ID and ObservedSyncID.
 	Conflict = api.Conflict
-	// HeldClaim describes a claim that stands in the way.
+	// HeldClaim describes a claim that stands in the way: ClaimID, EntityType, EntityID, Fields, Description and ExpiresAt.
 	HeldClaim = api.HeldClaim
 	// RequiredCapability names the grant that a key lacks.
 	RequiredCapability = api.RequiredCapability

@@ -19,12 +19,16 @@ const module = "github.com/surewrite/surewrite"
 type patterns []string
 
 var (
-	shared     = patterns{".", "internal/..."}
-	simulators = patterns{"ablo/ablotest/...", "postwind/postwindtest/..."}
-	faults     = patterns{"simtest", "internal/fault"}
-	receivers  = patterns{"ablo/realtime", "ablo/webhook"}
-	clients    = patterns{"ablo", "postwind"}
-	public     = slices.Concat(clients, receivers, simulators, patterns{".", "simtest", "ablo/api", "postwind/api", "ablo/mirror", "ablo/worker"})
+	shared       = patterns{".", "internal/..."}
+	simulators   = patterns{"ablo/ablotest/...", "postwind/postwindtest/..."}
+	faults       = patterns{"simtest", "internal/fault"}
+	receivers    = patterns{"ablo/realtime", "ablo/webhook"}
+	belowEngines = patterns{
+		"ablo/api", "ablo/internal/lease", "ablo/internal/mint", "ablo/internal/rowjson", "ablo/internal/read", "ablo/internal/rowid",
+		"ablo/internal/refusal", "ablo/internal/turns", "ablo/internal/gather", "ablo/internal/textedit",
+	}
+	clients = patterns{"ablo", "postwind"}
+	public  = slices.Concat(clients, receivers, simulators, patterns{".", "simtest", "ablo/api", "postwind/api", "ablo/mirror", "ablo/worker"})
 )
 
 type layer struct{ packages, mayImport patterns }
@@ -39,11 +43,13 @@ var layers = []layer{
 	{patterns{"postwind/postwindtest/..."}, slices.Concat(faults, patterns{"postwind/postwindtest/...", "postwind"})},
 	{faults, faults},
 
-	{patterns{"ablo/worker/..."}, slices.Concat(receivers, patterns{".", "ablo", "ablo/mirror", "ablo/worker/...", "ablo/internal/feed"})},
-	{patterns{"ablo/mirror/..."}, slices.Concat(receivers, patterns{".", "ablo", "ablo/mirror/...", "ablo/internal/feed"})},
+	{patterns{"ablo/worker/..."}, slices.Concat(receivers, patterns{".", "ablo", "ablo/mirror", "ablo/worker/...", "ablo/internal/feed", "internal/pipeline"})},
+	{patterns{"ablo/mirror/..."}, slices.Concat(receivers, patterns{".", "ablo", "ablo/mirror/...", "ablo/internal/feed", "internal/pipeline"})},
 	{receivers, slices.Concat(shared, patterns{"ablo", "ablo/internal/...", "ablo/api"})},
 	{patterns{"ablo/internal/rowjson"}, patterns{".", "internal/codec"}},
-	{patterns{"ablo", "ablo/internal/..."}, slices.Concat(shared, patterns{"ablo/internal/...", "ablo/api"})},
+	{patterns{"ablo/internal/bulk"}, slices.Concat(shared, belowEngines, patterns{"ablo/internal/write"})},
+	{patterns{"ablo/internal/..."}, slices.Concat(shared, belowEngines)},
+	{patterns{"ablo"}, slices.Concat(shared, patterns{"ablo/internal/...", "ablo/api"})},
 	{patterns{"postwind", "postwind/internal/..."}, slices.Concat(shared, patterns{"postwind/internal/...", "postwind/api"})},
 	{patterns{"ablo/api", "postwind/api"}, shared},
 	{shared, shared},

@@ -11,7 +11,7 @@
 //	submit ──► pipeline                    resend under one key       write.go, policy.go
 //	   │
 //	   ▼
-//	queued ──► confirmed                   follow the commit record   receipt.go
+//	queued ──► confirmed                   follow the commit record   confirm.go
 //
 // Its terms are:
 //
