@@ -27,7 +27,13 @@ import (
 //
 // It applies to the root branch, where it takes the place of [WithConfirmationLag].
 func WithConnectedDatabase(lag time.Duration) Option {
-	return func(c *config) { c.connected, c.databaseLag = true, max(0, lag) }
+	return func(c *config) { c.connected, c.databaseLag, c.chosenLag = true, max(0, lag), nil }
+}
+
+// WithDatabaseLag is [WithConnectedDatabase] with a lag of your choosing, which may be steady, drift or jump.
+// The server calls lag under its lock for each write, which stays queued for that long or until all earlier ones are confirmed.
+func WithDatabaseLag(lag func() time.Duration) Option {
+	return func(c *config) { c.connected, c.chosenLag = true, lag }
 }
 
 // nextLag returns how long a commit made now stays queued.
@@ -37,6 +43,10 @@ func (s *Server) nextLag(now time.Time) time.Duration {
 	}
 	share := 0.5 + rand.New(s.random).Float64() //nolint:gosec // The lag must follow from the seed.
 	lag := time.Duration(share * float64(s.config.databaseLag))
+	if s.config.chosenLag != nil {
+		lag = max(0, s.config.chosenLag())
+		s.longestChosenLag = max(s.longestChosenLag, lag)
+	}
 	if queued := s.log.changes[s.log.shown:]; len(queued) > 0 {
 		return max(lag, queued[len(queued)-1].at.Sub(now))
 	}
@@ -44,7 +54,9 @@ func (s *Server) nextLag(now time.Time) time.Duration {
 }
 
 // longestLag bounds how long any commit stays queued.
-func (s *Server) longestLag() time.Duration { return max(s.config.lag, 2*s.config.databaseLag) }
+func (s *Server) longestLag() time.Duration {
+	return max(s.config.lag, 2*s.config.databaseLag, s.longestChosenLag)
+}
 
 func (s *Server) keepsKeysForGood() bool { return s.connected || s.config.permanentKeys }
 

@@ -47,6 +47,21 @@ func TestQueuedWritesLagByAVaryingSeededTime(t *testing.T) {
 	equal(t, slices.Equal(measure(2), lags), false)
 }
 
+func TestAChosenLagIsExactAndKeepsTheOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lag := 5 * time.Second
+		w := start(t, ablotest.WithDatabaseLag(func() time.Duration { return lag }))
+		w.patch("slow", `{"data":{"count":1}}`).has(200, "status=queued")
+		lag = 0
+		w.patch("behind", `{"data":{"count":2}}`).has(200, "status=queued")
+		time.Sleep(5*time.Second - time.Millisecond)
+		equal(t, len(w.get("/commits?status=queued").at("data").([]any)), 2)
+		time.Sleep(time.Millisecond)
+		w.get(task).has(200, "data.count=2")
+		w.patch("quick", `{"data":{"count":3}}`).has(200, "status=confirmed")
+	})
+}
+
 func TestCommitsAreConfirmedInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := start(t, ablotest.WithConnectedDatabase(time.Second))

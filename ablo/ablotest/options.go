@@ -39,6 +39,7 @@ type config struct {
 	permanentKeys   bool
 	connected       bool
 	databaseLag     time.Duration
+	chosenLag       func() time.Duration
 
 	clockRate       float64
 	maxClaimTTL     time.Duration

@@ -66,6 +66,8 @@ type Server struct {
 	ledgerState ledger
 	tracks      trackBook
 	sockets     map[actor]int // how many each participant has open
+
+	longestChosenLag time.Duration // of all that the function of WithDatabaseLag has returned
 }
 
 // project is what all branches share.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -23,6 +24,7 @@ var (
 	errStale = errors.New("stale")
 	// errRefused is a failure that a baseline's rules call for, and so no fault of the benchmark.
 	errRefused = errors.New("refused")
+	errMissing = fmt.Errorf("%w: no such row", errRefused)
 	errTimeUp  = errors.New("time is up")
 	// errApplied is joined to the error of a call whose write was applied all the same.
 	errApplied = errors.New("applied")
@@ -55,7 +57,9 @@ func newVendor(via http.RoundTripper, seed uint64) (client, error) {
 }
 
 // newPlain retries until it succeeds, with exponential backoff and full jitter.
-func newPlain(via http.RoundTripper, seed uint64) (client, error) {
+func newPlain(via http.RoundTripper, seed uint64) (client, error) { return newPlainBaseline(via, seed) }
+
+func newPlainBaseline(via http.RoundTripper, seed uint64) (*baseline, error) {
 	b, err := newBaseline(via, seed)
 	b.waitsOut429 = true
 	b.pause = func(round int) time.Duration {
@@ -94,7 +98,7 @@ func sleep(ctx context.Context, d time.Duration) error {
 
 // A reply holds what the baselines use of a read or a receipt.
 type reply struct {
-	Data   counter
+	Data   json.RawMessage // a row, or a list of rows
 	Stamp  int64
 	Status string
 }
@@ -119,6 +123,8 @@ func (b *baseline) send(ctx context.Context, request func(context.Context) (*htt
 			return body.reply, err
 		case body.Code == "stale_context":
 			return reply{}, errStale
+		case body.Code == "mutate_update_entity_not_found":
+			return reply{}, errMissing
 		case body.Code != "rate_limit_exceeded":
 			return reply{}, fmt.Errorf("unexpected %d %s", response.StatusCode, body.Code)
 		case !b.waitsOut429:
@@ -135,23 +141,51 @@ func (b *baseline) send(ctx context.Context, request func(context.Context) (*htt
 	return reply{}, errTimeUp
 }
 
-func (b *baseline) read(ctx context.Context, id string) (reply, error) {
-	return b.send(ctx, func(ctx context.Context) (*http.Response, error) { return b.api.GetModelRow(ctx, model, id) })
+// A stamped row comes with the position in the log at which it was read.
+type stamped struct {
+	counter
+	stamp int64
 }
 
-// write sends body to a row, or as a commit if id is empty, and resends it until it is confirmed.
-func (b *baseline) write(ctx context.Context, id string, body object) error {
+func (b *baseline) read(ctx context.Context, id string) (stamped, error) {
+	got, err := b.send(ctx, func(ctx context.Context) (*http.Response, error) { return b.api.GetModelRow(ctx, model, id) })
+	if err != nil {
+		return stamped{}, err
+	}
+	row := stamped{stamp: got.Stamp}
+	err = json.Unmarshal(got.Data, &row.counter)
+	return row, err
+}
+
+// A route sends a write's body under its idempotency key.
+type route func(ctx context.Context, body io.Reader, key api.RequestEditorFn) (*http.Response, error)
+
+func (b *baseline) update(ctx context.Context, id string, body object) error {
+	return b.write(ctx, body, func(ctx context.Context, body io.Reader, key api.RequestEditorFn) (*http.Response, error) {
+		return b.api.UpdateModelRowWithBody(ctx, model, id, nil, "application/json", body, key)
+	})
+}
+
+func (b *baseline) create(ctx context.Context, id string) error {
+	return b.write(ctx, object{"id": id, "data": object{"n": 1}}, func(ctx context.Context, body io.Reader, key api.RequestEditorFn) (*http.Response, error) {
+		return b.api.CreateModelRowWithBody(ctx, model, nil, "application/json", body, key)
+	})
+}
+
+func (b *baseline) commit(ctx context.Context, body object) error {
+	return b.write(ctx, body, func(ctx context.Context, body io.Reader, key api.RequestEditorFn) (*http.Response, error) {
+		return b.api.CommitWithBody(ctx, nil, "application/json", body, key)
+	})
+}
+
+// write sends body, and resends it until it is confirmed.
+func (b *baseline) write(ctx context.Context, body object, to route) error {
 	encoded, err := json.Marshal(body)
 	if err != nil {
 		return err
 	}
 	key := header("Idempotency-Key", uuid.NewString())
-	request := func(ctx context.Context) (*http.Response, error) {
-		if id == "" {
-			return b.api.CommitWithBody(ctx, nil, "application/json", bytes.NewReader(encoded), key)
-		}
-		return b.api.UpdateModelRowWithBody(ctx, model, id, nil, "application/json", bytes.NewReader(encoded), key)
-	}
+	request := func(ctx context.Context) (*http.Response, error) { return to(ctx, bytes.NewReader(encoded), key) }
 	if b.writeTurn != nil {
 		b.writeTurn <- struct{}{}
 		defer func() { <-b.writeTurn }()
@@ -188,7 +222,7 @@ func (b *baseline) whileStale(ctx context.Context, attempt func() error) error {
 
 func (b *baseline) get(ctx context.Context, id string) (counter, error) {
 	row, err := b.read(ctx, id)
-	return row.Data, err
+	return row.counter, err
 }
 
 func (b *baseline) increment(ctx context.Context, id string) error {
@@ -197,7 +231,7 @@ func (b *baseline) increment(ctx context.Context, id string) error {
 		if err != nil {
 			return err
 		}
-		return b.write(ctx, id, object{"data": object{"n": row.Data.N + 1}, "readAt": row.Stamp, "onStale": "reject"})
+		return b.update(ctx, id, object{"data": object{"n": row.N + 1}, "readAt": row.stamp, "onStale": "reject"})
 	})
 	if err != nil || !b.readsBack {
 		return err
@@ -208,26 +242,42 @@ func (b *baseline) increment(ctx context.Context, id string) error {
 	return nil
 }
 
-func (b *baseline) set(ctx context.Context, id string, n int) error {
-	return b.write(ctx, id, object{"data": object{"n": n}})
+func (b *baseline) incrementInTransaction(ctx context.Context, id string) error {
+	return b.increment(ctx, id)
+}
+
+func (b *baseline) incrementCombined(ctx context.Context, id string) error {
+	return b.increment(ctx, id)
 }
 
 func (b *baseline) setAll(ctx context.Context, ids []string, r *recorder) {
+	oneByOne(ctx, ids, r, func(id string) error { return b.update(ctx, id, object{"data": object{"n": 1}}) })
+}
+
+func (b *baseline) createAll(ctx context.Context, ids []string, r *recorder) {
+	oneByOne(ctx, ids, r, func(id string) error { return b.create(ctx, id) })
+}
+
+func oneByOne(ctx context.Context, ids []string, r *recorder, write func(id string) error) {
 	const callers = 64
 	together(callers, func(caller int) {
 		for i := caller; i < len(ids) && ctx.Err() == nil; i += callers {
-			r.call(ctx, func() error { return b.set(ctx, ids[i], 1) })
+			r.call(ctx, func() error { return write(ids[i]) })
 		}
 	})
 }
 
 func (b *baseline) addUp(ctx context.Context, ids []string, total string) error {
+	return b.addUpWith(ctx, ids, total, b.read)
+}
+
+func (b *baseline) addUpWith(ctx context.Context, ids []string, total string, read func(context.Context, string) (stamped, error)) error {
 	return b.whileStale(ctx, func() error {
-		rows := make([]reply, len(ids))
+		rows := make([]stamped, len(ids))
 		var reading errgroup.Group
 		for i, id := range ids {
 			reading.Go(func() (err error) {
-				rows[i], err = b.read(ctx, id)
+				rows[i], err = read(ctx, id)
 				return err
 			})
 		}
@@ -236,11 +286,14 @@ func (b *baseline) addUp(ctx context.Context, ids []string, total string) error 
 		}
 		sum := 0
 		var guards []object
-		for i, row := range rows {
-			sum += row.Data.N
-			guards = append(guards, object{"model": model, "id": ids[i], "readAt": row.Stamp})
+		for _, row := range rows {
+			sum += row.N
+			guards = append(guards, object{"model": model, "id": row.ID, "readAt": row.stamp})
 		}
-		update := object{"action": "update", "model": model, "id": total, "data": object{"n": sum}}
-		return b.write(ctx, "", object{"operations": []object{update}, "reads": guards})
+		return b.commit(ctx, object{"operations": []object{operation("update", total, sum)}, "reads": guards})
 	})
+}
+
+func operation(action, id string, n int) object {
+	return object{"action": action, "model": model, "id": id, "data": object{"n": n}}
 }

@@ -14,13 +14,9 @@ const roundTrip = 40 * time.Millisecond
 type network struct {
 	server   http.RoundTripper
 	requests atomic.Int64
-	writes   atomic.Int64
 }
 
 func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
 	n.requests.Add(1)
-	if req.Header.Get("Idempotency-Key") != "" {
-		n.writes.Add(1)
-	}
 	return fault.Far(n.server, req, roundTrip)
 }

@@ -61,12 +61,16 @@ func (r *recorder) record(began time.Time, err error) {
 
 // figures are the result of one run.
 type figures struct {
-	rate             float64 // successful calls a second
-	requests, writes float64 // for each successful call
-	p99              time.Duration
-	p99IsFloor       bool // enough calls were cut short to lower it
-	failed           float64
-	capped           bool // a fixed amount of work did not finish
+	rate       float64 // successful calls a second
+	requests   float64 // for each successful call
+	p99        time.Duration
+	p99IsFloor bool // enough calls were cut short to lower it
+	failed     float64
+	capped     bool // a fixed amount of work did not finish
+
+	// Work that does not consist of calls has one figure, in place of all the above.
+	amount float64
+	unit   string
 }
 
 // figures sums up a run of so many calls, or a sustained run if calls is 0.
@@ -80,7 +84,6 @@ func (r *recorder) figures(calls int, n *network) figures {
 	return figures{
 		rate:       float64(r.inTime) / elapsed.Seconds(),
 		requests:   float64(n.requests.Load()) / float64(r.succeeded),
-		writes:     float64(n.writes.Load()) / float64(r.succeeded),
 		p99:        r.waits[len(r.waits)*99/100],
 		p99IsFloor: r.unfinished*100 > len(r.waits),
 		failed:     float64(r.failed) / float64(len(r.waits)),
@@ -89,16 +92,19 @@ func (r *recorder) figures(calls int, n *network) figures {
 }
 
 func (f figures) String() string {
+	if f.unit != "" {
+		return rounded(f.amount) + f.unit
+	}
 	text := "none succeeded"
 	if f.rate > 0 {
 		floor := ""
 		if f.p99IsFloor {
 			floor = "≥"
 		}
-		text = fmt.Sprintf("%s/s, %s, %s%s s", twoDigits(f.rate), twoDigits(f.requests), floor, twoDigits(f.p99.Seconds()))
+		text = fmt.Sprintf("%s/s, %s, %s%s s", rounded(f.rate), rounded(f.requests), floor, rounded(f.p99.Seconds()))
 	}
 	if f.failed > 0 {
-		text += fmt.Sprintf(", %s%% fail", twoDigits(100*f.failed))
+		text += fmt.Sprintf(", %s%% fail", rounded(100*f.failed))
 	}
 	if f.capped {
 		text += " †"
@@ -106,10 +112,10 @@ func (f figures) String() string {
 	return text
 }
 
-// twoDigits keeps two significant digits, and all those before the point.
-func twoDigits(x float64) string {
-	if x >= 10 {
+// rounded keeps three significant digits, and all those before the point.
+func rounded(x float64) string {
+	if x >= 100 {
 		return strconv.FormatFloat(x, 'f', 0, 64)
 	}
-	return strconv.FormatFloat(x, 'g', 2, 64)
+	return strconv.FormatFloat(x, 'g', 3, 64)
 }

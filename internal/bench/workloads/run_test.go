@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -12,7 +13,10 @@ import (
 	"github.com/surewrite/surewrite/ablo/ablotest"
 )
 
-var full = flag.Bool("full", false, "run every size and condition, and print the figures")
+var (
+	full = flag.Bool("full", false, "print the main table: each workload with a lag of 1 s")
+	grid = flag.Bool("grid", false, "print each workload with every lag, at its size and at ten times that")
+)
 
 const (
 	apiURL    = ablotest.BaseURL + "/api"
@@ -20,88 +24,83 @@ const (
 	window    = 12 * time.Second
 )
 
-type condition struct {
-	name    string
-	limited bool
-	lag     time.Duration
-}
-
-var conditions = []condition{{"limit", true, 0}, {"limit+lag", true, time.Second}, {"neither", false, 0}, {"lag", false, time.Second}}
-
 // TestWorkloads checks that every contender leaves the right rows. Without
-// -full it runs a short slice of each workload, whose figures mean nothing.
+// -full or -grid it runs a short slice of each workload, and prints nothing.
 func TestWorkloads(t *testing.T) {
-	if *full {
-		fmt.Println("| Work | Size | Server | surewrite | Vendor's schedule | Plain loop |\n|---|---|---|---|---|---|")
+	printing := *full || *grid
+	if printing {
+		fmt.Println("A cell gives successful calls a second, requests for each, and the 99th percentile of a call's time. † Unfinished when time was up.")
+		fmt.Println("\n| Work | Size | Lag | Goal | surewrite | Packed by hand | Plain loop | Vendor's schedule | Times packed |\n|---|---|---|---|---|---|---|---|---|")
 	}
 	for _, work := range workloads {
-		for _, size := range work.sizes() {
-			for _, server := range conditions {
-				if work.readOnly && server.lag > 0 || work.needsLag && server.lag == 0 {
-					continue
-				}
-				cells := compare(t, work, size, server)
-				if *full && len(cells) > 0 {
-					fmt.Printf("| `%s` | %d | %s | %s |\n", work.name, size, server.name, strings.Join(cells, " | "))
+		sizes, lags := []int{work.size}, []lag{steady(time.Second), varying}
+		switch {
+		case *grid:
+			sizes, lags = append(sizes, 10*work.size), everyLag
+		case !*full:
+			sizes, lags = []int{min(work.size, 16)}, []lag{steady(0), varying}
+			work.span = 2 * time.Second
+		}
+		for _, size := range sizes {
+			for _, lag := range lags {
+				if results := compare(t, work, size, lag); printing && len(results) > 0 {
+					fmt.Println(tableRow(work, size, lag, results))
 				}
 			}
 		}
 	}
 }
 
-func (w workload) sizes() []int {
-	if *full {
-		return []int{w.size, 10 * w.size}
-	}
-	return []int{min(w.size, 16)}
-}
-
-// span is how long the work may run, in virtual time.
-func (w workload) span(server condition) time.Duration {
-	switch {
-	case !*full:
-		return 2 * time.Second
-	case server.limited:
-		return 3 * window
-	case server.lag > 0:
-		return max(w.unlimited, window/2)
-	}
-	return w.unlimited
-}
-
-// compare returns a cell of the table for each contender that -run selects.
-func compare(t *testing.T, work workload, size int, server condition) (cells []string) {
+// compare returns the figures of each contender that -run selects, by name.
+func compare(t *testing.T, work workload, size int, lag lag) map[string]figures {
+	results := map[string]figures{}
 	for _, who := range contenders {
-		t.Run(fmt.Sprintf("%s/%d/%s/%s", work.name, size, server.name, who.name), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				f := measure(t, work, size, server, who)
-				cell := f.String()
-				if work.needsLag {
-					cell += ", sent " + twoDigits(f.writes) + "x"
-				}
-				cells = append(cells, cell)
-			})
+		if work.noBaseline && who.name != "surewrite" {
+			continue
+		}
+		t.Run(fmt.Sprintf("%s/%d/%s/%s", work.name, size, lag.name, who.name), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { results[who.name] = measure(t, work, size, lag, who) })
 		})
 	}
-	return cells
+	return results
 }
 
-func measure(t *testing.T, work workload, size int, server condition, who contender) figures {
-	options := []ablotest.Option{ablotest.WithConfirmationLag(server.lag)}
-	if server.limited {
+func tableRow(work workload, size int, lag lag, results map[string]figures) string {
+	verdict, ratio := "", ""
+	ours, ran := results["surewrite"]
+	if ran && size == work.size && lag.mean == work.goal.lag {
+		verdict = work.goal.verdict(ours)
+	}
+	if packed := results["packed"]; ran && packed.rate > 0 {
+		ratio = rounded(ours.rate / packed.rate)
+	}
+	cells := []string{"`" + work.name + "`", strconv.Itoa(size), lag.name, verdict}
+	for _, who := range contenders {
+		cell := ""
+		if f, ran := results[who.name]; ran {
+			cell = f.String()
+		}
+		cells = append(cells, cell)
+	}
+	return "| " + strings.Join(append(cells, ratio), " | ") + " |"
+}
+
+func measure(t *testing.T, work workload, size int, lag lag, who contender) figures {
+	options := []ablotest.Option{lag.option(time.Now())}
+	if !work.noLimit {
 		options = append(options, ablotest.WithRateLimit(allowance, window))
 	}
 	sim := ablotest.New(options...)
-	r := &recorder{start: time.Now(), end: time.Now().Add(work.span(server))}
+	r := &recorder{start: time.Now(), end: time.Now().Add(work.span)}
 	ctx, cancel := context.WithDeadline(t.Context(), r.end)
 	defer cancel()
 	w := &world{recorder: r, t: t, ctx: ctx, sim: sim, network: &network{server: sim}, who: who}
 
-	calls := work.run(w, size)
+	f := work.run(w, size)
 	if r.unexpected != nil {
 		t.Errorf("%d calls failed, the last unexpected one with: %v", r.failed, r.unexpected)
 	}
-	return r.figures(calls, w.network)
+	return f
 }
 
 // A world is the setting of one run: one contender on a server of its own.
@@ -127,12 +126,19 @@ func (w *world) client() client {
 
 func rowID(i int) string { return fmt.Sprintf("r%06d", i) }
 
-// seed stores so many counters that stand at n, and returns their ids.
-func (w *world) seed(count, n int) (ids []string) {
-	var rows []counter
+func rowIDs(count int) (ids []string) {
 	for i := range count {
 		ids = append(ids, rowID(i))
-		rows = append(rows, counter{ids[i], n})
+	}
+	return ids
+}
+
+// seed stores so many counters that stand at n, and returns their ids.
+func (w *world) seed(count, n int) []string {
+	ids := rowIDs(count)
+	var rows []counter
+	for _, id := range ids {
+		rows = append(rows, counter{id, n})
 	}
 	w.sim.Seed(model, rows)
 	return ids

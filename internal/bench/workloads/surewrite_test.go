@@ -2,6 +2,7 @@ package workloads
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
@@ -20,9 +21,14 @@ type counter struct {
 // up between requests, but must still say whether its write was applied.
 type client interface {
 	get(ctx context.Context, id string) (counter, error)
+	// create makes a row whose n is 1. Like every write here, it returns when the write is confirmed.
+	create(ctx context.Context, id string) error
 	increment(ctx context.Context, id string) error
-	// set writes one row, and returns when the write is confirmed.
-	set(ctx context.Context, id string, n int) error
+	incrementInTransaction(ctx context.Context, id string) error
+	// incrementCombined may share its write with other calls.
+	incrementCombined(ctx context.Context, id string) error
+	// createAll makes rows whose n is 1. It records each row as one call.
+	createAll(ctx context.Context, ids []string, r *recorder)
 	// setAll sets n to 1 in every row. It records each row as one call.
 	setAll(ctx context.Context, ids []string, r *recorder)
 	// addUp stores the sum of the rows in total, which is one of them, unless one has changed meanwhile.
@@ -34,17 +40,32 @@ type contender struct {
 	connect func(via http.RoundTripper, seed uint64) (client, error)
 }
 
-var contenders = []contender{{"surewrite", newSurewrite}, {"vendor", newVendor}, {"plain", newPlain}}
+var contenders = []contender{{"surewrite", newSurewrite}, {"packed", newPacked}, {"plain", newPlain}, {"vendor", newVendor}}
 
-// surewrite uses the public API with default settings, and Combine for increments. It finishes every call
+// surewrite uses the public API with default settings. It finishes every call
 // that it starts, since cancelling one could leave its outcome unknown.
 type surewrite struct {
 	client *ablo.Client
 	rows   *ablo.Model[counter]
 }
 
+func connect(via http.RoundTripper) (*ablo.Client, error) {
+	return ablo.NewClient(ablo.WithAPIKey(ablotest.APIKey), ablo.WithBaseURL(ablotest.BaseURL), ablo.WithHTTPClient(&http.Client{Transport: via}))
+}
+
+// foreseen marks the failures that the work calls for, so that they count against the figures and do not fail the run.
+func foreseen(err error) error {
+	switch {
+	case errors.Is(err, ablo.ErrStale):
+		return errors.Join(err, errRefused)
+	case errors.Is(err, ablo.ErrNotFound):
+		return errors.Join(err, errMissing)
+	}
+	return err
+}
+
 func newSurewrite(via http.RoundTripper, _ uint64) (client, error) {
-	c, err := ablo.NewClient(ablo.WithAPIKey(ablotest.APIKey), ablo.WithBaseURL(ablotest.BaseURL), ablo.WithHTTPClient(&http.Client{Transport: via}))
+	c, err := connect(via)
 	if err != nil {
 		return nil, err
 	}
@@ -56,17 +77,54 @@ func (s surewrite) get(ctx context.Context, id string) (counter, error) {
 	return row.Data, err
 }
 
-func (s surewrite) increment(ctx context.Context, id string) error {
-	_, err := s.rows.Modify(context.WithoutCancel(ctx), id, func(c *counter) error {
-		c.N++
-		return nil
-	}, ablo.Combine())
+func (s surewrite) create(ctx context.Context, id string) error {
+	_, err := s.rows.Create(context.WithoutCancel(ctx), counter{id, 1})
 	return err
 }
 
-func (s surewrite) set(ctx context.Context, id string, n int) error {
-	_, err := s.rows.Update(context.WithoutCancel(ctx), id, ablo.Fields{"n": n})
-	return err
+func addOne(c *counter) error {
+	c.N++
+	return nil
+}
+
+func (s surewrite) increment(ctx context.Context, id string) error {
+	_, err := s.rows.Modify(context.WithoutCancel(ctx), id, addOne)
+	return foreseen(err)
+}
+
+func (s surewrite) incrementCombined(ctx context.Context, id string) error {
+	_, err := s.rows.Modify(context.WithoutCancel(ctx), id, addOne, ablo.Combine())
+	return foreseen(err)
+}
+
+func (s surewrite) incrementInTransaction(ctx context.Context, id string) error {
+	_, err := s.client.Transact(context.WithoutCancel(ctx), func(ctx context.Context, tx *ablo.Tx) error {
+		row, err := s.rows.In(tx).Get(ctx, id)
+		if err != nil {
+			return err
+		}
+		return s.rows.In(tx).Update(id, ablo.Fields{"n": row.Data.N + 1})
+	})
+	return foreseen(err)
+}
+
+func (s surewrite) createAll(ctx context.Context, ids []string, r *recorder) {
+	rows := func(yield func(counter, error) bool) {
+		for _, id := range ids {
+			if !yield(counter{id, 1}, nil) {
+				return
+			}
+		}
+	}
+	began, recorded := time.Now(), 0
+	progress := ablo.OnImportProgress(func(p ablo.ImportProgress) {
+		for ; recorded < p.Written; recorded++ {
+			r.record(began, nil)
+		}
+	})
+	if _, err := s.rows.Import(context.WithoutCancel(ctx), "rows", rows, progress); err != nil {
+		r.record(began, err)
+	}
 }
 
 func (s surewrite) setAll(ctx context.Context, ids []string, r *recorder) {
@@ -85,9 +143,9 @@ func (s surewrite) setAll(ctx context.Context, ids []string, r *recorder) {
 	}()
 	for op := range queue {
 		_, err := op.pending.Result()
-		r.record(op.at, err)
+		r.record(op.at, foreseen(err))
 	}
-	if err := writer.Close(); err != nil {
+	if err := writer.Close(); err != nil && r.failed == 0 {
 		r.unexpected = err
 	}
 }

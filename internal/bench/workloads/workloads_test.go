@@ -14,25 +14,35 @@ import (
 
 // A workload is one piece of work that every contender does.
 type workload struct {
-	name      string
-	size      int
-	unlimited time.Duration // how long it may run with no rate limit
-	readOnly  bool          // so lag changes nothing
-	needsLag  bool
-	// run does the work and checks the rows. It returns how many calls the work
-	// consists of, or 0 if it goes on until time is up.
-	run func(w *world, size int) (calls int)
+	name       string
+	size       int
+	span       time.Duration // how long it may run, in virtual time
+	goal       goal
+	noLimit    bool // the server has no rate limit
+	noBaseline bool
+	// run does the work and checks the rows.
+	run func(w *world, size int) figures
 }
 
 var workloads = []workload{
-	{name: "hot-row", size: 64, unlimited: 2 * time.Second, run: hotRow(1)},
-	{name: "8-clients", size: 64, unlimited: 2 * time.Second, run: hotRow(8)},
-	{name: "burst", size: 500, unlimited: 2 * time.Second, run: burst},
-	{name: "rival", size: 1, unlimited: 2 * time.Second, run: besideRival},
-	{name: "gets", size: 64, unlimited: 400 * time.Millisecond, readOnly: true, run: gets},
-	{name: "bulk", size: 20_000, unlimited: 2 * time.Second, run: bulk},
-	{name: "transact", size: 10, unlimited: 2 * time.Second, run: transact},
-	{name: "queued", size: 1, unlimited: 20 * time.Second, needsLag: true, run: queued},
+	{name: "create-alone", size: 1, span: 15 * time.Minute, run: creates(100), goal: goal{lag: time.Second, rate: 0.85, requests: 3}},
+	{name: "create", size: 64, span: 3 * window, run: creates(0), goal: goal{lag: time.Second, rate: 45, requests: 1.15}},
+	{name: "bulk", size: 20_000, span: 3 * window, run: bulk, goal: goal{lag: time.Second, rate: 12_000}},
+	{name: "bulk-refused", size: 10_000, span: 6 * window, run: bulkWithRefusals, goal: goal{lag: time.Second, rate: 1000}},
+	{name: "import", size: 20_000, span: 3 * window, run: importRows, goal: goal{lag: time.Second, rate: 10_000}},
+	{name: "transact-one-row", size: 64, span: 5 * window, run: hotRow(1, client.incrementInTransaction), goal: goal{lag: time.Second, rate: 0.8, requests: 6, noFailure: true}},
+	{name: "modify-processes", size: 20, span: 5 * window, run: processes, goal: goal{lag: time.Second, rate: 0.6, requests: 15}},
+	{name: "pool", size: 1000, span: time.Hour, noLimit: true, noBaseline: true, run: busyPools, goal: goal{lag: time.Second, rate: 35, requests: 8}},
+	{name: "idle-pools", size: 20, span: time.Minute, noBaseline: true, run: idlePools, goal: goal{lag: time.Second, amount: 750}},
+	{name: "idle-pickup", size: 1, span: time.Minute, noBaseline: true, run: pickup, goal: goal{lag: time.Second, amount: 0.6}},
+	{name: "idle-producer", size: 20, span: time.Hour, noBaseline: true, run: producerBesidePools, goal: goal{lag: time.Second, amount: 4.0 / 3}},
+
+	{name: "combine", size: 64, span: 3 * window, run: hotRow(1, client.incrementCombined), goal: goal{rate: 400, requests: 0.1}},
+	{name: "combine-8-clients", size: 64, span: 3 * window, run: hotRow(8, client.incrementCombined), goal: goal{rate: 100, requests: 1.2}},
+	{name: "burst", size: 500, span: 3 * window, run: burst, goal: goal{rate: 500}},
+	{name: "rival", size: 1, span: 3 * window, run: besideRival, goal: goal{noFailure: true}},
+	{name: "gets", size: 64, span: window, run: gets, goal: goal{rate: 800, requests: 0.15}},
+	{name: "transact-reads", size: 10, span: 3 * window, run: transact, goal: goal{requests: 2}},
 }
 
 func together(n int, work func(i int)) {
@@ -43,34 +53,50 @@ func together(n int, work func(i int)) {
 	group.Wait()
 }
 
+// creates has each caller create so many rows, one after another, or go on until time is up if each is 0.
+func creates(each int) func(*world, int) figures {
+	return func(w *world, callers int) figures {
+		c := w.client()
+		together(callers, func(caller int) {
+			for i := 0; (each == 0 || i < each) && time.Now().Before(w.end); i++ {
+				w.call(w.ctx, func() error { return c.create(w.ctx, rowID(i*callers+caller)) })
+			}
+		})
+		w.wantSum(w.applied)
+		return w.figures(each*callers, w.network)
+	}
+}
+
+func processes(w *world, count int) figures { return hotRow(count, client.increment)(w, count) }
+
 // hotRow spreads its callers over so many clients.
-func hotRow(clients int) func(*world, int) int {
-	return func(w *world, callers int) int {
+func hotRow(clients int, increment func(client, context.Context, string) error) func(*world, int) figures {
+	return func(w *world, callers int) figures {
 		id := w.seed(1, 0)[0]
 		var all []client
 		for range clients {
 			all = append(all, w.client())
 		}
 		together(callers, func(i int) {
-			w.repeat(func() error { return all[i%clients].increment(w.ctx, id) })
+			w.repeat(func() error { return increment(all[i%clients], w.ctx, id) })
 		})
 		w.wantSum(w.applied)
-		return 0
+		return w.figures(0, w.network)
 	}
 }
 
-func burst(w *world, callers int) int {
+func burst(w *world, callers int) figures {
 	id := w.seed(1, 0)[0]
 	c := w.client()
 	together(callers, func(int) {
-		w.call(w.ctx, func() error { return c.increment(w.ctx, id) })
+		w.call(w.ctx, func() error { return c.incrementCombined(w.ctx, id) })
 	})
 	w.wantSum(w.applied)
-	return callers
+	return w.figures(callers, w.network)
 }
 
 // besideRival is hotRow while another participant writes a field that counter lacks.
-func besideRival(w *world, callers int) int {
+func besideRival(w *world, callers int) figures {
 	beats := 0
 	var rival sync.WaitGroup
 	rival.Go(func() {
@@ -79,13 +105,13 @@ func besideRival(w *world, callers int) int {
 			beat(w.t, w.sim, beats)
 		}
 	})
-	hotRow(1)(w, callers)
+	f := hotRow(1, client.incrementCombined)(w, callers)
 	rival.Wait()
 	row, _ := w.sim.Row(model, rowID(0))
 	if row["beat"] != float64(beats) {
 		w.t.Errorf("the rival's field is %v, want %d", row["beat"], beats)
 	}
-	return 0
+	return f
 }
 
 func beat(t *testing.T, server http.RoundTripper, n int) {
@@ -109,7 +135,7 @@ func beat(t *testing.T, server http.RoundTripper, n int) {
 	}
 }
 
-func gets(w *world, callers int) int {
+func gets(w *world, callers int) figures {
 	ids := w.seed(callers, 7)
 	c := w.client()
 	together(callers, func(i int) {
@@ -121,29 +147,41 @@ func gets(w *world, callers int) int {
 			return err
 		})
 	})
-	return 0
+	return w.figures(0, w.network)
 }
 
-func bulk(w *world, rows int) int {
+func bulk(w *world, rows int) figures {
 	w.client().setAll(w.ctx, w.seed(rows, 0), w.recorder)
 	w.wantSum(w.applied)
-	return rows
+	return w.figures(rows, w.network)
 }
 
-func transact(w *world, reads int) int {
+// bulkWithRefusals is bulk where one row in 500 does not exist, which fails any commit that updates it.
+func bulkWithRefusals(w *world, rows int) figures {
+	ids, missing := w.seed(rows, 0), 0
+	for i := min(rows, 500) / 3; i < rows; i += 500 {
+		ids[i] += "-missing"
+		missing++
+	}
+	w.client().setAll(w.ctx, ids, w.recorder)
+	w.wantSum(w.applied)
+	f := w.figures(rows, w.network)
+	if w.who.name == "surewrite" && w.failed != missing {
+		w.t.Errorf("%d updates failed, want %d", w.failed, missing)
+	}
+	return f
+}
+
+func importRows(w *world, rows int) figures {
+	w.client().createAll(w.ctx, rowIDs(rows), w.recorder)
+	w.wantSum(w.applied)
+	return w.figures(rows, w.network)
+}
+
+func transact(w *world, reads int) figures {
 	ids := w.seed(reads, 1)
 	c := w.client()
 	w.repeat(func() error { return c.addUp(w.ctx, ids, ids[0]) })
 	w.wantSum(reads + w.applied*(reads-1))
-	return 0
-}
-
-func queued(w *world, callers int) int {
-	ids := w.seed(callers, 0)
-	c := w.client()
-	together(callers, func(i int) {
-		w.call(w.ctx, func() error { return c.set(w.ctx, ids[i], 1) })
-	})
-	w.wantSum(callers)
-	return callers
+	return w.figures(0, w.network)
 }
