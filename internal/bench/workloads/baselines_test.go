@@ -24,7 +24,7 @@ var (
 	errStale = errors.New("stale")
 	// errRefused is a failure that a baseline's rules call for, and so no fault of the benchmark.
 	errRefused = errors.New("refused")
-	errMissing = fmt.Errorf("%w: no such row", errRefused)
+	errBadRow  = fmt.Errorf("%w: the row is missing, or a value is taken", errRefused)
 	errTimeUp  = errors.New("time is up")
 	// errApplied is joined to the error of a call whose write was applied all the same.
 	errApplied = errors.New("applied")
@@ -123,8 +123,8 @@ func (b *baseline) send(ctx context.Context, request func(context.Context) (*htt
 			return body.reply, err
 		case body.Code == "stale_context":
 			return reply{}, errStale
-		case body.Code == "mutate_update_entity_not_found":
-			return reply{}, errMissing
+		case body.Code == "mutate_update_entity_not_found" || body.Code == "unique_violation":
+			return reply{}, errBadRow
 		case body.Code != "rate_limit_exceeded":
 			return reply{}, fmt.Errorf("unexpected %d %s", response.StatusCode, body.Code)
 		case !b.waitsOut429:
@@ -250,19 +250,19 @@ func (b *baseline) incrementCombined(ctx context.Context, id string) error {
 	return b.increment(ctx, id)
 }
 
-func (b *baseline) setAll(ctx context.Context, ids []string, r *recorder) {
-	oneByOne(ctx, ids, r, func(id string) error { return b.update(ctx, id, object{"data": object{"n": 1}}) })
+func (b *baseline) updateAll(ctx context.Context, updates []update, r *recorder) {
+	oneByOne(ctx, updates, r, func(u update) error { return b.update(ctx, u.id, object{"data": u.set}) })
 }
 
 func (b *baseline) createAll(ctx context.Context, ids []string, r *recorder) {
 	oneByOne(ctx, ids, r, func(id string) error { return b.create(ctx, id) })
 }
 
-func oneByOne(ctx context.Context, ids []string, r *recorder, write func(id string) error) {
+func oneByOne[T any](ctx context.Context, rows []T, r *recorder, write func(T) error) {
 	const callers = 64
 	together(callers, func(caller int) {
-		for i := caller; i < len(ids) && ctx.Err() == nil; i += callers {
-			r.call(ctx, func() error { return write(ids[i]) })
+		for i := caller; i < len(rows) && ctx.Err() == nil; i += callers {
+			r.call(ctx, func() error { return write(rows[i]) })
 		}
 	})
 }
@@ -290,10 +290,10 @@ func (b *baseline) addUpWith(ctx context.Context, ids []string, total string, re
 			sum += row.N
 			guards = append(guards, object{"model": model, "id": row.ID, "readAt": row.stamp})
 		}
-		return b.commit(ctx, object{"operations": []object{operation("update", total, sum)}, "reads": guards})
+		return b.commit(ctx, object{"operations": []object{operation("update", update{total, object{"n": sum}})}, "reads": guards})
 	})
 }
 
-func operation(action, id string, n int) object {
-	return object{"action": action, "model": model, "id": id, "data": object{"n": n}}
+func operation(action string, u update) object {
+	return object{"action": action, "model": model, "id": u.id, "data": u.set}
 }

@@ -32,7 +32,7 @@ func newPacked(via http.RoundTripper, seed uint64) (client, error) {
 	p.reads.size, p.reads.send = pageSize, p.list
 	p.creates.size = commitSize
 	p.creates.send = func(ctx context.Context, ids []string) (map[string]stamped, error) {
-		return nil, p.commitAll(ctx, "create", ids)
+		return nil, p.commitAll(ctx, "create", setToOne(ids))
 	}
 	return p, err
 }
@@ -104,10 +104,10 @@ func (p *packed) list(ctx context.Context, ids []string) (map[string]stamped, er
 	return byID, err
 }
 
-func (p *packed) commitAll(ctx context.Context, action string, ids []string) error {
+func (p *packed) commitAll(ctx context.Context, action string, rows []update) error {
 	var operations []object
-	for _, id := range ids {
-		operations = append(operations, operation(action, id, 1))
+	for _, row := range rows {
+		operations = append(operations, operation(action, row))
 	}
 	return p.commit(ctx, object{"operations": operations})
 }
@@ -126,16 +126,16 @@ func (p *packed) addUp(ctx context.Context, ids []string, total string) error {
 	return p.addUpWith(ctx, ids, total, p.reads.join)
 }
 
-func (p *packed) setAll(ctx context.Context, ids []string, r *recorder) {
-	p.writeAll(ctx, "update", ids, r)
+func (p *packed) updateAll(ctx context.Context, updates []update, r *recorder) {
+	p.writeAll(ctx, "update", updates, r)
 }
 
 func (p *packed) createAll(ctx context.Context, ids []string, r *recorder) {
-	p.writeAll(ctx, "create", ids, r)
+	p.writeAll(ctx, "create", setToOne(ids), r)
 }
 
-func (p *packed) writeAll(ctx context.Context, action string, ids []string, r *recorder) {
-	chunks := slices.Collect(slices.Chunk(ids, commitSize))
+func (p *packed) writeAll(ctx context.Context, action string, rows []update, r *recorder) {
+	chunks := slices.Collect(slices.Chunk(rows, commitSize))
 	together(commitsInFlight, func(sender int) {
 		for i := sender; i < len(chunks) && ctx.Err() == nil; i += commitsInFlight {
 			p.writeOrHalve(ctx, action, chunks[i], time.Now(), r)
@@ -144,14 +144,14 @@ func (p *packed) writeAll(ctx context.Context, action string, ids []string, r *r
 }
 
 // writeOrHalve sends both halves of a refused commit at once, until each refused row stands alone.
-func (p *packed) writeOrHalve(ctx context.Context, action string, ids []string, began time.Time, r *recorder) {
-	err := p.commitAll(ctx, action, ids)
-	if errors.Is(err, errMissing) && len(ids) > 1 {
-		halves := [][]string{ids[:len(ids)/2], ids[len(ids)/2:]}
+func (p *packed) writeOrHalve(ctx context.Context, action string, rows []update, began time.Time, r *recorder) {
+	err := p.commitAll(ctx, action, rows)
+	if errors.Is(err, errBadRow) && len(rows) > 1 {
+		halves := [][]update{rows[:len(rows)/2], rows[len(rows)/2:]}
 		together(2, func(i int) { p.writeOrHalve(ctx, action, halves[i], began, r) })
 		return
 	}
-	for range ids {
+	for range rows {
 		r.record(began, err)
 	}
 }

@@ -3,6 +3,7 @@ package workloads
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
@@ -20,11 +21,11 @@ type task struct {
 
 // startPools runs so many pools of 16 workers, each on a client of its own. They call
 // onStart as a task begins, and onFinish once it is written. The result stops them.
-func (w *world) startPools(count int, onStart, onFinish func()) (stop func()) {
+func (w *world) startPools(count int, fields worker.Fields, onStart, onFinish func()) (stop func()) {
 	config := worker.Config{
 		Query:       ablo.Query{Where: []ablo.Clause{ablo.Eq("status", "todo")}},
 		Concurrency: 16,
-		Fields:      worker.Fields{Attempts: "attempts"},
+		Fields:      fields,
 	}
 	handle := func(ctx context.Context, claim *ablo.Claim[task]) error {
 		began := time.Now()
@@ -81,7 +82,7 @@ func busyPools(w *world, tasks int) figures {
 		w.sim.Seed(taskModel, task{ID: id, Status: "todo"})
 	}
 	finished := make(chan struct{}, 2*tasks)
-	stop := w.startPools(4, nothing, func() { finished <- struct{}{} })
+	stop := w.startPools(4, worker.Fields{Attempts: "attempts"}, nothing, func() { finished <- struct{}{} })
 	for range tasks {
 		w.await(finished)
 	}
@@ -92,7 +93,7 @@ func busyPools(w *world, tasks int) figures {
 
 // idlePools counts requests once the pools have had a window to settle.
 func idlePools(w *world, pools int) figures {
-	defer w.startPools(pools, nothing, nothing)()
+	defer w.startPools(pools, worker.Fields{}, nothing, nothing)()
 	time.Sleep(window)
 	before, span := w.network.requests.Load(), w.end.Sub(w.start)
 	time.Sleep(span)
@@ -101,9 +102,10 @@ func idlePools(w *world, pools int) figures {
 }
 
 // pickup finds the longest that idle pools take to start a task, from the moment that reads show it.
+// They count no attempts, which would add a write, and so the lag, before each start.
 func pickup(w *world, pools int) figures {
 	started := make(chan struct{}, 100)
-	stop := w.startPools(pools, func() { started <- struct{}{} }, nothing)
+	stop := w.startPools(pools, worker.Fields{}, func() { started <- struct{}{} }, nothing)
 	const tasks = 20
 	var slowest time.Duration
 	for i, id := range rowIDs(tasks) {
@@ -118,23 +120,22 @@ func pickup(w *world, pools int) figures {
 	return figures{amount: slowest.Seconds(), unit: " s to start a task"}
 }
 
-// producerBesidePools times 64 callers that create rows of another model: first alone, then beside idle pools on their key.
+// producerBesidePools counts the rows of another model that 64 callers create: first alone, then beside idle pools on their key.
 func producerBesidePools(w *world, pools int) figures {
-	const callers, each = 64, 20
-	produce := func(ids []string) time.Duration {
-		time.Sleep(2*window - time.Since(w.start)%window) // Both runs begin with a new window.
-		c, began := w.client(), time.Now()
-		together(callers, func(caller int) {
-			for _, id := range ids[caller*each:][:each] {
-				w.call(w.ctx, func() error { return c.create(w.ctx, id) })
+	var created atomic.Int64
+	produce := func() float64 {
+		time.Sleep(window)
+		c, before, began := w.client(), created.Load(), time.Now()
+		together(64, func(int) {
+			for time.Since(began) < w.end.Sub(w.start) {
+				w.call(w.t.Context(), func() error { return c.create(w.ctx, rowID(int(created.Add(1)))) })
 			}
 		})
-		return time.Since(began)
+		return float64(created.Load()-before) / time.Since(began).Seconds()
 	}
-	ids := rowIDs(2 * callers * each)
-	alone := produce(ids[:callers*each])
-	defer w.startPools(pools, nothing, nothing)()
-	beside := produce(ids[callers*each:])
-	w.wantSum(len(ids))
-	return figures{amount: beside.Seconds() / alone.Seconds(), unit: " times as long as alone"}
+	alone := produce()
+	defer w.startPools(pools, worker.Fields{}, nothing, nothing)()
+	beside := produce()
+	w.wantSum(int(created.Load()))
+	return figures{amount: alone / beside, unit: " times as long as alone"}
 }

@@ -87,6 +87,9 @@ func tableRow(work workload, size int, lag lag, results map[string]figures) stri
 
 func measure(t *testing.T, work workload, size int, lag lag, who contender) figures {
 	options := []ablotest.Option{lag.option(time.Now())}
+	if work.schema != nil {
+		options = append(options, ablotest.WithSchema(work.schema...))
+	}
 	if !work.noLimit {
 		options = append(options, ablotest.WithRateLimit(allowance, window))
 	}

@@ -29,8 +29,8 @@ type client interface {
 	incrementCombined(ctx context.Context, id string) error
 	// createAll makes rows whose n is 1. It records each row as one call.
 	createAll(ctx context.Context, ids []string, r *recorder)
-	// setAll sets n to 1 in every row. It records each row as one call.
-	setAll(ctx context.Context, ids []string, r *recorder)
+	// updateAll records each update as one call.
+	updateAll(ctx context.Context, updates []update, r *recorder)
 	// addUp stores the sum of the rows in total, which is one of them, unless one has changed meanwhile.
 	addUp(ctx context.Context, ids []string, total string) error
 }
@@ -58,8 +58,8 @@ func foreseen(err error) error {
 	switch {
 	case errors.Is(err, ablo.ErrStale):
 		return errors.Join(err, errRefused)
-	case errors.Is(err, ablo.ErrNotFound):
-		return errors.Join(err, errMissing)
+	case errors.Is(err, ablo.ErrNotFound), errors.Is(err, ablo.ErrDuplicate):
+		return errors.Join(err, errBadRow)
 	}
 	return err
 }
@@ -127,18 +127,18 @@ func (s surewrite) createAll(ctx context.Context, ids []string, r *recorder) {
 	}
 }
 
-func (s surewrite) setAll(ctx context.Context, ids []string, r *recorder) {
+func (s surewrite) updateAll(ctx context.Context, updates []update, r *recorder) {
 	type added struct {
 		at      time.Time
 		pending *ablo.Pending
 	}
 	writer := s.client.BulkWriter(context.WithoutCancel(ctx))
-	queue := make(chan added, len(ids))
+	queue := make(chan added, len(updates))
 	go func() {
 		defer close(queue)
-		for _, id := range ids {
+		for _, u := range updates {
 			at := time.Now()
-			queue <- added{at, writer.Add(s.rows.UpdateOp(id, ablo.Fields{"n": 1}))}
+			queue <- added{at, writer.Add(s.rows.UpdateOp(u.id, u.set))}
 		}
 	}()
 	for op := range queue {

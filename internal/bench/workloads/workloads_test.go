@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/surewrite/surewrite/ablo/ablotest"
 )
 
 // A workload is one piece of work that every contender does.
@@ -20,6 +22,7 @@ type workload struct {
 	goal       goal
 	noLimit    bool // the server has no rate limit
 	noBaseline bool
+	schema     []ablotest.Model
 	// run does the work and checks the rows.
 	run func(w *world, size int) figures
 }
@@ -28,14 +31,15 @@ var workloads = []workload{
 	{name: "create-alone", size: 1, span: 15 * time.Minute, run: creates(100), goal: goal{lag: time.Second, rate: 0.85, requests: 3}},
 	{name: "create", size: 64, span: 3 * window, run: creates(0), goal: goal{lag: time.Second, rate: 45, requests: 1.15}},
 	{name: "bulk", size: 20_000, span: 3 * window, run: bulk, goal: goal{lag: time.Second, rate: 12_000}},
-	{name: "bulk-refused", size: 10_000, span: 6 * window, run: bulkWithRefusals, goal: goal{lag: time.Second, rate: 1000}},
+	{name: "bulk-refused", size: 10_000, span: 6 * window, run: bulkWithRefusals(clash), schema: uniqueTags, goal: goal{lag: time.Second, rate: 1000}},
+	{name: "bulk-missing", size: 10_000, span: 6 * window, run: bulkWithRefusals(remove), goal: goal{lag: time.Second, rate: 1000}},
 	{name: "import", size: 20_000, span: 3 * window, run: importRows, goal: goal{lag: time.Second, rate: 10_000}},
 	{name: "transact-one-row", size: 64, span: 5 * window, run: hotRow(1, client.incrementInTransaction), goal: goal{lag: time.Second, rate: 0.8, requests: 6, noFailure: true}},
 	{name: "modify-processes", size: 20, span: 5 * window, run: processes, goal: goal{lag: time.Second, rate: 0.6, requests: 15}},
 	{name: "pool", size: 1000, span: time.Hour, noLimit: true, noBaseline: true, run: busyPools, goal: goal{lag: time.Second, rate: 35, requests: 8}},
 	{name: "idle-pools", size: 20, span: time.Minute, noBaseline: true, run: idlePools, goal: goal{lag: time.Second, amount: 750}},
 	{name: "idle-pickup", size: 1, span: time.Minute, noBaseline: true, run: pickup, goal: goal{lag: time.Second, amount: 0.6}},
-	{name: "idle-producer", size: 20, span: time.Hour, noBaseline: true, run: producerBesidePools, goal: goal{lag: time.Second, amount: 4.0 / 3}},
+	{name: "idle-producer", size: 20, span: 5 * window, noBaseline: true, run: producerBesidePools, goal: goal{lag: time.Second, amount: 4.0 / 3}},
 
 	{name: "combine", size: 64, span: 3 * window, run: hotRow(1, client.incrementCombined), goal: goal{rate: 400, requests: 0.1}},
 	{name: "combine-8-clients", size: 64, span: 3 * window, run: hotRow(8, client.incrementCombined), goal: goal{rate: 100, requests: 1.2}},
@@ -151,25 +155,53 @@ func gets(w *world, callers int) figures {
 }
 
 func bulk(w *world, rows int) figures {
-	w.client().setAll(w.ctx, w.seed(rows, 0), w.recorder)
+	w.client().updateAll(w.ctx, setToOne(w.seed(rows, 0)), w.recorder)
 	w.wantSum(w.applied)
 	return w.figures(rows, w.network)
 }
 
-// bulkWithRefusals is bulk where one row in 500 does not exist, which fails any commit that updates it.
-func bulkWithRefusals(w *world, rows int) figures {
-	ids, missing := w.seed(rows, 0), 0
-	for i := min(rows, 500) / 3; i < rows; i += 500 {
-		ids[i] += "-missing"
-		missing++
+var uniqueTags = []ablotest.Model{{Key: model, Typename: "Counter", Fields: map[string]ablotest.Field{
+	"n":   {Type: "number"},
+	"tag": {Type: "string", Optional: true, Unique: true},
+}}}
+
+// An update gives new values to one row.
+type update struct {
+	id  string
+	set object
+}
+
+func setToOne(ids []string) (updates []update) {
+	for _, id := range ids {
+		updates = append(updates, update{id, object{"n": 1}})
 	}
-	w.client().setAll(w.ctx, ids, w.recorder)
-	w.wantSum(w.applied)
-	f := w.figures(rows, w.network)
-	if w.who.name == "surewrite" && w.failed != missing {
-		w.t.Errorf("%d updates failed, want %d", w.failed, missing)
+	return updates
+}
+
+// clash makes an update take another row's unique value. The refusal does not say which update it was.
+func clash(w *world, u *update) {
+	w.sim.Seed(model, object{"id": "owner-" + u.id, "n": 0, "tag": u.id})
+	u.set["tag"] = u.id
+}
+
+// remove points an update at a row that does not exist. The refusal names that row.
+func remove(_ *world, u *update) { u.id += "-missing" }
+
+// bulkWithRefusals is bulk where one update in 500 is spoilt, and fails any commit that holds it.
+func bulkWithRefusals(spoil func(*world, *update)) func(*world, int) figures {
+	return func(w *world, rows int) figures {
+		updates, spoilt := setToOne(w.seed(rows, 0)), 0
+		for i := min(rows, 500) / 3; i < rows; i += 500 {
+			spoil(w, &updates[i])
+			spoilt++
+		}
+		w.client().updateAll(w.ctx, updates, w.recorder)
+		w.wantSum(w.applied)
+		if w.who.name == "surewrite" && w.failed != spoilt {
+			w.t.Errorf("%d updates failed, want %d", w.failed, spoilt)
+		}
+		return w.figures(rows, w.network)
 	}
-	return f
 }
 
 func importRows(w *world, rows int) figures {
