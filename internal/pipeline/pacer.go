@@ -19,6 +19,8 @@ const (
 	forgetAfter = time.Minute
 	// readEvery is how many answers may pass with their headers unread.
 	readEvery = 16
+	// readAfter is how old the last reading of the headers may be, since other processes spend the same allowance.
+	readAfter = 50 * time.Millisecond
 	// headStart is how long into a window, under a limit that no header states, room is kept for heartbeats.
 	headStart = 2 * time.Second
 	// probeGrowth is what each success adds to the room, once past what the last window allowed.
@@ -48,6 +50,8 @@ type pacer struct {
 	stated    bool          // room and quota come from headers, and are not our estimate
 	probing   bool          // the estimate is used up, and each success now raises room a little
 	successes int           // in this window; the estimate for the next
+	span      time.Duration // how long the headers say that a window lasts; zero if they do not
+	toldAt    time.Time     // when headers last stated the limit
 	counted   int           // answers since headers were last read
 
 	// queue and turn are locks that a context can interrupt. A new caller takes
@@ -221,7 +225,7 @@ func (p *pacer) done(window int, reply Reply, verdict Verdict, longest time.Dura
 	// plenty of room most successes are only subtracted from it.
 	ample := p.stated && !p.reset.IsZero() && p.room > max(p.quota/2, float64(2*p.inFlight+readEvery))
 	p.counted++
-	if ample && p.counted < readEvery && reply.Status/100 == 2 {
+	if ample && p.counted < readEvery && reply.Status/100 == 2 && time.Since(p.toldAt) < readAfter {
 		p.room--
 		return
 	}
@@ -262,7 +266,7 @@ func (p *pacer) told(limit header.RateLimit) {
 		p.reset = limit.Reset
 	}
 	p.limited, p.stated = true, true
-	p.quota = float64(max(limit.Limit, 0))
+	p.quota, p.span, p.toldAt = float64(max(limit.Limit, 0)), limit.Window, time.Now()
 }
 
 // refused handles a 429: it leaves no room, and sets when callers may go on.

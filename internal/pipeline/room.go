@@ -23,6 +23,34 @@ func (p *Pipeline) Spacing() (spacing time.Duration, heard bool) {
 	return time.Duration(float64(left) / room), true
 }
 
+// slowPoll is the pause of a poll that gives way. Twenty of them take a fifth of Ablo's rate limit.
+const slowPoll = 2 * time.Second
+
+// PollPause returns the least pause before a background poll, which has the lowest priority under a stated
+// rate limit. Every process on a key sees the same allowance, so they all give way together.
+//
+// Any poll waits while the key spends faster than its allowance lasts, and longer the shorter that runs.
+// An idle poll, which has found nothing for a while, waits once the key spends a sixth as fast.
+func (p *Pipeline) PollPause(idle bool) time.Duration {
+	pace := p.pacer
+	pace.mu.Lock()
+	defer pace.mu.Unlock()
+	left := time.Until(pace.reset)
+	if !pace.stated || pace.span <= 0 || pace.quota <= 0 || left <= 0 {
+		return 0
+	}
+	// The slack keeps a few requests at the start of a window from counting as a high rate.
+	const slack = time.Second
+	roomShare := max(pace.room, 1) / pace.quota
+	shortfall := float64(left-slack)/float64(pace.span)/roomShare - 1
+	pause := min(time.Duration(max(shortfall, 0)*float64(2*slowPoll)), left)
+	elapsedShare := float64(pace.span-left+2*slack) / float64(pace.span)
+	if idle && 1-roomShare > elapsedShare/6 {
+		return max(pause, slowPoll)
+	}
+	return pause
+}
+
 // AwaitRoom waits as a request would for the rate limit, or until ctx ends, and takes no room.
 func (p *Pipeline) AwaitRoom(ctx context.Context) {
 	window, err := p.pacer.admit(ctx, &Options{}, false, p.config.retry.MaxWait)

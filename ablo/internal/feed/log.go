@@ -80,12 +80,15 @@ func (l Log) All(ctx context.Context, q Query) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) { l.reader(q).catchUp(ctx, yield) }
 }
 
+// idlePause is the pause between polls that find nothing, while the rate limit has plenty of room.
+const idlePause = 500 * time.Millisecond
+
 // Watch polls the log without end, and waits out outages. A second loop goes on where the first one stopped.
 func (l Log) Watch(ctx context.Context, q Query) iter.Seq2[Change, error] {
 	q.waitsOutOutages = true
 	r := l.reader(q)
 	return func(yield func(Change, error) bool) {
-		pauses := pipeline.Backoff{Min: 20 * time.Millisecond, Max: 500 * time.Millisecond}
+		pauses := pipeline.Backoff{Min: 20 * time.Millisecond, Max: idlePause}
 		deliver := func(change Change, err error) bool {
 			pauses.Reset()
 			l.source.Pipe.ObserveLag(ctx, change.Model, change.At)
@@ -93,7 +96,9 @@ func (l Log) Watch(ctx context.Context, q Query) iter.Seq2[Change, error] {
 		}
 		for r.catchUp(ctx, deliver) {
 			TraceFrom(ctx).CaughtUp(r.askedAt)
-			_ = pipeline.Sleep(ctx, pauses.Next()) // the next request reports an ended context
+			pause := pauses.Next()
+			pause = max(pause, l.source.Pipe.PollPause(pause > idlePause/2))
+			_ = pipeline.Sleep(ctx, pause) // the next request reports an ended context
 		}
 	}
 }
