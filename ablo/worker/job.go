@@ -12,8 +12,14 @@ import (
 	"github.com/surewrite/surewrite/ablo"
 )
 
-// minWait keeps a Backoff or a Snooze of nothing from spinning.
-const minWait = 100 * time.Millisecond
+const (
+	// minWait keeps a Backoff or a Snooze of nothing from spinning.
+	minWait = 100 * time.Millisecond
+	// handlerWait is how long a claimed row waits for a handler before it is left to other processes.
+	handlerWait = 2 * time.Second
+	// recordTime bounds each request that records a try.
+	recordTime = 10 * time.Second
+)
 
 var errStillMatches = errors.New("the handler returned nil and left its row matching the query")
 
@@ -103,14 +109,52 @@ func (p *pool) work(j job, claim heldRow, handle func(context.Context) error) re
 	attempt := max(before.attempts, j.failures) + 1
 	if p.config.Fields.Attempts != "" {
 		attempt = before.attempts + 1
-		if _, err := claim.Update(ctx, ablo.Fields{p.config.Fields.Attempts: attempt}); err != nil {
-			return p.failed(j, j.failures+1, err)
-		}
-		if ended, stop := p.checkClaimOutlivesWrite(ctx, j, claim); stop {
-			return ended
-		}
 	}
-	return p.conclude(j, claim, attempt, p.call(ctx, handle))
+	counting, ended, stop := p.begin(ctx, j, claim, attempt)
+	if stop {
+		return ended
+	}
+	failure := p.slots.run(2*counting, func() error { return p.call(ctx, handle) })
+	p.slots.free()
+	if p.config.Fields != (Fields{}) {
+		takeBack := p.slots.lend() // the next row need not wait for this one's record
+		defer takeBack()
+	}
+	return p.conclude(j, claim, attempt, failure)
+}
+
+// begin counts the attempt and takes a handler, unless it says to stop. It returns how long the count took.
+//
+// A first attempt is counted while the handlers may still be busy. A crash then costs the row a try that
+// it never had, so any later attempt, and a row's only one, is counted once a handler is free for it.
+func (p *pool) begin(ctx context.Context, j job, claim heldRow, attempt int) (counting time.Duration, ended result, stop bool) {
+	putBack := result{job: j, notBefore: time.Now()}
+	ahead := p.config.Fields.Attempts != "" && attempt == 1 && p.config.MaxAttempts > 1
+	if !ahead && !p.slots.take(j.taking, handlerWait) {
+		return 0, putBack, true
+	}
+	began := time.Now()
+	ended, stop = p.countAttempt(ctx, j, claim, attempt)
+	counting = time.Since(began)
+	if stop && !ahead {
+		p.slots.free()
+	}
+	if !stop && ahead && !p.slots.take(j.taking, handlerWait+counting) {
+		p.writeRecord(j, claim, ablo.Fields{p.config.Fields.Attempts: 0})
+		return 0, putBack, true
+	}
+	return counting, ended, stop
+}
+
+// countAttempt writes the attempt's number to the row, if the pool keeps it there.
+func (p *pool) countAttempt(ctx context.Context, j job, claim heldRow, attempt int) (ended result, stop bool) {
+	if p.config.Fields.Attempts == "" {
+		return ended, false
+	}
+	if _, err := claim.Update(ctx, ablo.Fields{p.config.Fields.Attempts: attempt}); err != nil {
+		return p.failed(j, j.failures+1, err), true
+	}
+	return p.checkClaimOutlivesWrite(ctx, j, claim)
 }
 
 // checkClaimOutlivesWrite asks, until it has once been so, whether the claim is still held after the count
@@ -172,7 +216,6 @@ func (p *pool) call(ctx context.Context, handle func(context.Context) error) err
 
 // conclude turns what the handler returned into the row's record and its next try.
 func (p *pool) conclude(j job, claim heldRow, attempt int, failure error) result {
-	const recordTime = 10 * time.Second
 	ctx, cancel := context.WithTimeout(claim.Context(), recordTime)
 	defer cancel()
 	row, matches, err := p.inspect(ctx, j.id, claim)
@@ -202,11 +245,18 @@ func (p *pool) conclude(j job, claim heldRow, attempt int, failure error) result
 		record.notBefore = outcome.notBefore
 	}
 	if patch := p.recordPatch(row, record, !matches); len(patch) > 0 {
-		if _, err := claim.Update(ctx, patch); err != nil {
-			p.config.Logger.Warn("worker: could not record a try in its row", "row", j.id, "error", err)
-		}
+		p.writeRecord(j, claim, patch)
 	}
 	return outcome
+}
+
+// writeRecord updates the pool's own fields, even after the grace time.
+func (p *pool) writeRecord(j job, claim heldRow, patch ablo.Fields) {
+	ctx, cancel := context.WithTimeout(claim.Context(), recordTime)
+	defer cancel()
+	if _, err := claim.Update(ctx, patch); err != nil {
+		p.config.Logger.Warn("worker: could not record a try in its row", "row", j.id, "error", err)
+	}
 }
 
 // failed logs a row's nth failure, and backs it off.

@@ -30,6 +30,7 @@ type pool struct {
 	queue   queue
 	finder  finder
 	census  census
+	slots   *slots
 
 	inbox   chan func()
 	helpers sync.WaitGroup
@@ -48,7 +49,7 @@ type pool struct {
 func newPool(rows *ablo.Model[json.RawMessage], config Config) *pool {
 	return &pool{
 		config: config, rows: rows, columns: ablo.NewModel[columns](rows.Client(), rows.Name()), fleet: newFleet(),
-		inbox: make(chan func(), 256),
+		inbox: make(chan func(), 256), slots: newSlots(config.Concurrency),
 		queue: queue{
 			byID: map[string]*candidate{}, held: map[string]*candidate{}, descending: config.Query.Desc,
 			due: make(chan *candidate), closed: make(chan struct{}),
@@ -117,6 +118,7 @@ func (p *pool) await(ctx context.Context, results <-chan result) {
 		for range len(p.inbox) { // all of a page counts before the best row is picked
 			(<-p.inbox)()
 		}
+	case <-p.slots.opened:
 	case <-time.After(wait):
 	case <-ctx.Done():
 	}
@@ -157,7 +159,7 @@ func (p *pool) divide() {
 
 // next returns the row to start now, or nil.
 func (p *pool) next() *candidate {
-	if p.busy >= p.config.Concurrency {
+	if p.busy >= p.slots.places() {
 		return nil
 	}
 	now := time.Now()
