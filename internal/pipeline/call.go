@@ -31,8 +31,9 @@ type Call struct {
 	Accept func(Reply) error
 	// ConfirmWithin bounds how long ErrPending is followed.
 	ConfirmWithin time.Duration
-	// Follow, if not nil, takes the place of most resends after ErrPending.
-	Follow Follow
+	// Follow is called after each ErrPending, with when that attempt was sent. It waits, until
+	// the given time at most, and reports whether the write is confirmed. If not, it is sent again.
+	Follow func(ctx context.Context, pipe *Pipeline, sentAt, until time.Time) (confirmed bool)
 	// OwnSpan says that the caller observes the request, because a 2xx answer may yet mean "not applied".
 	OwnSpan bool
 

@@ -11,22 +11,18 @@ import (
 // run is the state of one call across its attempts.
 type run struct {
 	*Pipeline
-	call         Call
-	kind         Kind
-	result       Result
-	doubt        Doubt
-	last         Verdict
-	failures     int
-	backoff      Backoff
-	polls        Backoff
-	confirmBy    time.Time
-	follows      int           // looks at the accepted write so far
-	unseenFor    time.Duration // how long those may see nothing before the next resend
-	unfollowable bool
-	firstSent    time.Time
-	sentAs       string // the caller that carries the write
-	look         Look   // guards each repeat of the write, if its route has one
-	confirmed    bool   // the one extra attempt of Verdict.Confirms is spent
+	call      Call
+	kind      Kind
+	result    Result
+	doubt     Doubt
+	last      Verdict
+	failures  int
+	backoff   Backoff
+	confirmBy time.Time
+	firstSent time.Time
+	sentAs    string // the caller that carries the write
+	look      Look   // guards each repeat of the write, if its route has one
+	confirmed bool   // the one extra attempt of Verdict.Confirms is spent
 }
 
 // Send makes attempts until the call succeeds, is refused for good or runs out
@@ -58,7 +54,6 @@ func (p *Pipeline) send(ctx context.Context, call Call) (Result, error) {
 		call:     call,
 		kind:     p.kindOf(call.HTTP),
 		backoff:  Backoff{Min: retry.MinWait, Max: retry.MaxWait},
-		polls:    Backoff{Min: 10 * time.Millisecond, Max: 500 * time.Millisecond},
 	}
 	if call.Harmless {
 		r.kind = Read
@@ -116,13 +111,12 @@ func (r *run) attempts(ctx context.Context) error {
 			return verdict.Err
 		}
 		if verdict.Raises == Accepted {
-			switch r.follow(ctx) {
-			case Confirmed:
+			once := r.Once(min(r.config.retry.AttemptTimeout, r.call.ConfirmWithin))
+			if r.call.Follow(ctx, once, r.result.SentAt, r.confirmBy) {
 				r.result.Runs++
 				return nil
-			case Pending, Unseen:
-				continue
 			}
+			continue
 		}
 		if ctx.Err() == nil {
 			r.observeRetry(ctx, wait)
@@ -191,8 +185,7 @@ func (r *run) nextWait() (time.Duration, bool) {
 		}
 		r.failures = 0
 		r.backoff.Reset()
-		left := time.Until(r.confirmBy)
-		return min(r.polls.Next(), left), left > 0
+		return 0, time.Now().Before(r.confirmBy)
 	}
 	if r.last.Confirms && !r.confirmed {
 		r.confirmed = true

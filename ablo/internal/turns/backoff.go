@@ -9,11 +9,9 @@ import (
 )
 
 const (
-	shortestBackoff, longestBackoff = 4 * time.Millisecond, 1500 * time.Millisecond
+	shortestBackoff = 4 * time.Millisecond
 	// longestFirstBackoff keeps a round that waited for the rate limit from making one conflict costly.
 	longestFirstBackoff = 100 * time.Millisecond
-	// coolingTime without a stale write halves the backoff.
-	coolingTime = 2 * time.Second
 )
 
 // contention is how hard other clients have lately fought over a row. It
@@ -21,14 +19,16 @@ const (
 type contention struct {
 	backoff   time.Duration
 	lastStale time.Time
+	// halfLife without a stale write halves the backoff.
+	halfLife time.Duration
 }
 
 func (c contention) cooled() time.Duration {
-	return c.backoff >> min(time.Since(c.lastStale)/coolingTime, 63)
+	return c.backoff >> min(time.Since(c.lastStale)/max(c.halfLife, 1), 63)
 }
 
 // Backoff notes a stale write, and returns how long the holder of the turn is to wait before the next round.
-func (s *Waiter) Backoff() time.Duration {
+func (s *Waiter) Backoff(longest time.Duration) time.Duration {
 	s.all.mu.Lock()
 	defer s.all.mu.Unlock()
 	backoff := s.queue.cooled()
@@ -38,8 +38,8 @@ func (s *Waiter) Backoff() time.Duration {
 	}
 	// Rivals collide unless they are a round apart, and waits that grow slowly spend the rate limit on collisions.
 	lostRound := min(max(time.Since(s.queue.turnBegan), s.queue.lastTurn), longestFirstBackoff)
-	backoff, s.backedOff = min(max(4*backoff, 2*lostRound, shortestBackoff), longestBackoff), true
-	s.queue.contention = contention{backoff, time.Now()}
+	backoff, s.backedOff = min(max(4*backoff, 2*lostRound, shortestBackoff), longest), true
+	s.queue.contention = contention{backoff, time.Now(), longest * 4 / 3}
 	return rand.N(backoff) // rivals need to spread out, so the whole wait is random
 }
 

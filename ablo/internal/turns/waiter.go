@@ -117,6 +117,14 @@ func (s *Waiter) Wait(ctx context.Context) (Signal, error) {
 	}
 }
 
+// IsNext reports whether Wait would give the waiter the turn at once.
+func (s *Waiter) IsNext() bool {
+	s.all.mu.Lock()
+	defer s.all.mu.Unlock()
+	s.queue.passTurn()
+	return s.queue.holder == s
+}
+
 // passTurn gives a turn that nobody has to the first waiter that has time for two turns like
 // the last or, if none has, to the one with most time. In strict order, the first of a long
 // line is always about to run out of time, and no write would ever finish.

@@ -20,7 +20,7 @@ import (
 // claims of the client's other jobs, since they have the same participant, the client refuses it.
 func (w *Write) submitOps(ctx context.Context, req pipeline.Request, ops ...api.CommitOperation) (receipt Receipt, err error) {
 	if len(w.under) == 0 && !w.client.ExclusiveKey || req.Err != nil || w.Asked.Err != nil {
-		return w.submit(ctx, req)
+		return w.submit(ctx, req, ops...)
 	}
 	rows := make([]rowid.Row, len(ops))
 	for i, op := range ops {
@@ -34,7 +34,7 @@ func (w *Write) submitOps(ctx context.Context, req pipeline.Request, ops ...api.
 		return Receipt{}, w.refuseAsClaimed(ctx, err)
 	}
 	defer func() { end(errors.Is(err, pipeline.ErrOutcomeUnknown)) }()
-	return w.submit(ctx, req)
+	return w.submit(ctx, req, ops...)
 }
 
 // refuseAsClaimed answers as the server would have, which replays a key before it looks at claims.

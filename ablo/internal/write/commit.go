@@ -68,7 +68,6 @@ func (w *Write) sendCommit(ctx context.Context, body api.CommitRequest) (receipt
 	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.Asked.Options)
 	defer span.EndRequest(&w.Sent, &err)
 	receipt, err = w.submitOps(ctx, req.WithJSON(&body), body.Operations...)
-	w.noteQueued(receipt, body.Operations...)
 	if err != nil {
 		return receipt, err
 	}

@@ -11,7 +11,7 @@
 //	submit ──► pipeline                    resend under one key       write.go, policy.go
 //	   │
 //	   ▼
-//	queued ──► confirmed                   follow the commit record   confirm.go
+//	queued ──► confirmed                   follow the commit record   confirm.go, lag.go
 //
 // Its terms are:
 //

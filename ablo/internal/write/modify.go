@@ -121,6 +121,9 @@ func (c *modification) lead(ctx context.Context, w *Write) (shared bool, err err
 	if err := c.checkSharedWrite(ctx, w); err != nil {
 		return false, err
 	}
+	if err := w.checkCaughtUp(stored); err != nil {
+		return false, err
+	}
 	c.run(ctx, stored)
 	if c.waiter.Lead(turns.Row{Data: stored.Data, Stamp: stored.Stamp}, c.edit, c.sendShared) {
 		return true, nil

@@ -46,12 +46,10 @@ type unconfirmedWrite struct {
 
 func (c *Client) queued() *queuedWrites { return pipeline.Attached[queuedWrites](c.Pipe) }
 
-// noteQueued remembers the write if its receipt is still queued.
-func (w *Write) noteQueued(receipt Receipt, ops ...api.CommitOperation) {
-	if receipt.Status != api.CommitStatusQueued {
-		return
-	}
+// noteQueued remembers a write that is still queued, for the calls that go on meanwhile.
+func (w *Write) noteQueued(ops []api.CommitOperation) {
 	q, write := w.client.queued(), &unconfirmedWrite{pipe: w.pipe, key: w.Key, acceptedAt: time.Now()}
+	w.queued = write
 	outdated := func(older *unconfirmedWrite) bool {
 		return older == write || older.visible.Load() || !older.acceptedAt.After(w.firstSent)
 	}

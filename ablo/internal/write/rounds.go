@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -15,7 +16,7 @@ import (
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-// maxRounds ends a call that loses every race, after about two minutes.
+// maxRounds ends a call that loses every race, after some minutes.
 const maxRounds = 200
 
 // job is a read, a decision and a guarded write, repeated while it is stale.
@@ -26,8 +27,8 @@ type job struct {
 	rounds *int
 	// round is given a copy of the write, to add its guards to.
 	round func(context.Context, *Write) error
-	// backoff gives the wait after a stale round. If it is nil, the waits grow within this call.
-	backoff func() time.Duration
+	// backoff gives the wait after a stale round. If it is nil or gives zero, the waits grow within this call.
+	backoff func(longest time.Duration) time.Duration
 	// isThisWork tells an earlier run of this work from another use of its key.
 	isThisWork func(*api.CommitRecord) (bool, error)
 }
@@ -61,11 +62,7 @@ func (w *Write) untilFresh(ctx context.Context, work job) (err error) {
 }
 
 func (w *Write) rounds(ctx context.Context, work job) error {
-	if work.backoff == nil {
-		waits := pipeline.Backoff{Min: 4 * time.Millisecond, Max: time.Second}
-		// Rivals need to spread out, so the whole wait is random.
-		work.backoff = func() time.Duration { return rand.N(waits.Next()) }
-	}
+	waits := pipeline.Backoff{Min: 4 * time.Millisecond, Max: time.Second}
 	keyUsed := w.keyGiven() // by a request that may have been applied
 	for round := 1; ; round++ {
 		w.round = round
@@ -99,13 +96,38 @@ func (w *Write) rounds(ctx context.Context, work job) error {
 		if !keyUsed {
 			w.Key = pipeline.NewKey()
 		}
-		if ended := pipeline.Sleep(ctx, work.backoff()); ended != nil {
+		var wait time.Duration
+		if refused == w.lostTo { // reads do not show the winner yet
+			w.client.lag().sawQueued(time.Since(w.lostAt))
+			shortest, _ := w.client.lag().span()
+			wait = max(shortest-time.Since(w.lostAt), time.Since(w.lostAt)/2, 5*shortestPollGap)
+		} else {
+			w.lostTo, w.lostAt = refused, time.Now()
+			if work.backoff != nil {
+				wait = work.backoff(w.client.lag().longestBackoff())
+			}
+			wait = cmp.Or(wait, rand.N(waits.Next())) // rivals need to spread out, so the whole wait is random
+		}
+		if ended := pipeline.Sleep(ctx, wait); ended != nil {
 			return fmt.Errorf("%w; then: %w", err, ended)
 		}
 	}
 }
 
-// unlessApplied returns reason, unless it is what an earlier run of the work left behind.
+// checkCaughtUp returns the last round's refusal again if row does not show the
+// change that it named. A write that is guarded on that read would only be stale too.
+func (w *Write) checkCaughtUp(row read.Row) error {
+	if w.lostTo == nil || time.Since(w.lostAt) > defaultConfirmWithin {
+		return nil
+	}
+	if slices.ContainsFunc(w.lostTo.Conflicts, func(c api.Conflict) bool { return c.ID == row.ID && c.ObservedSyncID > row.Stamp }) {
+		return w.lostTo
+	}
+	return nil
+}
+
+// unlessApplied is for a caller's function that has failed with reason. It may have failed only because
+// an earlier delivery already did the work, so that delivery's commit is looked for first.
 func (w *Write) unlessApplied(ctx context.Context, work job, reason error) error {
 	use, err := w.earlierRun(ctx)
 	switch {

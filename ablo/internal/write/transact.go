@@ -54,14 +54,25 @@ type Work func(context.Context, *Tx) error
 // Transact runs work and commits its writes, again for as long as a row that it read has changed.
 func (c *Client) Transact(ctx context.Context, work Work, o Options) (receipt Receipt, err error) {
 	o.refuseOwnGuard("Transact")
-	var tx *Tx // of the latest round
+	var (
+		tx   *Tx // of the latest round
+		turn txTurn
+	)
+	defer turn.leave()
 	err = c.NewWrite(o).untilFresh(ctx, job{
 		operation: "Transact",
 		round: func(ctx context.Context, w *Write) (err error) {
-			tx = newTx(w)
-			receipt, err = tx.run(ctx, work)
+			for err = errNotOurTurn; err == errNotOurTurn; { //nolint:errorlint // it is never wrapped
+				if err := turn.await(ctx); err != nil {
+					return err
+				}
+				tx = newTx(w)
+				tx.commit = func(ctx context.Context, ops []Op) (Receipt, error) { return turn.commit(ctx, tx, ops) }
+				receipt, err = tx.run(ctx, turn.around(work))
+			}
 			return err
 		},
+		backoff:    turn.backoff,
 		isThisWork: func(record *api.CommitRecord) (bool, error) { return tx.isRecordedIn(ctx, record) },
 	})
 	return receipt, err

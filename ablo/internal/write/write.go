@@ -37,6 +37,13 @@ type Write struct {
 
 	// LeavesUsedIDs returns the refusal of a create whose id was used before, and does not find out whether it still is.
 	LeavesUsedIDs bool
+	// OnQueued, if not nil, is called on the sending goroutine when Ablo first answers that the write is queued.
+	OnQueued func(Receipt)
+	// queued is the write as the client remembers it while it is queued.
+	queued *unconfirmedWrite
+	// lostTo is the refusal of the previous round, and lostAt when it came.
+	lostTo *refusal.Error
+	lostAt time.Time
 	// mayBeMarked is set for a keyed job, of which an earlier delivery may have changed nothing.
 	mayBeMarked bool
 	// onDoubt, if not nil, is told of a request that ends with an unknown outcome.
@@ -93,27 +100,49 @@ func (w *Write) Unknown(cause error) error {
 
 // submit sends a write, and follows its receipt until the write is confirmed.
 // The caller observes the request, since only it can tell from the receipt whether the write was skipped.
-func (w *Write) submit(ctx context.Context, req pipeline.Request) (receipt Receipt, err error) {
+func (w *Write) submit(ctx context.Context, req pipeline.Request, ops ...api.CommitOperation) (receipt Receipt, err error) {
 	req.Err = cmp.Or(req.Err, RefuseInTransaction(ctx))
 	call := pipeline.Call{Request: req, Options: w.Asked.Options, ConfirmWithin: cmp.Or(w.Asked.ConfirmWithin, defaultConfirmWithin)}
 	call.Key, call.OwnSpan = w.Key, true
-	var version string
-	call.Follow = func(ctx context.Context, pipe *pipeline.Pipeline) pipeline.Progress {
-		if version < strictSince { // such a server is too old to show a write's progress in its record
-			return pipeline.Unfollowable
+	var (
+		following *confirmation
+		version   string
+	)
+	call.Follow = func(ctx context.Context, pipe *pipeline.Pipeline, sentAt, until time.Time) bool {
+		if following == nil {
+			following = w.awaitConfirmation(&receipt, sentAt, len(req.Body))
+			following.byResend = version < strictSince // such a server is too old to show a write's progress in its record
 		}
-		return receipt.follow(ctx, read.Reader{Pipe: pipe, Options: pipeline.Options{RequestID: w.Asked.RequestID}}, w.Key)
+		return following.follow(ctx, pipe, until)
 	}
-	call.Accept = func(reply pipeline.Reply) error {
-		err := receipt.advance(reply.Body, w.Key)
-		if err == nil && receipt.Status != api.CommitStatusConfirmed && !w.Asked.AcceptQueued {
-			version = reply.Header.Get("Ablo-Version")
-			return pipeline.ErrPending
+	defer func() {
+		if following != nil {
+			following.end()
 		}
-		return err
+	}()
+	call.Accept = func(reply pipeline.Reply) error {
+		wasQueued := receipt.Status == api.CommitStatusQueued
+		if err := receipt.advance(reply.Body, w.Key); err != nil || receipt.Status == api.CommitStatusConfirmed {
+			return err
+		}
+		if !wasQueued && w.OnQueued != nil {
+			w.noteQueued(ops)
+			w.OnQueued(receipt)
+		}
+		if w.Asked.AcceptQueued {
+			return nil
+		}
+		version = reply.Header.Get("Ablo-Version")
+		return pipeline.ErrPending
 	}
 	w.firstSent = time.Now()
 	w.Sent, err = w.pipe.Send(ctx, call)
+	if w.queued != nil {
+		w.queued.visible.Store(receipt.Status == api.CommitStatusConfirmed)
+		w.queued = nil
+	} else if receipt.Status == api.CommitStatusQueued {
+		w.noteQueued(ops)
+	}
 	if unknown, ok := errors.AsType[*pipeline.UnknownOutcomeError](err); ok && w.onDoubt != nil {
 		w.onDoubt(w.doubtful(ctx, req, receipt, unknown))
 	}
@@ -216,7 +245,6 @@ func (w *Write) sendRow(ctx context.Context, op api.CommitOperation, body api.Mo
 	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.Asked.Options)
 	defer span.EndRequest(&w.Sent, &err)
 	receipt, err = w.submitOps(ctx, withRowBody(req, &body), op)
-	w.noteQueued(receipt, op)
 	switch {
 	case errors.Is(err, refusal.ErrClaimed) && w.claimID == "" && w.client.hasClaimed(op.Model, op.ID):
 		return receipt, fmt.Errorf("%w (this client has claimed the row: write through the claim)", err)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/surewrite/surewrite/ablo/internal/mint"
 	"github.com/surewrite/surewrite/ablo/internal/read"
 	"github.com/surewrite/surewrite/ablo/internal/refusal"
+	"github.com/surewrite/surewrite/ablo/internal/turns"
 	"github.com/surewrite/surewrite/ablo/internal/write"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -31,7 +33,7 @@ func onEngine(t *testing.T, test func(*testing.T, *ablotest.Server, *write.Clien
 			t.Fatal(err, failure)
 		}
 		holder := new(lease.Holders).Of(pipe, mint.Scope{})
-		test(t, sim, &write.Client{Pipe: pipe, Names: &read.Names{Pipe: pipe}, Holder: func() *lease.Holder { return holder }})
+		test(t, sim, &write.Client{Pipe: pipe, Names: &read.Names{Pipe: pipe}, Holder: func() *lease.Holder { return holder }, Turns: sync.OnceValue(func() *turns.Queues { return new(turns.Queues) })})
 	})
 }
 
