@@ -273,7 +273,7 @@ func TestModifyIsNotStarvedByAFieldThatItCannotSee(t *testing.T) {
 			_, err := rows.Modify(ctx, "c", increment)
 			wantIs(t, err, nil)
 		}
-		if wantCount(t, sim, 10); time.Since(began) > time.Second {
+		if wantCount(t, sim, 10); time.Since(began) > 13*80*time.Millisecond { // ten rounds, a lost one, and a wait of up to two
 			t.Errorf("took %v", time.Since(began))
 		}
 		stop()
