@@ -22,6 +22,7 @@ type importOptions struct{ bulk.Import }
 
 // ImportInFlight sets how many chunks are on their way at once: 1 to 8, and 4
 // by default. It may differ between runs. With 1, rows land in input order.
+// A chunk that is queued, and only waits for its confirmation, does not count.
 func ImportInFlight(chunks int) ImportOption {
 	return func(im *importOptions) error {
 		im.InFlight = chunks
@@ -43,7 +44,8 @@ func OnImportProgress(report func(ImportProgress)) ImportOption {
 	}
 }
 
-// Import creates a row for each value of rows, in atomic chunks of up to 500.
+// Import creates a row for each value of rows, in chunks of up to 500. A chunk is
+// atomic, unless it is refused as too large (413) and so goes in smaller pieces.
 // It reads rows once, on the caller's goroutine, and stops at their first error.
 //
 // key names the import within the model. After a crash or an error, call Import

@@ -12,4 +12,8 @@
 //   - A part is some operations of a refused commit, sent again under a new key.
 //   - A chunk is one commit of an import. Its key comes from the import's key and its index, and
 //     its mark, which the commit record keeps, says which rows it held (import_chunk.go).
+//   - A piece is some rows of a chunk that was refused as too large, in a commit of their own (import_send.go).
+//
+// A commit that Ablo answers with "queued" gives up its place in flight. Its results
+// are given out once it is confirmed, and memory bounds how many may wait (unconfirmed.go).
 package bulk

@@ -21,8 +21,8 @@ func FuzzChunkMark(f *testing.F) {
 		if mark, err := read(text); err == nil && !mark.written() {
 			t.Errorf("%+v reads as a chunk that is not in", mark)
 		}
-		want := chunkMark{RowRange{len(text) + 1, 500 * len(text)}, len(text)%2 == 0, fmt.Sprintf("0%x", text)}
-		if got, err := read(fmt.Sprintf(markFormat, want.rows.First, want.rows.Last, want.final, want.digest)); err != nil || got != want {
+		want := chunkMark{RowRange{len(text) + 1, 500 * len(text)}, len(text)%2 == 0, fmt.Sprintf("0%x", text), len(text)%3 == 0}
+		if got, err := read(want.String()); err != nil || got != want {
 			t.Errorf("got %+v (%v), want %+v", got, err, want)
 		}
 	})

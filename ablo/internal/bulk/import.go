@@ -16,16 +16,16 @@ import (
 
 const (
 	defaultImportInFlight = 4
-	// ImportWindow bounds how far past an unfinished chunk any run may write,
+	// ImportWindow bounds how far past a chunk that Ablo has not taken any run may write,
 	// and so how far a later run must look. It can never be lowered.
 	ImportWindow = 8
 )
 
-// Import loads rows in chunks, each of which is one commit under a key of its own.
+// Import loads rows in chunks, each of which has a key of its own.
 type Import struct {
 	Client     *write.Client
 	Model, Key string
-	// InFlight is how many chunks are on their way at once. Zero means the default.
+	// InFlight is how many chunks are on their way at once, beside those that are queued. Zero means the default.
 	InFlight   int
 	OnProgress func(ImportProgress)
 	// RowsError makes the error for a failure that belongs to certain rows.
@@ -55,21 +55,15 @@ func (job Import) Run(ctx context.Context, ops iter.Seq2[write.Op, error]) (Impo
 // importer is one run of an import. Only the caller's goroutine changes it.
 type importer struct {
 	Import
-	earlier []chunkMark    // what earlier runs wrote, by chunk; zero where they left a gap
-	flights []*chunkFlight // oldest first
+	earlier     []chunkMark    // what earlier runs wrote, by chunk; zero where they left a gap
+	flights     []*chunkFlight // oldest first
+	flightBytes int
 
 	report      ImportReport
 	restUnknown bool  // rows that this run knows nothing about may be in
 	cause       error // the first failure
 	doubt       error // the first failure that left rows unknown
 	changed     bool
-}
-
-// chunkFlight is a chunk on its way. Its outcome is set once done is closed.
-type chunkFlight struct {
-	importChunk
-	done chan struct{}
-	err  error
 }
 
 func (im *importer) run(ctx context.Context, ops iter.Seq2[write.Op, error]) {
@@ -83,9 +77,11 @@ func (im *importer) run(ctx context.Context, ops iter.Seq2[write.Op, error]) {
 			break
 		}
 		cut++
-		if chunk.index < len(im.earlier) && im.earlier[chunk.index].written() {
-			im.compare(chunk)
-		} else {
+		earlier := im.earlierMark(chunk.index)
+		if earlier.written() {
+			im.compare(chunk, earlier)
+		}
+		if !earlier.written() || earlier.partial {
 			held = append(held, chunk)
 		}
 		if cut >= len(im.earlier) {
@@ -111,71 +107,79 @@ func (im *importer) wroteEarlier(row int) bool {
 	return slices.ContainsFunc(im.earlier, func(mark chunkMark) bool { return mark.rows.First <= row && row <= mark.rows.Last })
 }
 
-func (im *importer) compare(chunk importChunk) {
-	if difference := chunk.differenceFrom(im.earlier[chunk.index]); difference != "" {
+// earlierMark returns what earlier runs wrote of a chunk, or the zero mark.
+func (im *importer) earlierMark(index int) chunkMark {
+	if index < len(im.earlier) {
+		return im.earlier[index]
+	}
+	return chunkMark{}
+}
+
+func (im *importer) compare(chunk importChunk, earlier chunkMark) {
+	if difference := chunk.differenceFrom(earlier); difference != "" {
 		im.failChanged(difference)
 		return
 	}
-	im.report.Skipped += chunk.rows.len()
+	im.report.Skipped += earlier.rows.len()
 	im.notify()
 }
 
-// launch sends a chunk once those that it must not overtake are in.
+// launch sends what is missing of a chunk, once Ablo has taken those that it must not overtake.
 func (im *importer) launch(ctx context.Context, chunk importChunk) {
-	for len(im.flights) > 0 && (im.flights[0].index <= chunk.index-im.InFlight || im.flights[0].ended()) {
+	blocked := slices.ContainsFunc(im.flights, func(f *chunkFlight) bool {
+		return f.index <= chunk.index-im.InFlight && !f.awaitAcceptance()
+	})
+	// A chunk that was not taken has failed, and landing it stops the import.
+	for len(im.flights) > 0 && (blocked || im.flights[0].ended() || im.flightBytes >= maxUnconfirmedBytes) {
 		im.landOldest()
 	}
 	if im.cause != nil {
 		return
 	}
-	flight := &chunkFlight{importChunk: chunk, done: make(chan struct{})}
+	flight := &chunkFlight{importChunk: chunk, bytes: sizeOfAll(chunk.ops), accepted: make(chan struct{}), done: make(chan struct{})}
 	im.flights = append(im.flights, flight)
-	go func() {
-		defer close(flight.done)
-		w := im.Client.NewWrite(write.Options{Options: pipeline.Options{Key: im.chunkKey(chunk.index)}})
-		w.NoResults = true
-		flight.err = relay.Catch(func() error {
-			_, err := w.Commit(ctx, chunk.ops)
-			return err
-		})
-	}()
-}
-
-func (f *chunkFlight) ended() bool {
-	select {
-	case <-f.done:
-		return true
-	default:
-		return false
-	}
+	im.flightBytes += flight.bytes
+	go im.send(ctx, flight, max(chunk.rows.First, im.earlierMark(chunk.index).rows.Last+1))
 }
 
 func (im *importer) landOldest() {
 	f := im.flights[0]
 	im.flights[0], im.flights = nil, im.flights[1:]
+	im.flightBytes -= f.bytes
 	<-f.done
-	relay.Raise(f.err)
+	for _, p := range f.pieces {
+		im.land(f.importChunk, p)
+	}
+}
+
+// land puts the outcome of a piece in the report.
+func (im *importer) land(chunk importChunk, p *piece) {
+	relay.Raise(p.err)
 	switch {
-	case f.err == nil:
-		im.report.In = withRange(im.report.In, f.rows)
-		im.report.Written += f.rows.len()
+	case p.err == nil:
+		im.report.In = withRange(im.report.In, p.rows)
+		im.report.Written += p.rows.len()
 		im.notify()
-	case errors.Is(f.err, pipeline.ErrKeyReused):
+	case errors.Is(p.err, pipeline.ErrKeyReused):
 		// Another run's chunk landed after the survey.
-		if theirs, err := markIn(write.KeyOwner(f.err)); err != nil {
-			im.failUnknown(f.rows, err)
+		if theirs, err := markIn(write.KeyOwner(p.err)); err != nil {
+			im.failUnknown(p.rows, err)
 		} else {
-			im.report.In = withRange(im.report.In, theirs.rows)
-			im.failChanged(cmp.Or(f.differenceFrom(theirs), "another request wrote "+f.rows.Phrase()))
+			rows := theirs.rows
+			if p.key != chunk.key {
+				rows.First = p.rows.First // the pieces before have outcomes of their own
+			}
+			im.report.In = withRange(im.report.In, rows)
+			im.failChanged(cmp.Or(chunk.differenceFrom(theirs), "another request wrote "+p.rows.Phrase()))
 		}
-	case errors.Is(f.err, refusal.ErrExists) && f.allDerived:
+	case errors.Is(p.err, refusal.ErrExists) && chunk.allDerived:
 		// Only this import makes these ids, so its records have aged out or are another participant's.
 		im.restUnknown = true
-		im.failUnknown(f.rows, fmt.Errorf("an earlier run, over 90 days ago or under another API key, left no record to compare with: %w", f.err))
-	case errors.Is(f.err, pipeline.ErrOutcomeUnknown), errors.Is(f.err, refusal.ErrPartlyApplied):
-		im.failUnknown(f.rows, f.err)
+		im.failUnknown(p.rows, fmt.Errorf("an earlier run, over 90 days ago or under another API key, left no record to compare with: %w", p.err))
+	case errors.Is(p.err, pipeline.ErrOutcomeUnknown), errors.Is(p.err, refusal.ErrPartlyApplied):
+		im.failUnknown(p.rows, p.err)
 	default:
-		im.fail(im.RowsError(f.rows, f.err))
+		im.fail(im.RowsError(p.rows, p.err))
 	}
 }
 

@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"hash"
 	"iter"
 	"strconv"
+	"strings"
 
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/read"
@@ -19,11 +21,25 @@ import (
 // operation. Guess: commit records, which drop the data, always keep that.
 const markFormat = "import:%d:%d:%t:%s"
 
+// partialPrefix comes before the mark of a piece that is not its chunk's last.
+// Releases that know no pieces cannot read such a mark, and so stop.
+const partialPrefix = "partial-"
+
 // chunkMark identifies what a chunk held.
 type chunkMark struct {
 	rows   RowRange
 	final  bool // the input ended here
 	digest string
+	// partial says that rows and digest cover only the start of the chunk, up to the end of a piece.
+	partial bool
+}
+
+func (m chunkMark) String() string {
+	text := fmt.Sprintf(markFormat, m.rows.First, m.rows.Last, m.final, m.digest)
+	if m.partial {
+		return partialPrefix + text
+	}
+	return text
 }
 
 func (m chunkMark) written() bool { return m.digest != "" }
@@ -42,7 +58,9 @@ func (m chunkMark) differenceFrom(earlier chunkMark) string {
 
 func markIn(record *api.CommitRecord) (m chunkMark, err error) {
 	for _, op := range record.Operations {
-		if _, err := fmt.Sscanf(op.TransactionID, markFormat, &m.rows.First, &m.rows.Last, &m.final, &m.digest); err == nil {
+		text, partial := strings.CutPrefix(op.TransactionID, partialPrefix)
+		if _, err := fmt.Sscanf(text, markFormat, &m.rows.First, &m.rows.Last, &m.final, &m.digest); err == nil {
+			m.partial = partial
 			return m, nil
 		}
 	}
@@ -52,12 +70,49 @@ func markIn(record *api.CommitRecord) (m chunkMark, err error) {
 type importChunk struct {
 	chunkMark
 	index      int
+	key        string
 	ops        []write.Op
 	allDerived bool // no row brought its own id
 }
 
 func (im *importer) chunkKey(index int) string {
 	return pipeline.Key("import", im.Model, im.Key, strconv.Itoa(index))
+}
+
+// pieceKey is the key of a piece that is not its chunk's first, and starts at row.
+func (im *importer) pieceKey(index, row int) string {
+	return pipeline.Key("import", im.Model, im.Key, strconv.Itoa(index), "from", strconv.Itoa(row))
+}
+
+func hashRow(sum hash.Hash, op write.Op) (bytes int) {
+	bytes, _ = fmt.Fprintf(sum, "%q%s", op.Wire.ID, []byte(op.Wire.Data))
+	return bytes
+}
+
+// digestOf ends a hash of rows with their chunk's key, which keeps marks unique among imports.
+func digestOf(sum hash.Hash, key string) string {
+	fmt.Fprint(sum, key)
+	return fmt.Sprintf("%x", sum.Sum(nil)[:16])
+}
+
+// markUpTo returns the mark of a piece that ends at row last. It leaves out later rows, so that those can still be mended.
+func (c importChunk) markUpTo(last int) chunkMark {
+	if last >= c.rows.Last || last < c.rows.First {
+		return c.chunkMark
+	}
+	rows, sum := RowRange{c.rows.First, last}, sha256.New()
+	for _, op := range c.ops[:rows.len()] {
+		hashRow(sum, op)
+	}
+	return chunkMark{rows: rows, digest: digestOf(sum, c.key), partial: true}
+}
+
+// differenceFrom says how the chunk differs from what an earlier run wrote of it, or returns "".
+func (c importChunk) differenceFrom(earlier chunkMark) string {
+	if earlier.partial {
+		return c.markUpTo(earlier.rows.Last).differenceFrom(earlier)
+	}
+	return c.chunkMark.differenceFrom(earlier)
 }
 
 // chunks cuts the input at places that depend on each chunk's own rows alone.
@@ -67,18 +122,17 @@ func (im *importer) chunks(ctx context.Context, ops iter.Seq2[write.Op, error]) 
 	return func(yield func(importChunk, error) bool) {
 		var (
 			chunk   = importChunk{allDerived: true}
-			hash    = sha256.New()
+			sum     = sha256.New()
 			idSpace = pipeline.Key("import", im.Key)
 			packed  packing
 			row     int
 		)
 		seal := func(final bool) bool {
-			fmt.Fprint(hash, im.chunkKey(chunk.index)) // keeps marks unique among imports
-			chunk.chunkMark = chunkMark{RowRange{row - len(chunk.ops) + 1, row}, final, fmt.Sprintf("%x", hash.Sum(nil)[:16])}
-			chunk.ops[0].Wire.TransactionID = fmt.Sprintf(markFormat, chunk.rows.First, row, final, chunk.digest)
+			chunk.key = im.chunkKey(chunk.index)
+			chunk.chunkMark = chunkMark{rows: RowRange{row - len(chunk.ops) + 1, row}, final: final, digest: digestOf(sum, chunk.key)}
 			full := chunk
 			chunk, packed = importChunk{index: full.index + 1, ops: make([]write.Op, 0, len(full.ops)), allDerived: true}, packing{}
-			hash.Reset()
+			sum.Reset()
 			return yield(full, nil)
 		}
 		for op, err := range ops {
@@ -103,9 +157,8 @@ func (im *importer) chunks(ctx context.Context, ops iter.Seq2[write.Op, error]) 
 			} else {
 				chunk.allDerived = false
 			}
-			n, _ := fmt.Fprintf(hash, "%q%s", op.Wire.ID, []byte(op.Wire.Data))
 			chunk.ops = append(chunk.ops, op)
-			packed.add(n)
+			packed.add(hashRow(sum, op))
 		}
 		if row > 0 {
 			seal(true)
@@ -135,7 +188,7 @@ func (im *importer) survey(ctx context.Context) error {
 			}
 			im.earlier = append(append(im.earlier, make([]chunkMark, next+i-len(im.earlier))...), mark)
 			im.report.In = withRange(im.report.In, mark.rows)
-			if firstGap == next+i {
+			if firstGap == next+i && !mark.partial {
 				firstGap++
 			}
 		}
@@ -146,9 +199,21 @@ func (im *importer) survey(ctx context.Context) error {
 	return nil
 }
 
-// lookUp returns the mark of a chunk that is in, or the zero mark.
+// lookUp returns the mark of as much of a chunk as is in, even with an error. It is zero if nothing is.
 func (im *importer) lookUp(ctx context.Context, index int) (chunkMark, error) {
-	key := im.chunkKey(index)
+	mark, err := im.markUnder(ctx, im.chunkKey(index))
+	for mark.partial {
+		next, err := im.markUnder(ctx, im.pieceKey(index, mark.rows.Last+1))
+		if next.rows.Last <= mark.rows.Last {
+			return mark, err
+		}
+		mark = next
+	}
+	return mark, err
+}
+
+// markUnder returns the mark of the commit under key once that is confirmed, or the zero mark if there is none.
+func (im *importer) markUnder(ctx context.Context, key string) (chunkMark, error) {
 	record, err := write.FindRecord(ctx, read.Reader{Pipe: im.Client.Pipe}, key)
 	if err != nil || !write.TookKey(record) {
 		return chunkMark{}, err

@@ -8,10 +8,10 @@ import (
 
 const (
 	bulkInFlight = 4
-	// Add waits while the writer holds this much, sent or not.
+	// Add waits while the writer holds this much that Ablo has not yet taken.
 	bulkHeldOperations = 2 * bulkInFlight * write.MaxOperations
 	bulkHeldBytes      = 2 * bulkInFlight * packedBytes
-	// bulkLinger is how long a batch that is not full waits for company while another is on its way.
+	// bulkLinger is how long a batch that is not full waits for company while another is on its way or unconfirmed.
 	bulkLinger = 100 * time.Millisecond
 	// operationFraming is about what an operation takes beside its names and values.
 	operationFraming = 200
@@ -64,17 +64,18 @@ func (q *queue) take() (b batch) {
 	return b
 }
 
-// release lets the operations behind a batch go.
-func (q *queue) release(b batch) {
+// release lets the operations behind a batch go, and reports whether there were any.
+func (q *queue) release(b batch) (heldUp bool) {
 	q.held.operations -= b.packed.operations
 	q.held.bytes -= b.packed.bytes
 	for _, id := range b.ids {
 		if len(q.lines[id]) == 0 {
 			delete(q.lines, id)
 		} else {
-			q.ready = append(q.ready, id)
+			q.ready, heldUp = append(q.ready, id), true
 		}
 	}
+	return heldUp
 }
 
 func sizeOf(op write.Op) int {
@@ -87,8 +88,9 @@ func sizeOf(op write.Op) int {
 
 // dispatch starts the batches that are due, or with hurry all that can go. The caller holds mu.
 func (w *Writer) dispatch(hurry bool) {
-	for len(w.queue.ready) > 0 && w.inFlight < bulkInFlight {
-		due := hurry || w.closed || w.inFlight == 0 || len(w.queue.ready) >= write.MaxOperations || w.queue.full()
+	for len(w.queue.ready) > 0 && w.inFlight < bulkInFlight && w.unconfirmed.bytes < maxUnconfirmedBytes {
+		idle := w.inFlight == 0 && w.unconfirmed.bytes == 0
+		due := hurry || w.closed || idle || len(w.queue.ready) >= write.MaxOperations || w.queue.full()
 		if !due {
 			if w.linger == nil {
 				w.linger = time.AfterFunc(bulkLinger, w.endLinger)
@@ -117,11 +119,11 @@ func (w *Writer) endLinger() {
 }
 
 func (w *Writer) run(batch batch) {
-	w.deliver(w.ctx, commit{client: w.client, ops: batch.ops})
+	w.deliver(w.ctx, commit{client: w.client, senders: &w.senders, ops: batch.ops})
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.queue.release(batch)
+	heldUp := w.queue.release(batch)
 	w.inFlight--
-	w.dispatch(false)
+	w.dispatch(heldUp && w.inFlight == 0)
 	w.changed.Broadcast()
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -19,7 +20,9 @@ import (
 // commit is some operations of a batch that go out together, under one key.
 type commit struct {
 	client *write.Client
-	ops    []*Pending
+	// senders has the goroutines that wait for the confirmations of the commit and its parts.
+	senders *sync.WaitGroup
+	ops     []*Pending
 	// reusesIDs says that its creates are of ids that were used before, and may be free again.
 	reusesIDs bool
 	// refusals counts the refused commits that its operations have been in.
@@ -34,16 +37,47 @@ type commit struct {
 
 // part returns a new commit for some operations of a refused one.
 func (c commit) part(ops []*Pending) commit {
-	return commit{client: c.client, ops: ops, reusesIDs: c.reusesIDs, refusals: c.refusals + 1}
+	return commit{client: c.client, senders: c.senders, ops: ops, reusesIDs: c.reusesIDs, refusals: c.refusals + 1}
 }
 
-// deliver gives every operation of c an outcome. Parts of c go one after another, which keeps each row's order.
+// deliver returns once every operation of c has an outcome or is queued. The database has taken a
+// queued commit, so nothing sent later can overtake it. Parts of c go one after another, which keeps each row's order.
 func (w *Writer) deliver(ctx context.Context, c commit) {
+	w.awaitGuardedRows(ctx, c.ops)
 	c.ops = w.sendable(ctx, c.ops)
 	if len(c.ops) == 0 {
 		return
 	}
-	w.attempt(ctx, c, w.client.NewWrite(write.Options{}))
+	runUntilReleased(c.senders, func(release func()) {
+		var endWait func()
+		attempt := w.client.NewWrite(write.Options{})
+		attempt.OnQueued = func(receipt write.Receipt) {
+			// A notification may mean that operations were held back, and must go again before later ones on their rows.
+			if len(receipt.Notifications) == 0 {
+				endWait = w.noteUnconfirmed(c.ops)
+				release()
+			}
+		}
+		receipt, err := c.sendCaught(ctx, attempt)
+		if endWait == nil {
+			w.goOn(ctx, c, attempt, receipt, err)
+			return
+		}
+		w.conclude(c, attempt, receipt, err)
+		endWait()
+	})
+}
+
+// conclude gives out the results of a queued commit. Later operations on its rows may have gone, so it sends nothing again.
+func (w *Writer) conclude(c commit, attempt *write.Write, receipt write.Receipt, err error) {
+	if len(receipt.Results) != len(c.ops) || errors.Is(err, pipeline.ErrOutcomeUnknown) {
+		unknown := c.noteDoubt(attempt, err)
+		w.keepInDoubt(c, unknown)
+		return
+	}
+	if bystanders := w.account(c.ops, receipt, attempt.Sent); len(bystanders) > 0 {
+		w.refuse(write.HeldBack(attempt.Sent, "the commit", nil), bystanders...)
+	}
 }
 
 // sendable refuses the operations that must not go out, and returns the others.
@@ -66,17 +100,15 @@ func (w *Writer) sendable(ctx context.Context, ops []*Pending) []*Pending {
 
 func (p *Pending) row() rowid.Row { return rowid.Of(p.result.Model, p.result.RowID) }
 
-// attempt sends c, for the first time or to resume it, and goes on from the answer.
-func (w *Writer) attempt(ctx context.Context, c commit, attempt *write.Write) {
-	var receipt write.Receipt
-	taken := c.ops // the operations that receipt is of
-	err := relay.Catch(func() (err error) {
-		receipt, err = c.send(ctx, attempt)
-		if c.isInDoubt(attempt, err) {
-			taken, receipt, err = c.resolveDoubt(ctx, attempt, err)
-		}
-		return err
-	})
+// goOn acts on the answer to c, which was sent for the first time or to resume it.
+func (w *Writer) goOn(ctx context.Context, c commit, attempt *write.Write, receipt write.Receipt, answer error) {
+	taken, err := c.ops, answer // taken is the operations that receipt is of
+	if !relay.IsPanic(answer) && c.isInDoubt(attempt, answer) {
+		err = relay.Catch(func() (err error) {
+			taken, receipt, err = c.resolveDoubt(ctx, attempt, answer)
+			return err
+		})
+	}
 	if relay.IsPanic(err) {
 		err, c.lastUnanswered = attempt.Unknown(err), time.Now() // the request may have left
 	}
@@ -93,6 +125,15 @@ func (w *Writer) attempt(ctx context.Context, c commit, attempt *write.Write) {
 	default:
 		w.sortOut(ctx, c, err)
 	}
+}
+
+// sendCaught is send with a panic as its error.
+func (c commit) sendCaught(ctx context.Context, attempt *write.Write) (receipt write.Receipt, err error) {
+	err = relay.Catch(func() (err error) {
+		receipt, err = c.send(ctx, attempt)
+		return err
+	})
+	return receipt, err
 }
 
 func (c commit) send(ctx context.Context, attempt *write.Write) (write.Receipt, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -31,7 +32,11 @@ func (w *Writer) resumeAll(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		w.attempt(ctx, *c, w.client.Resuming(c.unknown))
+		again, attempt := *c, w.client.Resuming(c.unknown)
+		again.senders = new(sync.WaitGroup)
+		receipt, err := again.sendCaught(ctx, attempt)
+		w.goOn(ctx, again, attempt, receipt, err)
+		again.senders.Wait()
 
 		// What is still unknown now belongs to a new entry.
 		w.mu.Lock()

@@ -32,12 +32,14 @@ type Writer struct {
 
 	// mu guards what follows, and the outcome of every Pending.
 	mu sync.Mutex
-	// changed is signalled when a batch ends.
+	// changed is signalled when a batch ends, and when the wait for a confirmation does.
 	changed  sync.Cond
 	queue    queue
 	inFlight int
 	linger   *time.Timer
 	closed   bool
+
+	unconfirmed unconfirmed
 
 	progress   Progress
 	doubts     []*commit // oldest first
@@ -95,6 +97,7 @@ func NewWriter(ctx context.Context, c *write.Client) *Writer {
 	w := &Writer{
 		client: c, ctx: ctx, idSpace: pipeline.NewKey(), settling: make(chan struct{}, 1),
 		queue: queue{lines: map[string][]*Pending{}}, doubtByRow: map[rowid.Row]*commit{},
+		unconfirmed: unconfirmed{latest: map[string]chan struct{}{}},
 	}
 	w.changed.L = &w.mu
 	return w

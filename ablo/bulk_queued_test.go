@@ -1,0 +1,86 @@
+package ablo_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/ablotest"
+)
+
+func TestBulkWorkWaitsForTheLagOnlyOnce(t *testing.T) {
+	const lag = 5 * time.Second // a commit takes from half of this to one and a half times as long
+	for name, work := range map[string]func(*testing.T, bulkWorld){
+		"many rows, some missing": func(t *testing.T, w bulkWorld) {
+			for i := range 5000 {
+				w.Add(w.set(i+i%500/499*5000, 1))
+			}
+			w.wantClose(t, ablo.PartlyApplied)
+			if got := w.Progress(); got != (ablo.BulkProgress{Added: 5000, Applied: 4990, NotApplied: 10}) {
+				t.Errorf("got %+v", got)
+			}
+			w.wantN(t, 4998, 1)
+		},
+		"one row": func(t *testing.T, w bulkWorld) {
+			for n := range 20 {
+				w.Add(w.set(0, n+1).Where(ablo.Fields{"n": n}))
+			}
+			time.Sleep(lag / 2)
+			if got := w.Progress(); got.Applied > 0 {
+				t.Errorf("got %+v before any confirmation", got)
+			}
+			w.wantClose(t, ablo.Applied)
+			w.wantN(t, 0, 20)
+		},
+		"import": func(t *testing.T, w bulkWorld) {
+			start := time.Now()
+			_, err := w.parcels.Import(t.Context(), "load", numbered(5000), ablo.ImportInFlight(1), ablo.OnImportProgress(func(p ablo.ImportProgress) {
+				if time.Since(start) < lag/2 {
+					t.Errorf("got %+v before any confirmation", p)
+				}
+			}))
+			if rows := len(w.sim.Rows("parcels")); err != nil || rows != 10_000 {
+				t.Errorf("got %d rows and %v", rows, err)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := newBulkWorld(t.Context(), 5000, ablotest.WithConnectedDatabase(lag))
+				w.sim.Inject(ablotest.Fault{Delay: 40 * time.Millisecond})
+				start := time.Now()
+				work(t, w)
+				if took := time.Since(start); took < lag/2 || took >= 2*lag {
+					t.Errorf("took %v", took)
+				}
+			})
+		})
+	}
+}
+
+func TestBulkWriterSendsAGuardOnlyOnceItsRowIsConfirmed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newBulkWorld(t.Context(), 1, ablotest.WithConnectedDatabase(time.Second))
+		w.Add(w.set(0, 1))
+		wantPending(t, ablo.ErrStale, w.Add(w.set(0, 2).ReadAt(1)))
+		if got := w.Progress(); got.Applied != 1 {
+			t.Errorf("got %+v", got)
+		}
+		w.wantClose(t, ablo.PartlyApplied)
+	})
+}
+
+func TestBulkWriterSettlesSeveralQueuedCommitsOfOneRow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newBulkWorld(t.Context(), 1, ablotest.WithConnectedDatabase(time.Hour))
+		all := []*ablo.Pending{w.Add(w.set(0, 1)), w.Add(w.set(0, 2)), w.Add(w.set(0, 3))}
+		wantPending(t, ablo.ErrOutcomeUnknown, all...)
+		time.Sleep(2 * time.Hour)
+		if err := w.Settle(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		w.wantClose(t, ablo.Applied)
+		w.wantN(t, 0, 3)
+	})
+}
