@@ -26,9 +26,10 @@ func (w *Write) submitOps(ctx context.Context, req pipeline.Request, ops ...api.
 	for i, op := range ops {
 		rows[i] = rowid.Of(op.Model, op.ID)
 	}
+	kept := slices.Clone(ops) // If the holder kept ops itself, every write would allocate it, claimed or not.
 	end, err := w.client.Holder().BeginWrite(ctx, lease.Write{
 		Under: w.under, Rows: rows,
-		Touches: func(i int, fields []string) bool { return touches(ops[i], fields) },
+		Touches: func(i int, fields []string) bool { return touches(kept[i], fields) },
 	})
 	if err != nil {
 		return Receipt{}, w.refuseAsClaimed(ctx, err)
