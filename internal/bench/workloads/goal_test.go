@@ -12,10 +12,15 @@ type goal struct {
 	rate             float64       // at least
 	requests, amount float64       // at most
 	noFailure        bool
+	keepsUp          bool // with the plain loop, at every lag
 }
 
-// verdict states the goal, and whether f meets it.
-func (g goal) verdict(f figures) string {
+// verdict states the goal at this mean lag, if there is one, and whether surewrite's results meet it.
+func (g goal) verdict(lag time.Duration, results map[string]figures) string {
+	if lag != g.lag {
+		g = goal{keepsUp: g.keepsUp}
+	}
+	f := results["surewrite"]
 	var bounds []string
 	word := "met"
 	check := func(applies, holds bool, bound string) {
@@ -31,6 +36,11 @@ func (g goal) verdict(f figures) string {
 	check(g.requests > 0, f.requests <= g.requests, rounded(g.requests)+" requests")
 	check(g.amount > 0, f.amount <= g.amount, rounded(g.amount))
 	check(g.noFailure, f.failed == 0, "no failure")
+	plain, ran := results["plain"]
+	check(g.keepsUp && ran, f.rate >= plain.rate, "the plain loop's rate")
+	if len(bounds) == 0 {
+		return ""
+	}
 	return strings.Join(bounds, ", ") + ": " + word
 }
 
@@ -43,7 +53,7 @@ func TestAGoalIsMissedIfAnyBoundIs(t *testing.T) {
 		{rate: 2, amount: 4.1}:            "**missed**",
 		{rate: 2, failed: 0.01}:           "**missed**",
 	} {
-		if got := g.verdict(f); got != "2/s, 3 requests, 4, no failure: "+want {
+		if got := g.verdict(0, map[string]figures{"surewrite": f}); got != "2/s, 3 requests, 4, no failure: "+want {
 			t.Errorf("%#v: %s", f, got)
 		}
 	}

@@ -68,8 +68,8 @@ func compare(t *testing.T, work workload, size int, lag lag) map[string]figures 
 func tableRow(work workload, size int, lag lag, results map[string]figures) string {
 	verdict, ratio := "", ""
 	ours, ran := results["surewrite"]
-	if ran && size == work.size && lag.mean == work.goal.lag {
-		verdict = work.goal.verdict(ours)
+	if ran && size == work.size {
+		verdict = work.goal.verdict(lag.mean, results)
 	}
 	if packed := results["packed"]; ran && packed.rate > 0 {
 		ratio = rounded(ours.rate / packed.rate)

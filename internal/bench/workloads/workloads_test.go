@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,8 +29,8 @@ type workload struct {
 }
 
 var workloads = []workload{
-	{name: "create-alone", size: 1, span: 15 * time.Minute, run: creates(100), goal: goal{lag: time.Second, rate: 0.85, requests: 3}},
-	{name: "create", size: 64, span: 3 * window, run: creates(0), goal: goal{lag: time.Second, rate: 45, requests: 1.15}},
+	{name: "create-alone", size: 1, span: 4 * time.Minute, run: creates, goal: goal{lag: time.Second, rate: 0.85, requests: 3, keepsUp: true}},
+	{name: "create", size: 64, span: 3 * window, run: creates, goal: goal{lag: time.Second, rate: 45, requests: 1.15}},
 	{name: "bulk", size: 20_000, span: 3 * window, run: bulk, goal: goal{lag: time.Second, rate: 12_000}},
 	{name: "bulk-refused", size: 10_000, span: 6 * window, run: bulkWithRefusals(clash), schema: uniqueTags, goal: goal{lag: time.Second, rate: 1000}},
 	{name: "bulk-missing", size: 10_000, span: 6 * window, run: bulkWithRefusals(remove), goal: goal{lag: time.Second, rate: 1000}},
@@ -57,18 +58,14 @@ func together(n int, work func(i int)) {
 	group.Wait()
 }
 
-// creates has each caller create so many rows, one after another, or go on until time is up if each is 0.
-func creates(each int) func(*world, int) figures {
-	return func(w *world, callers int) figures {
-		c := w.client()
-		together(callers, func(caller int) {
-			for i := 0; (each == 0 || i < each) && time.Now().Before(w.end); i++ {
-				w.call(w.ctx, func() error { return c.create(w.ctx, rowID(i*callers+caller)) })
-			}
-		})
-		w.wantSum(w.applied)
-		return w.figures(each*callers, w.network)
-	}
+func creates(w *world, callers int) figures {
+	c := w.client()
+	var next atomic.Int64
+	together(callers, func(int) {
+		w.repeat(func() error { return c.create(w.ctx, rowID(int(next.Add(1)))) })
+	})
+	w.wantSum(w.applied)
+	return w.figures(0, w.network)
 }
 
 func processes(w *world, count int) figures { return hotRow(count, client.increment)(w, count) }
