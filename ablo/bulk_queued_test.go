@@ -84,3 +84,16 @@ func TestBulkWriterSettlesSeveralQueuedCommitsOfOneRow(t *testing.T) {
 		w.wantN(t, 0, 3)
 	})
 }
+
+func TestManyLateChunksAreNotConfirmedOneByOne(t *testing.T) {
+	for seed := range uint64(4) {
+		onNewest(t, func(t *testing.T, sim *ablotest.Server) {
+			sim.Inject(ablotest.Fault{Delay: 40 * time.Millisecond})
+			start := time.Now()
+			mustImport(t, sim, numbered(10_000))
+			if took := time.Since(start); took > 2500*time.Millisecond {
+				t.Errorf("seed %d took %v", seed, took)
+			}
+		}, ablotest.WithConnectedDatabase(time.Second), ablotest.WithSeed(seed))
+	}
+}

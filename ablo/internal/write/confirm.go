@@ -41,6 +41,8 @@ type confirmations struct {
 	small   map[string]*confirmation
 	// newestConfirmed is when the newest write that has been confirmed was sent.
 	newestConfirmed time.Time
+	// lastConfirmedAt is when any write was last found to be confirmed.
+	lastConfirmedAt time.Time
 
 	listing       bool
 	listedAt      time.Time
@@ -92,6 +94,9 @@ func (c *confirmation) end() {
 	c.all.waiting.Remove(c.place)
 	if c.all.small[c.key] == c {
 		delete(c.all.small, c.key)
+	}
+	if confirmed {
+		c.all.lastConfirmedAt = time.Now()
 	}
 	if confirmed && c.sentAt.After(c.all.newestConfirmed) {
 		c.all.newestConfirmed = c.sentAt
@@ -181,7 +186,8 @@ func (c *confirmation) mustAsk() bool {
 	case listed:
 		return late && (all.waiting.Front() == c.place || all.newestConfirmed.Sub(c.sentAt) > longestPollGap)
 	}
-	return !late || all.waiting.Front() == c.place || all.newestConfirmed.After(c.sentAt)
+	// Once confirmations come again, asking one after another would take a poll's gap for each write.
+	return !late || all.waiting.Front() == c.place || all.lastConfirmedAt.After(c.sentAt.Add(c.missed))
 }
 
 func (all *confirmations) usesList() bool {
