@@ -53,7 +53,7 @@ func (m *anyModel) decodeRowByRow(body []byte) (listedPage, error) {
 	raw, err := rawRows.pageFrom(body)
 	page := listedPage{Page[any]{make([]anyRow, len(raw.Rows)), raw.NextCursor, raw.HasMore, raw.Stamp}, map[string]error{}}
 	for i, stored := range raw.Rows {
-		row, unfit := m.decodeRow(rawRow{stored.ID, *stored.Data.(*json.RawMessage), stored.Stamp})
+		row, unfit := m.decodeRow(rawRow{ID: stored.ID, Data: *stored.Data.(*json.RawMessage), Stamp: stored.Stamp})
 		if unfit != nil {
 			row, page.misfits[stored.ID] = anyRow{ID: stored.ID, Stamp: stored.Stamp}, unfit
 		}

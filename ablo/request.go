@@ -11,8 +11,6 @@ import (
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
-const jsonType = "application/json"
-
 // request is a generated builder's result and the body to send with it.
 type request = pipeline.Request
 

@@ -123,7 +123,7 @@ func (c *commit) sendPart(ctx context.Context, unknown *pipeline.UnknownOutcomeE
 	}
 	receipt, err := part.Commit(ctx, []write.Op{op})
 	if len(receipt.Results) == 0 {
-		c.noteDoubt(part, err)
+		_ = c.noteDoubt(part, err) // the commit keeps the unknown outcome that it has
 		return nil, write.Receipt{}, err
 	}
 	receipt.Results = receipt.Results[:len(taken)]
