@@ -9,7 +9,7 @@ import (
 // called from many goroutines, in the path of the work, so they must be safe
 // for concurrent use, return quickly and not panic.
 type Observer struct {
-	// Begin is called as a request or a run of rounds starts, with the Kind,
+	// Begin is called as a request, a run of rounds or a job starts, with the Kind,
 	// Service, Operation and Model set. The work runs under the context that it
 	// returns, which must derive from ctx and may carry a span.
 	Begin func(ctx context.Context, o Observation) context.Context
@@ -27,6 +27,13 @@ const (
 	ObservedRequest ObservationKind = "request"
 	// ObservedRounds is the end of a call that reads, decides and writes until it is not stale, such as Modify.
 	ObservedRounds ObservationKind = "rounds"
+	// ObservedPoll is the end of a request that a watch, a mirror or a worker pool makes by itself. It has no Begin.
+	ObservedPoll ObservationKind = "poll"
+	// ObservedJob is the end of one try of a row in a worker pool. Attempts is the try's number. Code is empty
+	// if the row was finished, and otherwise "failed", "panic", "snoozed", "gave_up" or "canceled".
+	ObservedJob ObservationKind = "job"
+	// ObservedBacklog is a worker pool's count of the Rows that wait. Duration is how long the oldest has waited.
+	ObservedBacklog ObservationKind = "backlog"
 	// ObservedRetry is an attempt that will be made again after Duration.
 	ObservedRetry ObservationKind = "retry"
 	// ObservedOutage is a watch or a stream that will try again after Duration.
@@ -61,6 +68,8 @@ type Observation struct {
 	Status int
 	// Attempts counts how often a request was sent, and Rounds how often a call decided what to write.
 	Attempts, Rounds int
+	// Rows is the size of a backlog.
+	Rows int
 	// Duration is how long the work took, unless the Kind says otherwise.
 	Duration time.Duration
 	// RateLimitWait is the part of a request's Duration that it waited for the rate limit.

@@ -2,6 +2,7 @@ package ablo_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"testing"
@@ -157,5 +158,26 @@ func TestLease(t *testing.T) {
 		r.equal("waited, and the token rose", time.Since(began) >= 5*time.Minute && newer > older, true)
 		r.is(second.Release(), nil)
 		r.wantLeft(0, 0)
+	})
+}
+
+func TestHoldersThatWaitForEachOtherDoNotWaitForEver(t *testing.T) {
+	onClaimRig(t, "one gives up and the other goes on", func(r claimRig) {
+		var (
+			holders sync.WaitGroup
+			errs    [2]error
+			began   = time.Now()
+		)
+		for i, m := range []*ablo.Model[counter]{r.mine, r.rival} {
+			outer := r.hold(m, []string{"0", "1"}[i])
+			holders.Go(func() {
+				defer outer.Release()
+				time.Sleep(time.Second)
+				errs[i] = m.WithClaim(outer.Context(), []string{"1", "0"}[i], func(context.Context, *ablo.Claim[counter]) error { return nil })
+			})
+		}
+		holders.Wait()
+		r.is(errors.Join(errs[:]...), ablo.ErrClaimed)
+		r.equal("within the limit", time.Since(began) < 65*time.Second, true)
 	})
 }

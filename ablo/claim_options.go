@@ -59,7 +59,8 @@ func TTL(d time.Duration) ClaimOption {
 }
 
 // MaxWait gives up with [ErrClaimed] after waiting in line for d. Unlike a
-// deadline on the context, it does not bound the hold. By default there is no limit.
+// deadline on the context, it does not bound the hold. By default there is no limit,
+// except that a wait under the context of another claim gives up after 30 to 60 seconds.
 func MaxWait(d time.Duration) ClaimOption {
 	return func(o *claimOptions) error {
 		if d <= 0 {

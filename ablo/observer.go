@@ -27,6 +27,9 @@ type ObservationKind = surewrite.ObservationKind
 const (
 	ObservedRequest      = surewrite.ObservedRequest
 	ObservedRounds       = surewrite.ObservedRounds
+	ObservedPoll         = surewrite.ObservedPoll
+	ObservedJob          = surewrite.ObservedJob
+	ObservedBacklog      = surewrite.ObservedBacklog
 	ObservedRetry        = surewrite.ObservedRetry
 	ObservedOutage       = surewrite.ObservedOutage
 	ObservedClaimGranted = surewrite.ObservedClaimGranted

@@ -1,8 +1,11 @@
 package otel_test
 
 import (
+	"context"
 	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/metric"
@@ -12,6 +15,7 @@ import (
 
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/ablotest"
+	"github.com/surewrite/surewrite/ablo/mirror"
 	"github.com/surewrite/surewrite/otel"
 )
 
@@ -54,4 +58,24 @@ func TestModifyGivesSpansAndMetrics(t *testing.T) {
 	if !slices.Equal(names, want) {
 		t.Errorf("got metrics %v, want %v", names, want)
 	}
+}
+
+func TestIdleMirrorMakesNoSpans(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		recorder := tracetest.NewSpanRecorder()
+		observer := otel.Observer(otel.WithTracerProvider(trace.NewTracerProvider(trace.WithSpanProcessor(recorder))))
+		sim := ablotest.New(ablotest.WithConnectedDatabase(time.Second))
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		if _, err := mirror.Start(ctx, ablo.NewModel[ablo.Fields](sim.Client(ablo.WithObserver(observer)), "tasks")); err != nil {
+			t.Fatal(err)
+		}
+		atStart := len(recorder.Started())
+		time.Sleep(time.Minute)
+		stop()
+		synctest.Wait()
+		if polls := sim.RequestCount(); polls < 20 || len(recorder.Started()) != atStart {
+			t.Errorf("%d requests made %d spans after the start", polls, len(recorder.Started())-atStart)
+		}
+	})
 }

@@ -2,6 +2,7 @@ package otel
 
 import (
 	"context"
+	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -17,7 +18,11 @@ func (s spans) begin(ctx context.Context, o surewrite.Observation) context.Conte
 	if o.Kind == surewrite.ObservedRequest {
 		kind = trace.SpanKindClient
 	}
-	ctx, _ = s.tracer.Start(ctx, o.Service+" "+o.Operation, trace.WithSpanKind(kind), trace.WithAttributes(labelsOf(o)...))
+	options := []trace.SpanStartOption{trace.WithSpanKind(kind), trace.WithAttributes(labelsOf(o)...)}
+	if o.Kind == surewrite.ObservedJob { // a pool outlives the trace that started it
+		options = append(options, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithNewRoot())
+	}
+	ctx, _ = s.tracer.Start(ctx, o.Service+" "+o.Operation, options...)
 	return ctx
 }
 
@@ -38,15 +43,21 @@ func (spans) record(ctx context.Context, o surewrite.Observation) {
 	case surewrite.ObservedRounds:
 		span.SetAttributes(attribute.Int("surewrite.rounds", o.Rounds))
 		end(span, o)
-	case surewrite.ObservedFeedLag: // one for each change would flood the span
+	case surewrite.ObservedJob:
+		span.SetAttributes(attribute.Int("surewrite.attempts", o.Attempts))
+		end(span, o)
+	case surewrite.ObservedFeedLag, surewrite.ObservedPoll, surewrite.ObservedBacklog: // these come without end, and would flood the span
 	default:
 		span.AddEvent(o.Service+" "+string(o.Kind), trace.WithAttributes(labelsOf(o)...))
 	}
 }
 
+// noErrors are the codes of work that went as it should: it succeeded, was called off, lost a race for a claim, or was put off.
+var noErrors = []string{"", "canceled", "entity_claimed", "claim_conflict", "snoozed"}
+
 func end(span trace.Span, o surewrite.Observation) {
 	span.SetAttributes(labelsOf(o)...)
-	if o.Code != "" {
+	if !slices.Contains(noErrors, o.Code) {
 		span.SetStatus(codes.Error, o.Code)
 	}
 	span.End()

@@ -12,7 +12,7 @@ import (
 const manyRounds = 10
 
 // routineCodes are failures that a correct program meets all day.
-var routineCodes = []string{"canceled", "stale_context", "entity_claimed", "entity_not_found"}
+var routineCodes = []string{"canceled", "stale_context", "entity_claimed", "claim_conflict", "entity_not_found"}
 
 func logObservation(ctx context.Context, logger *slog.Logger, o Observation, details []slog.Attr) {
 	level, message := logLineOf(o)
@@ -26,7 +26,7 @@ func logObservation(ctx context.Context, logger *slog.Logger, o Observation, det
 	attrs := slices.Concat(
 		unlessZero("operation", o.Operation), unlessZero("model", o.Model),
 		unlessZero("outcome", string(o.Outcome)), unlessZero("code", o.Code), unlessZero("status", o.Status),
-		unlessZero(attempts, o.Attempts), unlessZero("rounds", o.Rounds),
+		unlessZero(attempts, o.Attempts), unlessZero("rounds", o.Rounds), unlessZero("rows", o.Rows),
 		unlessZero(duration, o.Duration), unlessZero("rate_limit_wait", o.RateLimitWait),
 		unlessZero("request_id", o.RequestID), details,
 	)
@@ -58,7 +58,7 @@ func logLineOf(o Observation) (slog.Level, string) {
 	case o.Rounds >= manyRounds:
 		return slog.LevelWarn, "many rounds"
 	// A failed request inside the rounds has its own line, and any other error is the caller's.
-	case o.Kind == surewrite.ObservedRequest && o.Code != "" && !slices.Contains(routineCodes, o.Code):
+	case (o.Kind == surewrite.ObservedRequest || o.Kind == surewrite.ObservedPoll) && o.Code != "" && !slices.Contains(routineCodes, o.Code):
 		return slog.LevelWarn, "request failed"
 	}
 	return slog.LevelDebug, string(o.Kind)

@@ -49,6 +49,33 @@ type Span struct {
 	seen   Observation
 }
 
+type polling struct{}
+
+// Polling marks the requests under ctx as a loop's own polls. They get no span, since
+// they would go on adding to the trace of whatever started the loop.
+func Polling(ctx context.Context) context.Context { return context.WithValue(ctx, polling{}, true) }
+
+// BeginJob starts the span of one try of a row in a worker pool.
+func (p *Pipeline) BeginJob(ctx context.Context, model string) (context.Context, *Span) {
+	if !p.Observed() {
+		return ctx, nil
+	}
+	return p.begin(ctx, Observation{Kind: surewrite.ObservedJob, Operation: "job", Model: ModelLabel(model)}, false)
+}
+
+// EndJob ends the span of a job with one of the codes of [surewrite.ObservedJob].
+func (s *Span) EndJob(attempt int, code string) {
+	if s != nil {
+		s.seen.Attempts, s.seen.Code, s.seen.Duration = attempt, code, time.Since(s.began)
+		s.pipe.Observe(s.ctx, s.seen)
+	}
+}
+
+// ObserveBacklog reports how many rows wait in a worker pool, and how long the oldest has.
+func (p *Pipeline) ObserveBacklog(ctx context.Context, model string, size int, oldest time.Duration) {
+	p.Observe(ctx, Observation{Kind: surewrite.ObservedBacklog, Model: ModelLabel(model), Rows: size, Duration: oldest})
+}
+
 // BeginRequest starts the span of a request, which is nil if it could not be built.
 func (p *Pipeline) BeginRequest(ctx context.Context, req *http.Request, o *Options) (context.Context, *Span) {
 	if !p.Observed() || req == nil {
@@ -56,6 +83,10 @@ func (p *Pipeline) BeginRequest(ctx context.Context, req *http.Request, o *Optio
 	}
 	seen := Observation{Kind: surewrite.ObservedRequest}
 	seen.Operation, seen.Model = p.operationOf(req)
+	if ctx.Value(polling{}) != nil {
+		seen.Kind = surewrite.ObservedPoll
+		return ctx, &Span{pipe: p, ctx: ctx, began: time.Now(), seen: seen}
+	}
 	return p.begin(ctx, seen, !o.Harmless && p.kindOf(req) != Read)
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/google/uuid"
@@ -23,6 +24,8 @@ const (
 	withdrawTimeout = 3 * time.Second
 	// promotionGrace is how long a withdrawal is repeated while the server may be turning the waiter into the holder.
 	promotionGrace = time.Second
+	// nestedWait bounds a wait that begins under another claim and has no limit of its own.
+	nestedWait = time.Minute
 	// maxLostPlaces is how often a waiter may lose its place in line or its grant before Acquire fails.
 	maxLostPlaces = 20
 )
@@ -37,6 +40,19 @@ var (
 type leaseKey struct {
 	table *table
 	row   rowid.Row
+}
+
+// enclosingKey is the context key of the innermost lease, on any row and of any client, that work is done under.
+type enclosingKey struct{}
+
+// isNested reports whether ctx is of work under a lease. The leases of the request's own group
+// do not count, because groups take their rows in one order and so cannot wait for each other.
+func (r *Request) isNested(ctx context.Context) bool {
+	if r.group != nil {
+		ctx = r.group.Context
+	}
+	outer, ok := ctx.Value(enclosingKey{}).(*Lease)
+	return ok && outer.ctx.Err() == nil
 }
 
 // waiter is the state of one call of Acquire, which only its goroutine uses.
@@ -57,6 +73,10 @@ func (h *Holder) Acquire(ctx context.Context, request Request) (*Lease, error) {
 	}
 	if outer, ok := ctx.Value(leaseKey{h.table, l.row}).(*Lease); ok && outer.ctx.Err() == nil {
 		return nil, l.errorf("%w", pipeline.Invalid(errors.New("it is claimed inside its own claim, and would wait for itself")))
+	}
+	if request.GiveUp.IsZero() && request.isNested(ctx) {
+		// Two holders that each wait for the other's row would wait for ever. Unequal limits let one of them go on.
+		l.request.GiveUp = time.Now().Add(nestedWait/2 + rand.N(nestedWait/2))
 	}
 	w := &waiter{Lease: l, position: -1}
 	began := time.Now()
@@ -95,7 +115,7 @@ func (h *Holder) Acquire(ctx context.Context, request Request) (*Lease, error) {
 		}
 		l.setRemote(0)
 		l.heldSince = time.Now()
-		ctx = context.WithValue(ctx, leaseKey{h.table, l.row}, l)
+		ctx = context.WithValue(context.WithValue(ctx, enclosingKey{}, l), leaseKey{h.table, l.row}, l)
 		l.participant.hold(context.WithValue(ctx, participantKey{h}, l.participant), l, granted)
 		l.observe(surewrite.ObservedClaimGranted, l.heldSince.Sub(began))
 		return l, nil

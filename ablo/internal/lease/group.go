@@ -53,6 +53,9 @@ func (g *Group) Value(key any) any {
 	if key == (participantKey{g.holder}) && g.first != nil {
 		return g.first.participant
 	}
+	if key == (enclosingKey{}) && g.first != nil {
+		return g.first
+	}
 	return g.Context.Value(key)
 }
 

@@ -88,7 +88,7 @@ func (w *Write) awaitConfirmation(receipt *Receipt, sentAt time.Time, size int) 
 // end stops following the write, and learns from its confirmation.
 func (c *confirmation) end() {
 	confirmed := c.receipt.Status == api.CommitStatusConfirmed
-	afresh := confirmed && c.w.client.lag().learn(c.missed, time.Since(c.sentAt), c.receipt.StatusAt.Sub(c.receipt.CreatedAt))
+	afresh := confirmed && c.w.client.lag().learn(c.missed, c.asked, time.Since(c.sentAt), c.receipt.StatusAt.Sub(c.receipt.CreatedAt))
 	c.all.mu.Lock()
 	defer c.all.mu.Unlock()
 	c.all.waiting.Remove(c.place)

@@ -20,6 +20,8 @@ const (
 type lagEstimate struct {
 	mu      sync.Mutex
 	samples []time.Duration
+	// unsteadyUntil is a minute after the lag last fell so far that a write waited well past its confirmation.
+	unsteadyUntil time.Time
 	// atLeast is the longest that another writer's change was seen to stay queued, for a client that has had no write confirmed.
 	atLeast time.Duration
 }
@@ -36,9 +38,9 @@ func (l *lagEstimate) span() (shortest, longest time.Duration) {
 	return slices.Min(l.samples), slices.Max(l.samples)
 }
 
-// learn takes in a write that was still queued at the age missed, and confirmed at the age seen.
+// learn takes in a write that was still queued at the age missed, was due to be asked about at the age asked, and was confirmed at the age seen.
 // stated is the lag by the server's own times. It reports whether the estimate has started afresh.
-func (l *lagEstimate) learn(missed, seen, stated time.Duration) (afresh bool) {
+func (l *lagEstimate) learn(missed, asked, seen, stated time.Duration) (afresh bool) {
 	// Without a usable figure, a sample below what was seen lets the estimate find a lag that has fallen.
 	sample := max(missed, seen-seen/16)
 	if stated > 0 && stated >= missed-missed/16 && stated < seen {
@@ -46,6 +48,9 @@ func (l *lagEstimate) learn(missed, seen, stated time.Duration) (afresh bool) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if len(l.samples) > 0 && missed == 0 && asked-sample > 2*longestPollGap {
+		l.unsteadyUntil = time.Now().Add(time.Minute)
+	}
 	if len(l.samples) == 0 || sample > 3*slices.Max(l.samples) || 3*sample < slices.Min(l.samples) {
 		l.samples, afresh = nil, true // the lag has jumped
 	}
@@ -58,7 +63,12 @@ func (l *lagEstimate) learn(missed, seen, stated time.Duration) (afresh bool) {
 func (l *lagEstimate) nextPoll(asked time.Duration) time.Duration {
 	shortest, longest := l.span()
 	gap := min(max((longest-shortest)/2, longest/50, shortestPollGap), longestPollGap)
-	if asked < shortest {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case asked < shortest && time.Now().Before(l.unsteadyUntil):
+		return min(shortest+gap, asked+longestPollGap)
+	case asked < shortest:
 		return shortest + gap
 	}
 	return asked + min(max(gap, 2*(asked-longest), 2*shortestPollGap), longestPollGap)
