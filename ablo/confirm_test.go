@@ -39,7 +39,7 @@ func TestRequestsForEachQueuedWrite(t *testing.T) {
 		most             float64
 	}{
 		"one caller":                  {steady, 1, 1, create, "", 3},
-		"one caller, varying lag":     {varying, 1, 1, create, "", 4},
+		"one caller, varying lag":     {varying, 1, 1, create, "", 5},
 		"64 callers":                  {steady, 1, 64, create, "", 1.15},
 		"64 callers, varying lag":     {varying, 1, 64, create, "", 1.15},
 		"64 callers, an empty list":   {steady, 1, 64, create, `{"data":[]}`, 3},

@@ -64,9 +64,9 @@ type confirmation struct {
 	receipt *Receipt
 	// byResend is set if only the write itself can tell its progress.
 	byResend bool
-	// These are ages of the write: at its latest turn to ask, and when it was last known to be queued.
-	asked, missed time.Duration
-	unseenFor     time.Duration
+	// These are ages of the write: at its first and its latest turn to ask, and when it was last known to be queued.
+	firstAsked, asked, missed time.Duration
+	unseenFor                 time.Duration
 }
 
 // awaitConfirmation starts to follow a write that was first sent at sentAt. Call end however the write ends.
@@ -88,7 +88,7 @@ func (w *Write) awaitConfirmation(receipt *Receipt, sentAt time.Time, size int) 
 // end stops following the write, and learns from its confirmation.
 func (c *confirmation) end() {
 	confirmed := c.receipt.Status == api.CommitStatusConfirmed
-	afresh := confirmed && c.w.client.lag().learn(c.missed, c.asked, time.Since(c.sentAt), c.receipt.StatusAt.Sub(c.receipt.CreatedAt))
+	afresh := confirmed && c.w.client.lag().learn(c.firstAsked, c.missed, time.Since(c.sentAt), c.receipt.StatusAt.Sub(c.receipt.CreatedAt))
 	c.all.mu.Lock()
 	defer c.all.mu.Unlock()
 	c.all.waiting.Remove(c.place)
@@ -164,6 +164,7 @@ func (c *confirmation) sleep(ctx context.Context, until time.Time) *api.CommitRe
 			}
 		}
 		c.asked = time.Since(c.sentAt)
+		c.firstAsked = cmp.Or(c.firstAsked, c.asked)
 		return nil
 	}
 	return <-c.listed

@@ -38,9 +38,9 @@ func (l *lagEstimate) span() (shortest, longest time.Duration) {
 	return slices.Min(l.samples), slices.Max(l.samples)
 }
 
-// learn takes in a write that was still queued at the age missed, was due to be asked about at the age asked, and was confirmed at the age seen.
-// stated is the lag by the server's own times. It reports whether the estimate has started afresh.
-func (l *lagEstimate) learn(missed, asked, seen, stated time.Duration) (afresh bool) {
+// learn takes in a write whose first poll was due at the age firstAsked, which was still queued at the age missed,
+// and confirmed at the age seen. stated is the lag by the server's own times. It reports whether the estimate has started afresh.
+func (l *lagEstimate) learn(firstAsked, missed, seen, stated time.Duration) (afresh bool) {
 	// Without a usable figure, a sample below what was seen lets the estimate find a lag that has fallen.
 	sample := max(missed, seen-seen/16)
 	if stated > 0 && stated >= missed-missed/16 && stated < seen {
@@ -48,7 +48,7 @@ func (l *lagEstimate) learn(missed, asked, seen, stated time.Duration) (afresh b
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.samples) > 0 && missed == 0 && asked-sample > 2*longestPollGap {
+	if len(l.samples) > 0 && firstAsked-sample > 3*longestPollGap/2 {
 		l.unsteadyUntil = time.Now().Add(time.Minute)
 	}
 	if len(l.samples) == 0 || sample > 3*slices.Max(l.samples) || 3*sample < slices.Min(l.samples) {
