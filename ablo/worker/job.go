@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
@@ -58,7 +59,8 @@ func (js jobs[T]) try(j job) result {
 	holding, drop := context.WithCancel(context.WithoutCancel(j.taking))
 	defer drop()
 	keep := context.AfterFunc(j.taking, drop)
-	claim, err := js.model.TryClaim(holding, j.id, ablo.TTL(js.pool.config.TTL), ablo.Description(js.pool.fleet.self))
+	own := []ablo.ClaimOption{ablo.TTL(js.pool.config.TTL), ablo.Description(js.pool.fleet.self)}
+	claim, err := js.model.TryClaim(holding, j.id, slices.Concat(js.pool.config.Claim, own)...)
 	stillTaking := keep()
 	if err == nil {
 		defer claim.Release()
@@ -239,6 +241,9 @@ func (p *pool) conclude(j job, claim heldRow, attempt int, failure error) result
 		record.attempts, record.failure = max(attempt, p.config.MaxAttempts), cmp.Or(failure, errStillMatches)
 		outcome = result{job: j, notBefore: never}
 		p.config.Logger.Error("worker: gave a row up", "row", j.id, "attempt", attempt, "error", record.failure)
+		if p.config.OnGiveUp != nil {
+			p.config.OnGiveUp(ctx, j.id, record.failure)
+		}
 	default:
 		record.attempts, record.failure = attempt, cmp.Or(failure, errStillMatches)
 		outcome = p.failed(j, attempt, record.failure)

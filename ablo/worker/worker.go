@@ -41,6 +41,10 @@ type Config struct {
 	MaxAttempts int
 	// Backoff returns the wait after a row's nth failure. The default doubles from a second to an hour, with jitter.
 	Backoff func(failures int) time.Duration
+	// Claim has options for each row's claim, such as [ablo.OnlyFields]. The pool sets the TTL and the description itself.
+	Claim []ablo.ClaimOption
+	// OnGiveUp is called when this process gives a row up, for any reason.
+	OnGiveUp func(ctx context.Context, id string, err error)
 	// Logger gets a line for each failure. The default is [slog.Default].
 	Logger *slog.Logger
 }
