@@ -59,7 +59,7 @@ func (c *call) decodeMembers(places map[string]any) *refusal {
 // Guess: every participant's records are listed, newest first.
 func (s *Server) listCommits(c *call) (any, *refusal) {
 	query, l := c.URL.Query(), s.ledger()
-	limit, refused := pageSize(query)
+	limit, refused := pageSize(query, maxPageSize)
 	if refused != nil {
 		return nil, refused
 	}

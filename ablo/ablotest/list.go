@@ -94,15 +94,15 @@ func undeclared(t *table, param, field string) *refusal {
 }
 
 // pageSize reads the limit parameter, and clamps it.
-func pageSize(query url.Values) (int, *refusal) {
+func pageSize(query url.Values, largest int) (int, *refusal) {
 	if !query.Has("limit") {
-		return defaultPageSize, nil
+		return min(defaultPageSize, largest), nil
 	}
 	limit, err := strconv.Atoi(query.Get("limit"))
 	if err != nil || limit < 1 {
 		return 0, invalid("invalid_request", "limit", "limit is not a positive integer.")
 	}
-	return min(limit, maxPageSize), nil
+	return min(limit, largest), nil
 }
 
 func parseListing(t *table, query url.Values) (l listing, refused *refusal) {
@@ -115,7 +115,7 @@ func parseListing(t *table, query url.Values) (l listing, refused *refusal) {
 	if !l.descending && order != "asc" {
 		return l, invalid("invalid_request", "order", "order is neither asc nor desc.")
 	}
-	l.limit, refused = pageSize(query)
+	l.limit, refused = pageSize(query, maxPageSize)
 	if refused != nil {
 		return l, refused
 	}

@@ -1,6 +1,8 @@
 package ablotest
 
 import (
+	"encoding/json"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -38,7 +40,7 @@ type delta struct {
 	ActionType   string         `json:"actionType"`
 	ModelName    string         `json:"modelName"`
 	ModelID      string         `json:"modelId"`
-	Data         *row           `json:"data"`
+	Data         json.Marshaler `json:"data"`
 	PreviousData *row           `json:"previousData"` // Guess: the whole row.
 	CreatedAt    string         `json:"createdAt"`
 	Actor        *actor         `json:"actor"`
@@ -47,13 +49,34 @@ type delta struct {
 
 func (s *Server) showChange(c change) logEvent {
 	r, names, at := c.row, logNames[c.action], s.clock.iso(c.made)
-	return logEvent{
+	event := logEvent{
 		Object: "log_event", ID: r.stamp, At: at, Model: c.table.name, Op: names.op, RecordID: r.id, Actor: r.writer.String(),
 		Delta: delta{
 			ID: r.stamp, ActionType: names.actionType, ModelName: c.table.name, ModelID: r.id,
 			Data: r, PreviousData: r.previous, CreatedAt: at, Actor: r.writer, Operation: r.lastEdit(),
 		},
 	}
+	if s.config.partialEntries && c.action == actionUpdate {
+		event.Delta.Data, event.Delta.PreviousData = writtenFields{r}, nil
+	}
+	return event
+}
+
+// writtenFields is a version of a row that is served as its id and the fields that its change wrote.
+type writtenFields struct{ row *row }
+
+func (w writtenFields) MarshalJSON() ([]byte, error) {
+	whole, err := w.row.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	var served fields
+	if err := json.Unmarshal(whole, &served); err != nil {
+		return nil, err
+	}
+	written := w.row.changedSince(w.row.stamp - 1)
+	maps.DeleteFunc(served, func(name string, _ json.RawMessage) bool { return name != "id" && !slices.Contains(written, name) })
+	return json.Marshal(served)
 }
 
 // countBefore returns how many changes were made before an instant of the server's clock.
@@ -90,7 +113,7 @@ func (s *Server) logStart(query url.Values) (int, *refusal) {
 // Guess: the log leaves out the models that the key may not read, and is not metered.
 func (s *Server) listLog(c *call) (any, *refusal) {
 	query := c.URL.Query()
-	limit, refused := pageSize(query)
+	limit, refused := pageSize(query, s.config.maxLogPage)
 	if refused != nil {
 		return nil, refused
 	}

@@ -85,3 +85,17 @@ func BenchmarkLogLength(b *testing.B) {
 		}
 	}
 }
+
+func TestLogEntriesAreWholeOrPartialOnEitherStorage(t *testing.T) {
+	for _, storage := range []ablotest.Option{ablotest.WithLogGaps(), ablotest.WithConnectedDatabase(0)} {
+		for want, kind := range map[string]ablotest.Option{"kept": ablotest.WithSeed(1), "<nil>": ablotest.WithPartialLogEntries()} {
+			synctest.Test(t, func(t *testing.T) {
+				w := start(t, storage, kind, ablotest.WithMaxLogPage(2))
+				w.Seed("notes", object{"id": "n", "title": "kept", "body": "old"})
+				w.commit("", `{"operations":[{"action":"update","model":"notes","id":"n","data":{"body":"new"}}]}`).has(200)
+				w.get("/logs?limit=9").has(200, "data.0.delta.data.title=kept",
+					"data.1.delta.data.id=n", "data.1.delta.data.body=new", "data.1.delta.data.title="+want)
+			})
+		}
+	}
+}

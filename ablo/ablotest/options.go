@@ -28,6 +28,8 @@ type config struct {
 	typenameReplies bool
 	logGaps         bool
 	logStart        int64
+	partialEntries  bool
+	maxLogPage      int
 	dropBodies      bool
 	lag             time.Duration
 	missingIs404    bool
@@ -52,7 +54,7 @@ type config struct {
 func defaultConfig() config {
 	// Guess: the in-flight wait is published only as "short", and the caps on leases and keys not at all.
 	return config{
-		seed: 1, quota: 1_000_000_000, inFlightWait: 2 * time.Second,
+		seed: 1, maxLogPage: maxPageSize, quota: 1_000_000_000, inFlightWait: 2 * time.Second,
 		clockRate: 1, maxClaimTTL: 10 * time.Minute, maxKeyLife: 24 * time.Hour,
 	}
 }
@@ -91,6 +93,13 @@ func WithLogGaps() Option { return func(c *config) { c.logGaps = true } }
 // after a restart that kept only rows. New changes lie above it. A read of the log
 // or the stream that would skip dropped changes is refused, unless it starts at 0.
 func WithLogStart(position int64) Option { return func(c *config) { c.logStart = max(0, position) } }
+
+// WithPartialLogEntries makes an update, in the log and on the stream, hold only the id and the fields
+// that were written, and no previous data. By default it holds the whole row, on either storage.
+func WithPartialLogEntries() Option { return func(c *config) { c.partialEntries = true } }
+
+// WithMaxLogPage sets the most entries in one page of the log. Ablo does not publish its own cap. The default is 100.
+func WithMaxLogPage(entries int) Option { return func(c *config) { c.maxLogPage = max(1, entries) } }
 
 // WithoutRequestBodies keeps bodies out of [Server.Requests], which saves a long-running server up to a GiB.
 func WithoutRequestBodies() Option { return func(c *config) { c.dropBodies = true } }
