@@ -41,9 +41,11 @@ type follower[T any] struct {
 
 	open, held *draft[T] // held may be nil
 	position   int64
-	listed     feed.Checkpoint // what the listing saw of the log, until the feed has confirmed it
-	lastRead   time.Time       // when the latest read of rows ended
-	vainReads  int             // how many reads in a row led to no state that could be shown
+	listed     feed.Checkpoint   // what the listing saw of the log, until the feed has confirmed it
+	newest     feed.Checkpoint   // the newest change that the rows reflect
+	doubted    []feed.Checkpoint // what newest was each time that a shared reader started afresh
+	lastRead   time.Time         // when the latest read of rows ended
+	vainReads  int               // how many reads in a row led to no state that could be shown
 }
 
 // run follows the log until the mirror stops. err is how the first listing ended.
@@ -109,8 +111,17 @@ func (f *follower[T]) list(ctx context.Context) (err error) {
 		}
 		f.config.progress(count)
 	}
-	f.lastRead = time.Now()
+	f.lastRead, f.newest, f.doubted = time.Now(), f.listed, nil
 	return nil
+}
+
+// feedFailed notes an outage, or that the feed has started afresh and its history must be verified.
+func (f *follower[T]) feedFailed(err error) {
+	if errors.Is(err, errRewound) {
+		f.doubted = append(f.doubted, f.newest)
+	} else {
+		f.report(err)
+	}
 }
 
 func (f *follower[T]) checkSize(rows int) error {
@@ -124,7 +135,7 @@ func (f *follower[T]) checkSize(rows int) error {
 func (f *follower[T]) follow(outer context.Context, waits *pipeline.Backoff) error {
 	ctx, stop := context.WithCancelCause(outer)
 	defer stop(nil)
-	ctx = ablo.WithFeedTrace(ctx, ablo.FeedTrace{Failed: f.report, CaughtUp: func(asOf time.Time) {
+	ctx = ablo.WithFeedTrace(ctx, ablo.FeedTrace{Failed: f.feedFailed, CaughtUp: func(asOf time.Time) {
 		waits.Reset()
 		switch err := f.caughtUp(ctx, asOf); {
 		case errors.Is(err, ErrTooManyRows), errors.Is(err, ablo.ErrLogRestored):
@@ -138,6 +149,7 @@ func (f *follower[T]) follow(outer context.Context, waits *pipeline.Backoff) err
 			return context.Cause(ctx)
 		}
 		if err == nil {
+			f.newest = f.newest.At(change.Cursor)
 			err = f.apply(ctx, change)
 		}
 		if err != nil {
@@ -153,6 +165,11 @@ func (f *follower[T]) caughtUp(ctx context.Context, asOf time.Time) error {
 	}
 	if err := f.listed.Verify(ctx); err != nil {
 		return err
+	}
+	for ; len(f.doubted) > 0; f.doubted = f.doubted[1:] {
+		if err := f.doubted[0].Verify(ctx); err != nil {
+			return err
+		}
 	}
 	if f.held != nil {
 		if err := f.settleHeld(); err != nil {

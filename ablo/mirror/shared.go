@@ -50,7 +50,9 @@ func (h *hub) follow(ctx context.Context, after int64) iter.Seq2[ablo.Change, er
 	return func(yield func(ablo.Change, error) bool) {
 		err := errRewound
 		for errors.Is(err, errRewound) {
-			err = h.relay(ctx, &after, yield)
+			if err = h.relay(ctx, &after, yield); errors.Is(err, errRewound) {
+				ablo.FeedTraceFrom(ctx).Failed(err) // the next reading cannot notice a restore of what this one read
+			}
 		}
 		if err != nil {
 			yield(ablo.Change{}, err)

@@ -71,6 +71,10 @@ func (r *reader) checkHistory(ctx context.Context, page logPage) error {
 	if found || !r.lastSeen.known() {
 		return nil
 	}
+	// The end is read before the oldest entry, so that a log that was emptied and grows again cannot pass both checks.
+	if err := r.checkEnd(ctx); err != nil {
+		return err
+	}
 	// Guess: the log drops its oldest entries first, so if an older one is still there, the last seen change did not just expire.
 	oldest, err := r.page(ctx, api.ListLogEntriesParams{After: new(firstCursor), Limit: new(int64(1))})
 	if err != nil {
@@ -78,9 +82,6 @@ func (r *reader) checkHistory(ctx context.Context, page logPage) error {
 	}
 	if len(oldest.changes) > 0 && oldest.changes[0].Position <= r.lastSeen.Position {
 		return restored("change %d is gone, or this key may not see it", r.lastSeen.Position)
-	}
-	if err := r.checkEnd(ctx); err != nil {
-		return err
 	}
 	r.lastSeen = fingerprint{Position: r.lastSeen.Position}
 	return nil
@@ -237,15 +238,21 @@ func (c *Checkpoint) Verify(ctx context.Context) error {
 	if c.head == "" {
 		return nil
 	}
-	for _, err := range c.log.All(ctx, Query{Start: AfterCursor(c.head)}) {
+	for change, err := range c.log.All(ctx, Query{Start: AfterCursor(c.head)}) {
 		if unlessUnreadable(err) != nil {
 			return err
+		}
+		if err == nil && change.Position <= c.covered {
+			return restored("change %d has appeared behind position %d", change.Position, c.covered)
 		}
 		break
 	}
 	c.head = ""
 	return nil
 }
+
+// At returns a checkpoint of the same log, at the change that has this cursor.
+func (c *Checkpoint) At(cursor string) Checkpoint { return Checkpoint{log: c.log, head: cursor} }
 
 // unlessUnreadable drops an error that says that this key can never make the check. The feed may still work for it.
 func unlessUnreadable(err error) error {
