@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"iter"
+	"log/slog"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
@@ -88,8 +90,8 @@ func (p *pool) takePage(page ablo.Page[json.RawMessage], listed feed.Checkpoint,
 		f.cursor, f.notBefore = "", time.Now().Add(rescanPause)
 	}
 	for _, row := range page.Rows {
-		if !decided[row.ID] && p.queue.byID[row.ID] == nil {
-			p.add(row.ID, p.readRecord(row.Data))
+		if !decided[row.ID] {
+			p.apply(change{id: row.ID, position: page.Stamp, verdict: ablo.Match, record: p.readRecord(row.Data)})
 		}
 	}
 	if !f.watching {
@@ -115,7 +117,7 @@ func (p *pool) searchFailed(err error) {
 		p.queue.dropIdle() // the rows may have lost the attempts and dates that they were waiting on
 	}
 	wait := doubling(min(failures, mostDoublings))
-	p.config.Logger.Warn("worker: the search for rows failed, and starts again", "wait", wait, "error", err)
+	p.log(slog.LevelWarn, "worker: the search for rows failed, and starts again", "wait", wait, "error", err)
 	p.startFinding(p.finder.taking)
 	p.finder.failures, p.finder.notBefore = failures, time.Now().Add(wait)
 }
@@ -128,16 +130,35 @@ func (p *pool) watch(ctx context.Context, after int64, listed feed.Checkpoint) {
 		}
 		p.post(ctx, func() { p.reviveUnlogged(asOf) })
 	}})
-	for event, err := range p.rows.Watch(traced, ablo.AfterPosition(after)) {
-		if err != nil {
-			p.post(ctx, func() { p.searchFailed(err) })
-			return
-		}
-		verdict, r := p.judge(event)
-		if verdict != ablo.Unaffected || r.hasAttempts || r.hasNextTry || r.rank != nil {
-			p.post(ctx, func() { p.takeChange(event.RowID, verdict, r) })
+	err := guard(0, func() error { return p.follow(traced, after) })
+	p.post(ctx, func() { p.searchFailed(err) })
+}
+
+// follow passes the model's changes on to the pool, and returns why they ended.
+func (p *pool) follow(ctx context.Context, after int64) error {
+	source := p.config.Source
+	if source == nil {
+		source = func(ctx context.Context, after int64) iter.Seq2[ablo.Change, error] {
+			return p.rows.Client().Log.Watch(ctx, ablo.AfterPosition(after), ablo.LogFilter{Model: p.rows.Name()})
 		}
 	}
+	for entry, err := range source(ctx, after) {
+		if err != nil {
+			return err
+		}
+		if p.config.Source == nil {
+			entry.Model = p.rows.Name() // the server chose the entries, however it spells their model
+		}
+		event, ours, err := p.rows.Event(ctx, entry)
+		if _, odd := errors.AsType[*ablo.RowError](err); err != nil && !odd {
+			return err
+		}
+		if ours || err != nil {
+			logged := p.judge(event)
+			p.post(ctx, func() { p.takeChange(logged) })
+		}
+	}
+	return errors.New("the source of changes ended")
 }
 
 // reviveUnlogged looks again at the rows that were finished before asOf, though the log
@@ -149,62 +170,7 @@ func (p *pool) reviveUnlogged(asOf time.Time) {
 		}
 		delete(p.finder.unlogged, id)
 		if p.queue.byID[id] == nil {
-			p.add(id, record{})
+			p.add(change{id: id})
 		}
 	}
-}
-
-func (p *pool) judge(event ablo.Event[json.RawMessage]) (ablo.Verdict, record) {
-	switch {
-	case event.Op == ablo.ChangeDelete:
-		return ablo.NoMatch, record{}
-	case event.After == nil:
-		return ablo.AskServer, record{}
-	case event.Op == ablo.ChangeCreate:
-		return p.config.Query.TestRow(*event.After), p.readRecord(*event.After)
-	case event.Op == ablo.ChangeUpdate:
-		return p.config.Query.TestUpdate(*event.After), p.readRecord(*event.After)
-	}
-	return ablo.AskServer, p.readRecord(*event.After)
-}
-
-func (p *pool) takeChange(id string, verdict ablo.Verdict, r record) {
-	if p.finder.decided != nil && verdict != ablo.Unaffected {
-		p.finder.decided[id] = true
-	}
-	if verdict != ablo.Unaffected {
-		delete(p.finder.unlogged, id)
-	}
-	switch c := p.queue.byID[id]; {
-	case c == nil && (verdict == ablo.Match || verdict == ablo.AskServer):
-		p.add(id, r)
-	case c == nil:
-	case c.state == running:
-		c.again = verdict != ablo.NoMatch && (c.again || verdict != ablo.Unaffected)
-		c.ended = c.ended || verdict == ablo.NoMatch
-	case verdict == ablo.NoMatch:
-		p.queue.detach(c)
-	default:
-		p.revise(c, verdict, r)
-	}
-}
-
-// revise moves a candidate whose row has changed and may still match.
-func (p *pool) revise(c *candidate, verdict ablo.Verdict, r record) {
-	if r.rank != nil {
-		c.rank = rankOf(r.rank)
-	}
-	switch {
-	case r.hasNextTry || r.notBefore.Equal(never):
-		c.notBefore = r.notBefore
-	case c.notBefore.Equal(never) && (r.hasAttempts || verdict != ablo.Unaffected):
-		c.notBefore = time.Time{} // revived; any shorter wait is this process's own, and stands
-	}
-	if c.state != held || !c.notBefore.IsZero() {
-		p.queue.schedule(c)
-	}
-}
-
-func (p *pool) add(id string, r record) {
-	p.queue.schedule(&candidate{id: id, rank: rankOf(r.rank), notBefore: r.notBefore, mine: p.fleet.owns(id)})
 }

@@ -6,11 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 const (
@@ -24,11 +23,22 @@ const (
 
 var errStillMatches = errors.New("the handler returned nil and left its row matching the query")
 
+var errNoResult = errors.New("the last try left no result: its process died or lost the claim")
+
+// history is what this process remembers of a row from one try to the next.
+type history struct {
+	// failures counts towards MaxAttempts. setbacks, such as outages, only lengthen the wait.
+	failures, setbacks int
+	// unrecorded is the failure of a try whose row could not be read afterwards.
+	unrecorded error
+	// reopened says that the row has left the query since its attempts were last counted.
+	reopened bool
+}
+
 // job is one try of a row.
 type job struct {
 	id string
-	// failures counts those that this process has seen.
-	failures int
+	history
 	// taking ends when the pool takes no more rows, and working when the grace time is over too.
 	taking, working context.Context
 }
@@ -44,85 +54,71 @@ type result struct {
 	finished bool
 	// rival is the description on that process's claim, if known.
 	rival string
-	fatal error
-}
-
-// jobs is the part of a pool that knows the row type.
-type jobs[T any] struct {
-	model  *ablo.Model[T]
-	pool   *pool
-	handle func(context.Context, *ablo.Claim[T]) error
-}
-
-func (js jobs[T]) try(j job) result {
-	// The claim outlives the handler's context, so that it is renewed until the handler has returned.
-	holding, drop := context.WithCancel(context.WithoutCancel(j.taking))
-	defer drop()
-	keep := context.AfterFunc(j.taking, drop)
-	own := []ablo.ClaimOption{ablo.TTL(js.pool.config.TTL), ablo.Description(js.pool.fleet.self)}
-	claim, err := js.model.TryClaim(holding, j.id, slices.Concat(js.pool.config.Claim, own)...)
-	stillTaking := keep()
-	if err == nil {
-		defer claim.Release()
-	}
-	switch refusal, _ := errors.AsType[*ablo.Error](err); {
-	case !stillTaking:
-		return result{job: j}
-	case errors.Is(err, ablo.ErrNotFound):
-		return result{job: j, raced: true}
-	case errors.Is(err, ablo.ErrClaimed):
-		lost := result{job: j, raced: true, held: true}
-		if refusal != nil && refusal.HeldByClaim != nil {
-			lost.rival = refusal.HeldByClaim.Description
-		}
-		return lost
-	case errors.Is(err, ablo.ErrInvalid) && refusal == nil:
-		return result{job: j, fatal: err}
-	case err != nil:
-		return js.pool.failed(j, j.failures+1, err)
-	}
-	return js.pool.work(j, claim, func(ctx context.Context) error { return js.handle(ctx, claim) })
-}
-
-// heldRow is what the pool needs of a claim.
-type heldRow interface {
-	Context() context.Context
-	Progress(context.Context, ablo.Fields) error
-	JSON(context.Context) (json.RawMessage, error)
-	Update(context.Context, ablo.Fields, ...ablo.CallOption) (ablo.Receipt, error)
+	// gaveUp is why this try gave the row up, and refusal why the key may not claim it.
+	gaveUp, refusal, fatal error
+	// values are the row's at the end of the try, which was at the position asOf.
+	values values
+	asOf   int64
 }
 
 // work checks the fresh row, runs the handler and records how that went.
-func (p *pool) work(j job, claim heldRow, handle func(context.Context) error) result {
+func (p *pool) work(j job, claim heldRow) result {
 	ctx, cancel := context.WithCancel(claim.Context())
 	defer cancel()
 	defer context.AfterFunc(j.working, cancel)()
 
 	row, matches, err := p.inspect(ctx, j.id, claim)
+	if err != nil {
+		return p.stumbled(j, nil, err)
+	}
 	before := p.readRecord(row)
-	switch err = cmp.Or(err, before.unreadable); {
-	case err != nil:
-		return p.failed(j, j.failures+1, err)
+	if before.attempts >= p.config.MaxAttempts && (j.reopened || !matches) {
+		if _, err := claim.Update(ctx, ablo.Fields{p.config.Fields.Attempts: 0}); err != nil {
+			return p.stumbled(j, nil, err)
+		}
+		before, j.history = record{}, history{}
+	}
+	j.reopened = false
+	tries := j.failures
+	if p.config.Fields.Attempts != "" {
+		tries = before.attempts
+	}
+	switch {
 	case !matches:
 		return result{job: j, raced: true}
+	case before.unreadable != nil:
+		return p.failed(j, claim, j.failures+1, before.unreadable)
 	case before.notBefore.After(time.Now()):
 		return result{job: j, notBefore: before.notBefore}
+	case tries >= p.config.MaxAttempts || errors.Is(j.unrecorded, errGaveUp):
+		return p.giveUp(j, claim, tries, cmp.Or(j.unrecorded, errNoResult))
 	}
-	attempt := max(before.attempts, j.failures) + 1
-	if p.config.Fields.Attempts != "" {
-		attempt = before.attempts + 1
-	}
-	counting, ended, stop := p.begin(ctx, j, claim, attempt)
+	j.unrecorded = nil
+	counting, ended, stop := p.begin(ctx, j, claim, tries+1)
 	if stop {
 		return ended
 	}
-	failure := p.slots.run(2*counting, func() error { return p.call(ctx, handle) })
+	return p.attempt(ctx, j, claim, tries+1, counting)
+}
+
+// attempt runs the handler in the place that begin took, and records how that went.
+func (p *pool) attempt(ctx context.Context, j job, claim heldRow, attempt int, counting time.Duration) result {
+	var span *pipeline.Span
+	_ = guard(0, func() error { // a broken observer only loses its span
+		ctx, span = p.pipe.BeginJob(ctx, p.rows.Name())
+		return nil
+	})
+	failure := p.slots.run(2*counting, func() error { return p.call(ctx, j.id, claim.handle) })
 	p.slots.free()
 	if p.config.Fields != (Fields{}) {
 		takeBack := p.slots.lend() // the next row need not wait for this one's record
 		defer takeBack()
 	}
-	return p.conclude(j, claim, attempt, failure)
+	outcome, code := p.conclude(j, claim, attempt, failure)
+	if span != nil {
+		p.callHook("the observer", func() { span.EndJob(attempt, code) })
+	}
+	return outcome
 }
 
 // begin counts the attempt and takes a handler, unless it says to stop. It returns how long the count took.
@@ -154,7 +150,7 @@ func (p *pool) countAttempt(ctx context.Context, j job, claim heldRow, attempt i
 		return ended, false
 	}
 	if _, err := claim.Update(ctx, ablo.Fields{p.config.Fields.Attempts: attempt}); err != nil {
-		return p.failed(j, j.failures+1, err), true
+		return p.stumbled(j, claim, err), true
 	}
 	return p.checkClaimOutlivesWrite(ctx, j, claim)
 }
@@ -172,7 +168,7 @@ func (p *pool) checkClaimOutlivesWrite(ctx context.Context, j job, claim heldRow
 		return ended, false
 	}
 	if p.lostAfterWrite.Add(1) < lossesThatProveIt {
-		return p.failed(j, j.failures+1, err), true
+		return p.stumbled(j, claim, err), true
 	}
 	return result{job: j, fatal: fmt.Errorf("this server ends a claim at its first write, so leave out Fields.Attempts: %w", err)}, true
 }
@@ -193,81 +189,4 @@ func (p *pool) inspect(ctx context.Context, id string, claim heldRow) (row json.
 	where := append([]ablo.Clause{ablo.Eq("id", id)}, p.config.Query.Where...)
 	page, err := p.rows.List(ctx, ablo.Query{Where: where, State: p.config.Query.State, Limit: 1})
 	return row, len(page.Rows) > 0, err
-}
-
-// call runs the handler on a goroutine of its own, so that runtime.Goexit is a failure like a panic.
-func (p *pool) call(ctx context.Context, handle func(context.Context) error) error {
-	if p.config.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, p.config.Timeout)
-		defer cancel()
-	}
-	ended := make(chan error)
-	go func() {
-		err := errors.New("the handler ended its goroutine")
-		defer func() {
-			if value := recover(); value != nil {
-				err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
-			}
-			ended <- err
-		}()
-		err = handle(ctx)
-	}()
-	return <-ended
-}
-
-// conclude turns what the handler returned into the row's record and its next try.
-func (p *pool) conclude(j job, claim heldRow, attempt int, failure error) result {
-	ctx, cancel := context.WithTimeout(claim.Context(), recordTime)
-	defer cancel()
-	row, matches, err := p.inspect(ctx, j.id, claim)
-	if err != nil {
-		return p.failed(j, attempt, errors.Join(failure, err))
-	}
-	var outcome result
-	var record record
-	switch pause, isSnooze := errors.AsType[snoozed](failure); {
-	case !matches:
-		outcome = result{job: j, finished: true}
-		if failure != nil {
-			p.config.Logger.Warn("worker: the handler failed after it had finished its row", "row", j.id, "error", failure)
-		}
-	case isSnooze:
-		outcome = result{job: j, notBefore: time.Now().Add(max(time.Duration(pause), minWait))}
-		record.attempts, record.notBefore = attempt-1, outcome.notBefore
-	case j.working.Err() != nil && errors.Is(failure, context.Canceled):
-		outcome, record.attempts = result{job: j}, attempt-1 // a shutdown is not the row's fault
-	case errors.Is(failure, errGaveUp) || p.config.Fields.Attempts != "" && attempt >= p.config.MaxAttempts:
-		record.attempts, record.failure = max(attempt, p.config.MaxAttempts), cmp.Or(failure, errStillMatches)
-		outcome = result{job: j, notBefore: never}
-		p.config.Logger.Error("worker: gave a row up", "row", j.id, "attempt", attempt, "error", record.failure)
-		if p.config.OnGiveUp != nil {
-			p.config.OnGiveUp(ctx, j.id, record.failure)
-		}
-	default:
-		record.attempts, record.failure = attempt, cmp.Or(failure, errStillMatches)
-		outcome = p.failed(j, attempt, record.failure)
-		record.notBefore = outcome.notBefore
-	}
-	if patch := p.recordPatch(row, record, !matches); len(patch) > 0 {
-		p.writeRecord(j, claim, patch)
-	}
-	return outcome
-}
-
-// writeRecord updates the pool's own fields, even after the grace time.
-func (p *pool) writeRecord(j job, claim heldRow, patch ablo.Fields) {
-	ctx, cancel := context.WithTimeout(claim.Context(), recordTime)
-	defer cancel()
-	if _, err := claim.Update(ctx, patch); err != nil {
-		p.config.Logger.Warn("worker: could not record a try in its row", "row", j.id, "error", err)
-	}
-}
-
-// failed logs a row's nth failure, and backs it off.
-func (p *pool) failed(j job, n int, err error) result {
-	wait := max(p.config.Backoff(n), minWait)
-	p.config.Logger.Warn("worker: a row failed, and will be tried again", "row", j.id, "attempt", n, "wait", wait, "error", err)
-	j.failures = n
-	return result{job: j, notBefore: time.Now().Add(wait)}
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/internal/feed"
+	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
 const (
@@ -17,6 +19,8 @@ const (
 	tick = 50 * time.Millisecond
 	// patience is how long a process stays idle before it takes rows from another's share.
 	patience = 500 * time.Millisecond
+	// backlogEvery is how often the backlog is reported to the client's observer.
+	backlogEvery = 5 * time.Second
 	// scatterTime is how long, after a lost race, rows are picked at random from the first scatterSpan.
 	scatterTime, scatterSpan = 300 * time.Millisecond, 1000
 )
@@ -37,7 +41,13 @@ type pool struct {
 	busy    int
 	fatal   error
 
-	// These two are shared with the jobs.
+	// refused has the rows that the key may not claim, until any claim is granted.
+	refused map[string]error
+
+	// These are shared with the jobs.
+	pipe                *pipeline.Pipeline
+	queried             sync.Map // whether the query has a clause on a field, by its name
+	granted             atomic.Bool
 	claimsOutliveWrites atomic.Bool
 	lostAfterWrite      atomic.Int64
 
@@ -49,6 +59,7 @@ type pool struct {
 func newPool(rows *ablo.Model[json.RawMessage], config Config) *pool {
 	return &pool{
 		config: config, rows: rows, columns: ablo.NewModel[columns](rows.Client(), rows.Name()), fleet: newFleet(),
+		refused: map[string]error{}, pipe: feed.Log(rows.Client().Log).Pipeline(),
 		inbox: make(chan func(), 256), slots: newSlots(config.Concurrency),
 		queue: queue{
 			byID: map[string]*candidate{}, held: map[string]*candidate{}, descending: config.Query.Desc,
@@ -75,16 +86,18 @@ func (p *pool) run(ctx context.Context, try func(job) result) error {
 	defer stopWorking()
 	results := make(chan result)
 	p.startFinding(taking)
+	p.helpers.Go(func() { p.reportBacklog(taking) })
 	for taking.Err() == nil && p.fatal == nil {
 		p.scanIfHungry()
 		p.countIfDue(taking)
 		for c := p.next(); c != nil; c = p.next() {
 			p.queue.enter(c, running)
 			p.busy++
-			j := job{id: c.id, failures: c.failures, taking: taking, working: working}
+			j := job{id: c.id, history: c.history, taking: taking, working: working}
 			go func() { results <- try(j) }()
 		}
 		p.await(taking, results)
+		p.checkKey()
 	}
 	stopTaking()
 	p.queue.close()
@@ -127,7 +140,13 @@ func (p *pool) await(ctx context.Context, results <-chan result) {
 func (p *pool) finish(r result) {
 	p.busy--
 	c := p.queue.byID[r.id]
-	c.failures, c.notBefore = r.failures, r.notBefore
+	c.history, c.notBefore = r.history, r.notBefore
+	if r.values != nil {
+		c.values, c.asOf = r.values, r.asOf
+	}
+	if r.refusal != nil && !p.granted.Load() {
+		p.refused[r.id] = r.refusal
+	}
 	if r.raced {
 		p.scatterUntil, p.census.wanted = time.Now().Add(scatterTime), true
 	}
@@ -139,15 +158,44 @@ func (p *pool) finish(r result) {
 		p.fatal = r.fatal
 	case r.held:
 		p.queue.enter(c, held)
-	case c.again || !r.notBefore.IsZero():
+	case !r.notBefore.IsZero():
 		p.queue.schedule(c)
 	default:
 		p.queue.detach(c)
-		if r.finished && !c.ended {
+		if r.finished {
 			p.finder.unlogged[c.id] = time.Now()
 		}
 	}
-	c.again, c.ended = false, false
+	p.replayMissed(c)
+}
+
+// checkKey ends a pool whose key has been refused every row that there is. A row or two may just be odd.
+func (p *pool) checkKey() {
+	const rowsThatProveIt = 3
+	if len(p.refused) < rowsThatProveIt || p.granted.Load() || p.finder.listing || len(p.refused) < len(p.queue.byID) {
+		return
+	}
+	for _, err := range p.refused {
+		p.fatal = fmt.Errorf("the key can claim none of %d rows: %w", len(p.refused), err)
+		return
+	}
+}
+
+// reportBacklog tells the observer of the backlog until ctx ends. A slow observer holds up no row.
+func (p *pool) reportBacklog(ctx context.Context) {
+	for p.pipe.Observed() {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(backlogEvery):
+		}
+		p.post(ctx, func() {
+			size, oldest := p.queue.backlog()
+			p.helpers.Go(func() {
+				p.callHook("the observer", func() { p.pipe.ObserveBacklog(ctx, p.rows.Name(), size, oldest) })
+			})
+		})
+	}
 }
 
 // divide works out which candidates are this process's, after the fleet has changed.

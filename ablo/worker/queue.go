@@ -20,6 +20,7 @@ const (
 	running
 	waiting // for its notBefore
 	held    // by another process
+	givenUp // until it is revived
 )
 
 // candidate is a row that may match the query.
@@ -29,11 +30,14 @@ type candidate struct {
 	rank      rank
 	since     time.Time // when it entered its state
 	notBefore time.Time
-	failures  int
-	mine      bool // by the fleet's division of the rows
-	again     bool // it began to match anew while it ran
-	ended     bool // the log showed that it ceased to match while it ran
-	wake      *time.Timer
+	history
+	mine bool // by the fleet's division of the rows
+	// values are the row's latest known. They include every change up to the position asOf.
+	values values
+	asOf   int64
+	// missed has the changes that came while it ran.
+	missed []change
+	wake   *time.Timer
 }
 
 // rank is near enough to the server's order to place a new row among those listed.
@@ -85,6 +89,8 @@ func (q *queue) detach(c *candidate) {
 	case waiting:
 		q.waiting--
 		c.wake.Stop()
+	case givenUp:
+		q.waiting--
 	case held:
 		delete(q.held, c.id)
 	case running:
@@ -99,7 +105,7 @@ func (q *queue) enter(c *candidate, s state) {
 	}
 }
 
-// schedule makes a candidate ready, now or at its notBefore.
+// schedule makes a candidate ready, now or at its notBefore, unless that is never.
 func (q *queue) schedule(c *candidate) {
 	q.detach(c)
 	switch wait := time.Until(c.notBefore); {
@@ -107,6 +113,9 @@ func (q *queue) schedule(c *candidate) {
 		q.makeReady(c)
 	case q.waiting >= maxWaiting:
 		q.forget(c.notBefore)
+	case c.notBefore.Equal(never):
+		q.enter(c, givenUp)
+		q.waiting++
 	default:
 		q.enter(c, waiting)
 		q.waiting++
@@ -139,6 +148,14 @@ func (q *queue) forget(due time.Time) {
 	if q.forgottenUntil.IsZero() || due.Before(q.forgottenUntil) {
 		q.forgottenUntil = due
 	}
+}
+
+// backlog counts the rows that are due, and says how long the oldest has been.
+func (q *queue) backlog() (size int, oldest time.Duration) {
+	for _, c := range q.ready {
+		oldest = max(oldest, time.Since(c.since))
+	}
+	return len(q.ready), oldest
 }
 
 func (q *queue) dropIdle() {

@@ -19,37 +19,31 @@ var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // record is what a row, or an update of one, says about its tries and its place in the order.
 type record struct {
-	attempts  int
-	notBefore time.Time
-	failure   error // only written
-	// An update may have either field without the other.
-	hasAttempts, hasNextTry bool
-	rank                    json.RawMessage // the value of the query's OrderBy
-	unreadable              error
+	attempts   int
+	notBefore  time.Time
+	failure    error // only written
+	values     values
+	rank       json.RawMessage // the value of the query's OrderBy
+	unreadable error
 }
 
 func (p *pool) readRecord(data json.RawMessage) (r record) {
 	names := p.config.Fields
-	if names.Attempts == "" && names.NextTry == "" && p.config.Query.OrderBy == "" {
-		return r
-	}
 	var fields map[string]json.RawMessage
 	_ = json.Unmarshal(data, &fields) // data that is no object has no record
-	r.rank = fields[p.config.Query.OrderBy]
+	r.rank, r.values = fields[p.config.Query.OrderBy], p.valuesOf(fields)
 	if value, ok := fields[names.NextTry]; ok {
-		r.hasNextTry = true
 		read, err := p.readColumn("at", value)
 		r.notBefore, r.unreadable = read.At, err
 	}
 	if value, ok := fields[names.Attempts]; ok {
-		r.hasAttempts = true
 		read, err := p.readColumn("count", value)
 		r.attempts, r.unreadable = read.Count, errors.Join(r.unreadable, err)
 	}
 	if r.unreadable != nil {
 		r.unreadable = fmt.Errorf("the row's Attempts or NextTry cannot be read: %w", r.unreadable)
 	}
-	if r.attempts >= p.config.MaxAttempts {
+	if r.attempts > p.config.MaxAttempts {
 		r.notBefore = never
 	}
 	return r

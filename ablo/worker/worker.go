@@ -8,6 +8,31 @@
 //
 // Any number of processes may run the same pool. A row is with one handler at a
 // time, and is finished once it no longer matches.
+//
+// # States
+//
+// Every row ends finished, waiting for a known time, or given up and reported.
+// In each process, a row that may match is in one of five states:
+//
+//	 listed, or seen in the log
+//	             |
+//	             v       its time comes
+//	  +------> ready <------------------- waiting
+//	  |        |   ^                         ^
+//	  | its    |   | the claim ends          | failed, snoozed
+//	  | turn:  |  held                       | or not yet due
+//	  | claim  |   ^                         |
+//	  |        v   | claimed elsewhere       |
+//	  |       running -----------------------+
+//	  |        |   |
+//	  |        |   +--> no longer matches: finished, and forgotten
+//	  |        v
+//	  +---- given up    by GiveUp, or after MaxAttempts
+//	revived
+//
+// The log moves a row only when a value has changed since the row was last claimed.
+// It can reschedule a row, revive it, or show that it is finished. Whether the
+// handler runs is always decided on the fresh row, under its claim.
 package worker
 
 import (
@@ -15,7 +40,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -30,6 +57,7 @@ type Config struct {
 	// Concurrency is how many handlers run at once in this process, 1 by default.
 	Concurrency int
 	// Timeout ends a handler's context after this long. By default there is no limit.
+	// A handler that has not returned 10 seconds later loses its claim, and its place goes to another.
 	Timeout time.Duration
 	// Grace is how long handlers may go on after Run's context has ended, 30 seconds by default.
 	Grace time.Duration
@@ -37,14 +65,17 @@ type Config struct {
 	TTL time.Duration
 	// Fields names where a row keeps its failures. Without them, each process remembers its own.
 	Fields Fields
-	// MaxAttempts gives a row up after this many tries, 25 by default. It needs Fields.Attempts.
+	// MaxAttempts gives a row up after this many tries, 25 by default. Without Fields.Attempts, each process counts its own.
 	MaxAttempts int
 	// Backoff returns the wait after a row's nth failure. The default doubles from a second to an hour, with jitter.
 	Backoff func(failures int) time.Duration
 	// Claim has options for each row's claim, such as [ablo.OnlyFields]. The pool sets the TTL and the description itself.
 	Claim []ablo.ClaimOption
-	// OnGiveUp is called when this process gives a row up, for any reason.
+	// OnGiveUp is called when this process gives a row up, for any reason. The claim has been
+	// released, so it may write to the row. It has 30 seconds, and may be called twice for a row.
 	OnGiveUp func(ctx context.Context, id string, err error)
+	// Source gives the changes after a position, such as those of realtime.Changes. By default the pool polls the log.
+	Source func(ctx context.Context, after int64) iter.Seq2[ablo.Change, error]
 	// Logger gets a line for each failure. The default is [slog.Default].
 	Logger *slog.Logger
 }
@@ -52,7 +83,7 @@ type Config struct {
 // Fields names the fields of a row that the pool writes. Each is optional. They are reset when the row is finished.
 type Fields struct {
 	// Attempts is a number, raised before each try so that a try that kills its process counts.
-	// Set it to 0 to revive a row that was given up.
+	// A row that was given up has one more than MaxAttempts. Set it to 0 to revive the row.
 	Attempts string
 	// NextTry is an optional date before which the row is left alone. Set it to schedule a row.
 	NextTry string
@@ -76,8 +107,7 @@ func Run[T any](ctx context.Context, model *ablo.Model[T], config Config, handle
 	config = config.withDefaults()
 	config.Logger = config.Logger.With("model", model.Name())
 	p := newPool(model.Raw(), config)
-	jobs := jobs[T]{model: model, pool: p, handle: handle}
-	return p.run(ctx, jobs.try)
+	return p.run(ctx, func(j job) result { return p.try(j, claimsOf(model, handle)) })
 }
 
 func (c Config) check() error {
@@ -87,8 +117,6 @@ func (c Config) check() error {
 		return errors.New("a pool takes every row that matches, so its query has no Cursor, Offset or Limit")
 	case c.Concurrency < 0 || c.Timeout < 0 || c.Grace < 0 || c.TTL < 0 || c.MaxAttempts < 0:
 		return errors.New("the config has a negative number or time")
-	case c.MaxAttempts > 0 && f.Attempts == "":
-		return errors.New("MaxAttempts needs Fields.Attempts, where all processes can count")
 	case f.Attempts != "" && (f.Attempts == f.NextTry || f.Attempts == f.LastError), f.NextTry != "" && f.NextTry == f.LastError:
 		return errors.New("two of the Fields have one name")
 	}
@@ -99,7 +127,7 @@ func (c Config) withDefaults() Config {
 	c.Concurrency = cmp.Or(c.Concurrency, 1)
 	c.Grace = cmp.Or(c.Grace, 30*time.Second)
 	c.TTL = cmp.Or(c.TTL, time.Minute)
-	c.MaxAttempts = cmp.Or(c.MaxAttempts, 25)
+	c.MaxAttempts = min(cmp.Or(c.MaxAttempts, 25), math.MaxInt32-1) // one more must fit in a row
 	c.Query.PageSize = cmp.Or(c.Query.PageSize, 500)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	if c.Backoff == nil {

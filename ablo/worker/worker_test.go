@@ -222,7 +222,7 @@ func TestRowKeepsItsAttempts(t *testing.T) {
 		}
 		run(time.Second, func() {})
 		run(time.Minute, func() {})
-		if got := fmt.Sprint(tries, field(sim, "t0", "attempts"), field(sim, "t0", "lastError")); got != "map[t0:3 t1:1 t2:6] 3broken\uFFFD" {
+		if got := fmt.Sprint(tries, field(sim, "t0", "attempts"), field(sim, "t0", "lastError")); got != "map[t0:3 t1:1 t2:6] 4broken\uFFFD" {
 			t.Errorf("got %q", got)
 		}
 		mended = true
@@ -304,7 +304,7 @@ func TestWhatCannotWorkIsRefused(t *testing.T) {
 	}
 	foreign := ablo.FieldOf(func(o *other) *string { return &o.Name }).Eq("a")
 	for _, config := range []worker.Config{
-		{Query: ablo.Query{Limit: 1}}, {Concurrency: -1}, {MaxAttempts: 2}, {TTL: time.Nanosecond}, {Query: ablo.Query{Where: []ablo.Clause{foreign}}},
+		{Query: ablo.Query{Limit: 1}}, {Concurrency: -1}, {TTL: time.Nanosecond}, {Query: ablo.Query{Where: []ablo.Clause{foreign}}},
 	} {
 		if err := worker.Run(t.Context(), ablo.NewModel[task](seeded(1).Client(), "tasks"), config, finish); !errors.Is(err, ablo.ErrInvalid) {
 			t.Errorf("%+v: got %v", config, err)

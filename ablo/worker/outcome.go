@@ -1,0 +1,129 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/surewrite/surewrite/ablo"
+)
+
+// conclude turns what the handler returned into the row's record, its next state, and the code of the job's span.
+func (p *pool) conclude(j job, claim heldRow, attempt int, failure error) (_ result, code string) {
+	cutShort := j.working.Err() != nil
+	pause, isSnooze := errors.AsType[snoozed](failure)
+	inDoubt := errors.Is(failure, ablo.ErrOutcomeUnknown)
+	isLast := attempt >= p.config.MaxAttempts || errors.Is(failure, errGaveUp)
+
+	ctx, cancel := context.WithTimeout(claim.Context(), recordTime)
+	defer cancel()
+	row, matches, err := p.inspect(ctx, j.id, claim)
+	if err == nil && matches && (inDoubt || isLast && !isSnooze && !cutShort) {
+		// A write whose reply was lost may have finished the row.
+		if err = claim.settle(ctx); err == nil || errors.Is(err, ablo.ErrNotFound) {
+			row, matches, err = p.inspect(ctx, j.id, claim)
+		}
+	}
+	switch {
+	case err == nil && !matches:
+		if inDoubt {
+			failure = nil
+		}
+		if failure != nil {
+			p.log(slog.LevelError, "worker: the handler failed after its row had left the query, so the row is not tried again", "row", j.id, "error", failure)
+		}
+		p.writeRecord(j, claim, p.recordPatch(row, record{failure: failure}, true))
+		return result{job: j, finished: true}, codeOf(failure)
+	case cutShort:
+		p.keep(j, claim, record{attempts: attempt - 1})
+		return result{job: j}, "canceled"
+	case isSnooze:
+		due := time.Now().Add(max(time.Duration(pause), minWait))
+		p.keep(j, claim, record{attempts: attempt - 1, notBefore: due})
+		return result{job: j, notBefore: due}, "snoozed"
+	case err != nil:
+		// The row may be finished, so the next claim decides whether to give it up.
+		j.failures, j.unrecorded = attempt, errors.Join(failure, err)
+		return p.backOff(j, attempt, j.unrecorded), codeOf(j.unrecorded)
+	}
+	failure = cmp.Or(failure, errStillMatches)
+	if isLast {
+		return p.giveUp(j, claim, attempt, failure), "gave_up"
+	}
+	j.failures = attempt
+	outcome := p.backOff(j, attempt, failure)
+	p.keep(j, claim, record{attempts: attempt, notBefore: outcome.notBefore, failure: failure})
+	return outcome, codeOf(failure)
+}
+
+func codeOf(failure error) string {
+	switch {
+	case failure == nil:
+		return ""
+	case errors.Is(failure, errPanic):
+		return "panic"
+	}
+	return "failed"
+}
+
+// stumbled handles the failure of a request of the pool's own. An outage gives no row up.
+func (p *pool) stumbled(j job, claim heldRow, err error) result {
+	if isLasting(err) {
+		return p.failed(j, claim, j.failures+1, err)
+	}
+	j.setbacks++
+	return p.backOff(j, j.setbacks, err)
+}
+
+// failed counts, in this process, a row's nth failure to reach the handler. claim may be nil.
+func (p *pool) failed(j job, claim heldRow, n int, err error) result {
+	j.failures = n
+	if n >= p.config.MaxAttempts {
+		return p.giveUp(j, claim, n, err)
+	}
+	return p.backOff(j, n, err)
+}
+
+// backOff logs a row's nth failure, and makes the row wait.
+func (p *pool) backOff(j job, n int, err error) result {
+	chosen := make(chan time.Duration, 1)
+	wait := doubling(n)
+	if p.callHook("Backoff", func() { chosen <- p.config.Backoff(n) }) {
+		wait = max(<-chosen, minWait)
+	}
+	p.log(slog.LevelWarn, "worker: a row failed, and will be tried again", "row", j.id, "attempt", n, "wait", wait, "error", err)
+	return result{job: j, notBefore: time.Now().Add(wait)}
+}
+
+// giveUp is the only way to give a row up. claim may be nil.
+//
+// The count goes past MaxAttempts, which tells a row that has been reported from one whose last try died.
+func (p *pool) giveUp(j job, claim heldRow, attempt int, reason error) result {
+	p.log(slog.LevelError, "worker: gave a row up", "row", j.id, "attempt", attempt, "error", reason)
+	if claim != nil {
+		p.keep(j, claim, record{attempts: p.config.MaxAttempts + 1, failure: reason})
+	}
+	j.history = history{}
+	return result{job: j, notBefore: never, gaveUp: reason}
+}
+
+// keep writes the record of a row that is not finished.
+func (p *pool) keep(j job, claim heldRow, r record) {
+	if row, err := p.lastLook(claim); err == nil {
+		p.writeRecord(j, claim, p.recordPatch(row, r, false))
+	}
+}
+
+// writeRecord updates the pool's own fields, even after the grace time.
+func (p *pool) writeRecord(j job, claim heldRow, patch ablo.Fields) {
+	if len(patch) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(claim.Context(), recordTime)
+	defer cancel()
+	if _, err := claim.Update(ctx, patch); err != nil {
+		p.log(slog.LevelWarn, "worker: could not record a try in its row", "row", j.id, "error", err)
+	}
+}
