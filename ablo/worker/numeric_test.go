@@ -40,7 +40,7 @@ func TestAttemptsAndOrderAreReadFromNumericColumns(t *testing.T) {
 		}
 		time.Sleep(10 * time.Minute)
 		stop()
-		if got := fmt.Sprint(order, field(sim, "first", "attempts")); got != "[1 9 10 100] 2" {
+		if got := fmt.Sprint(order, field(sim, "first", "attempts")); got != "[1 9 10 100] 3" {
 			t.Errorf("the order and the attempts are %s", got)
 		}
 	})

@@ -59,7 +59,7 @@ type pool struct {
 func newPool(rows *ablo.Model[json.RawMessage], config Config) *pool {
 	return &pool{
 		config: config, rows: rows, columns: ablo.NewModel[columns](rows.Client(), rows.Name()), fleet: newFleet(),
-		refused: map[string]error{}, pipe: feed.Log(rows.Client().Log).Pipeline(),
+		refused: map[string]error{}, pipe: feed.Log(rows.Client().Log).Pipe(),
 		inbox: make(chan func(), 256), slots: newSlots(config.Concurrency),
 		queue: queue{
 			byID: map[string]*candidate{}, held: map[string]*candidate{}, descending: config.Query.Desc,
