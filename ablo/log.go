@@ -151,6 +151,7 @@ func (m *anyModel) watch(ctx context.Context, start Start, opts []CallOption) it
 type FeedTrace struct {
 	// CaughtUp says that the loop has been given every change made before asOf,
 	// by this process's clock, and no part of a commit without the rest.
+	// A Watch that is behind says so along the way, with an asOf that may be long past.
 	CaughtUp func(asOf time.Time)
 	// Failed reports an outage that the feed is about to wait out.
 	Failed func(error)

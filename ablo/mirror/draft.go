@@ -130,7 +130,7 @@ func (f *follower[T]) changed(ctx context.Context, row drafted[T], event ablo.Ev
 	switch {
 	case verdict == ablo.NoMatch:
 		return drafted[T]{}
-	case verdict == ablo.Match && event.Op == ablo.ChangeCreate:
+	case verdict == ablo.Match && event.Op == ablo.ChangeCreate, !row.present && f.isWholeMatch(*event.After):
 		return f.decode(ctx, ablo.Row[json.RawMessage]{ID: event.RowID, Data: *event.After, Stamp: event.Position})
 	case verdict == ablo.Unaffected && !row.isKnown() && len(f.config.query.Where) > 0:
 		return row
@@ -142,6 +142,17 @@ func (f *follower[T]) changed(ctx context.Context, row drafted[T], event ablo.Ev
 	}
 	row.stamp = max(row.stamp, event.Position)
 	return row
+}
+
+// isWholeMatch reports whether an update alone shows that its row matches, and holds all that T reads of it.
+// An entry may hold the whole row or only what was written, so a field that it lacks is unknown.
+func (f *follower[T]) isWholeMatch(written json.RawMessage) bool {
+	for _, clause := range f.config.query.Where {
+		if (ablo.Query{Where: []ablo.Clause{clause}}).TestUpdate(written) != ablo.Match {
+			return false
+		}
+	}
+	return f.shape.Covers(written)
 }
 
 func (f *follower[T]) decode(ctx context.Context, row ablo.Row[json.RawMessage]) drafted[T] {

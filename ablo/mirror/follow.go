@@ -12,6 +12,7 @@ import (
 
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/internal/feed"
+	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -32,12 +33,14 @@ var (
 // follower turns the log into states that the mirror may show. It alone writes to the mirror.
 //
 // Only the end of the log and a read's stamp are known to lie between two commits, so
-// changes gather in a draft until the feed has caught up. A row that is read may be
-// newer than the draft, which is therefore held until the feed has passed the read.
+// changes gather in a draft until the feed has reached what is, or once was, the end.
+// A row that is read may be newer than the draft, which is therefore held until
+// the feed has passed the read.
 type follower[T any] struct {
 	mirror *Mirror[T]
 	config config
 	raw    *ablo.Model[json.RawMessage]
+	shape  *rowjson.Shape
 
 	open, held *draft[T] // held may be nil
 	position   int64
@@ -252,12 +255,6 @@ func (f *follower[T]) publish(d *draft[T]) error {
 		return err
 	}
 	f.vainReads = 0
-	m.update(func() {
-		for id, row := range d.rows {
-			m.put(id, row)
-		}
-		m.asOf = d.asOf
-		m.status = Status{Position: d.position, LastContact: time.Now()}
-	})
+	m.show(d)
 	return nil
 }

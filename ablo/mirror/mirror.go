@@ -15,11 +15,13 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/internal/rowjson"
 )
 
 // ErrTooManyRows means that more rows match than [MaxRows] allows. The mirror stops.
@@ -30,7 +32,11 @@ type Mirror[T any] struct {
 	model  *ablo.Model[T]
 	detach func(ablo.Row[T]) ablo.Row[T]
 
+	// writing is held, before mu, to change the rows or the indexes. Its holder may read them without mu.
+	writing sync.Mutex
+
 	mu      sync.RWMutex
+	indexes []anyIndex[T]
 	rows    map[string]stored[T]
 	misfits map[string]error
 	status  Status
@@ -55,13 +61,17 @@ func (s stored[T]) row(id string) ablo.Row[T] {
 type Status struct {
 	// Position is a log position through which every change is reflected.
 	Position int64
-	// LastContact is when the server last showed the end of its log. In a quiet hour it stays recent.
+	// Behind is how old the rows may be: they reflect every change that was logged longer ago than this.
+	// It grows in an outage and while changes come faster than they can be read. When all is quiet, it is the time since the last poll.
+	Behind time.Duration
+	// LastContact is when the mirror last moved on or was found to be current. In a quiet hour it stays recent.
 	LastContact time.Time
 	// LastError is the failure that the mirror is waiting out, or nil once it is current again.
 	LastError error
 	// Stopped is why the rows no longer change: the end of the context, or [ErrTooManyRows].
 	Stopped error
-	// Misfits has an [*ablo.RowError], by id, for each row that is left out since it does not fit T.
+	// Misfits has an [*ablo.RowError], by id, for each row that is left out since it does not fit T,
+	// or left out of an [Index] whose function panicked.
 	Misfits map[string]error
 }
 
@@ -76,7 +86,7 @@ func Start[T any](ctx context.Context, model *ablo.Model[T], opts ...Option) (*M
 		model: model, detach: detacher[T](), moved: make(chan struct{}),
 		rows: map[string]stored[T]{}, misfits: map[string]error{}, readers: map[*backlog[T]]bool{},
 	}
-	f := &follower[T]{mirror: m, config: config, raw: model.Raw()}
+	f := &follower[T]{mirror: m, config: config, raw: model.Raw(), shape: rowjson.ShapeOf(reflect.TypeFor[T]())}
 	err = f.list(ctx)
 	if err != nil && !errors.Is(err, ablo.ErrLogRestored) {
 		return nil, err
@@ -128,7 +138,11 @@ func (m *Mirror[T]) Status() Status {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	status := m.status
+	status.Behind = time.Since(m.asOf)
 	status.Misfits = maps.Clone(m.misfits)
+	for _, index := range m.indexes {
+		maps.Copy(status.Misfits, index.failed())
+	}
 	return status
 }
 

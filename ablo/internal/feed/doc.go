@@ -4,6 +4,7 @@
 //	ablo.Log, Model.Watch ──► Log ────────┐
 //	ablo/realtime ──────────► Stream ─────┼──► reader ──► GET /v1/logs
 //	ablo/mirror, worker ────► Checkpoint ─┘      ├─ restore.go checks each page
+//	                                             ├─ backlog.go finds where commits end while it is behind
 //	                                             └─ outage.go waits after a failure
 //
 // A position is a change's number in the log. A restore undoes the newest changes, and

@@ -87,6 +87,9 @@ const idlePause = 500 * time.Millisecond
 func (l Log) Watch(ctx context.Context, q Query) iter.Seq2[Change, error] {
 	q.waitsOutOutages = true
 	r := l.reader(q)
+	if trace, _ := ctx.Value(traceKey{}).(Trace); trace.CaughtUp != nil {
+		r.landmarks.reached = trace.CaughtUp
+	}
 	ctx = pipeline.Polling(ctx)
 	return func(yield func(Change, error) bool) {
 		pauses := pipeline.Backoff{Min: 20 * time.Millisecond, Max: idlePause}

@@ -30,10 +30,13 @@ type reader struct {
 	askedAt  time.Time   // when the latest page was asked for
 	started  bool        // the start has been checked against the log
 	answered bool        // the server has answered at least once
+	widened  bool        // large pages have been asked for
+
+	landmarks landmarks
 }
 
 func (l Log) reader(q Query) *reader {
-	r := &reader{source: l.source, options: q.Options, filter: q.Filter, waitsOutOutages: q.waitsOutOutages, pageSize: 100, start: q.Start.change}
+	r := &reader{source: l.source, options: q.Options, filter: q.Filter, waitsOutOutages: q.waitsOutOutages, pageSize: usualPageSize, start: q.Start.change}
 	r.options.Refuse(q.Start.err)
 	if !q.Start.now {
 		r.moveTo(cmp.Or(q.Start.cursor, firstCursor))
@@ -81,6 +84,7 @@ func (r *reader) catchUp(ctx context.Context, yield func(Change, error) bool) bo
 	if err := r.resolveNow(ctx); err != nil {
 		return fail(err)
 	}
+	r.landmarks.ahead, r.landmarks.due = nil, time.Now().Add(landmarkInterval)
 	pages := paging.Pages(ctx, r.cursor, func(ctx context.Context, _ string) (logPage, paging.Link, error) {
 		page, err := r.nextPage(ctx)
 		return page, paging.Link{Next: page.next, More: page.more}, err
@@ -101,8 +105,13 @@ func (r *reader) catchUp(ctx context.Context, yield func(Change, error) bool) bo
 			if !yield(change, nil) {
 				return false
 			}
+			r.landmarks.pass(r.lastSeen)
 		}
 		r.moveTo(page.next)
+		if page.more {
+			r.widen()
+			r.takeLandmark(ctx)
+		}
 	}
 	return true
 }
@@ -156,7 +165,7 @@ type logPage struct {
 	more    bool
 }
 
-// page reads one page. It halves the limit while the reply is too large.
+// page reads one page. It lowers the limit if the server refuses it, and while the reply is too large.
 func (r *reader) page(ctx context.Context, params api.ListLogEntriesParams) (page logPage, err error) {
 	sized := params
 	sized.Limit = cmp.Or(params.Limit, &r.pageSize)
@@ -172,6 +181,10 @@ func (r *reader) page(ctx context.Context, params api.ListLogEntriesParams) (pag
 		}})
 		return final, err
 	})
+	if refusesPageSize(err, *sized.Limit) {
+		*sized.Limit = usualPageSize
+		return r.page(ctx, params)
+	}
 	if errors.Is(err, pipeline.ErrReplyTooLarge) && *sized.Limit > 1 {
 		*sized.Limit /= 2
 		return r.page(ctx, params)
