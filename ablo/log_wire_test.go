@@ -49,6 +49,7 @@ func (w *wire) watch(ctx context.Context, start ablo.Start) (cursors []string, e
 
 func TestWireWatch(t *testing.T) {
 	const after = "GET /api/v1/logs?limit=100&after=%s&model=tasks"
+	const behind = "GET /api/v1/logs?limit=1000&after=%s&model=tasks" // once a page has had more after it
 	onWire(t, "order, repeats and other kinds", wireScript{
 		wireLogPage(true, `"10.3"`, wireLogEntry(10, ""), wireLogEntry(9, ""), wireLogEntry(7, ""), `{"object":"new_kind","id":"x","at":3}`),
 		wireLogPage(false, "null", wireLogEntry(10, ""), wireLogEntry(12, "")), wireLogPage(false, "null", wireLogEntry(12, "")), wireLogEnded,
@@ -56,7 +57,7 @@ func TestWireWatch(t *testing.T) {
 		cursors, err := w.watch(w.Context(), ablo.AfterCursor("7.1\r\n"))
 		w.equal("cursors", cursors, "[9.3 10.3 12.0]")
 		w.wantMention(err, "apikey_revoked")
-		w.wantSent(fmt.Sprintf(after, "6.1"), fmt.Sprintf(after, "9.3"), fmt.Sprintf(after, "11.0"), fmt.Sprintf(after, "11.0"))
+		w.wantSent(fmt.Sprintf(after, "6.1"), fmt.Sprintf(behind, "9.3"), fmt.Sprintf(behind, "11.0"), fmt.Sprintf(behind, "11.0"))
 		w.equal("pause while there is more", w.requests()[1].at.Sub(w.requests()[0].at), "0s")
 	})
 	onWire(t, "now in an empty log", wireScript{wireLogIdle, wireLogPage(false, `"1.0"`, wireLogEntry(1, "")), wireLogEnded}, func(w *wire) {
