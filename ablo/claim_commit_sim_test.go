@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/ablotest"
 )
 
 func (r claimRig) setOp(id string, count int) []ablo.Op {
@@ -180,4 +181,15 @@ func TestHoldersThatWaitForEachOtherDoNotWaitForEver(t *testing.T) {
 		r.is(errors.Join(errs[:]...), ablo.ErrClaimed)
 		r.equal("within the limit", time.Since(began) < 65*time.Second, true)
 	})
+}
+
+func TestRowIsNotClaimedUnderTwoNames(t *testing.T) {
+	onClaimRig(t, "by key and by typename", func(r claimRig) {
+		r.hold(r.mine, "0")
+		r.is(errOnly(ablo.NewModel[counter](r.mine.Client(), "Counter").TryClaim(r.Context(), "0")), ablo.ErrInvalid)
+		lease, err := ablo.NewModel[counter](r.mine.Client(), "others").TryLease(r.Context(), "0")
+		if r.is(err, nil); err == nil {
+			r.is(lease.Release(), nil)
+		}
+	}, ablotest.WithSchema(ablotest.Model{Key: "counters", Typename: "Counter"}, ablotest.Model{Key: "others"}))
 }

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -24,6 +25,8 @@ type table struct {
 	// mu guards the table, and every line, participant and lease that belongs to it.
 	mu    sync.Mutex
 	lines map[rowid.Row]*line
+	// models has the name of every model that a line has been for.
+	models []string
 	// writes has a channel for each write in flight to a row, which is closed when the write ends.
 	writes map[rowid.Row][]chan struct{}
 	polls  *rate.Limiter
@@ -61,6 +64,15 @@ func (h *Holder) Has(row rowid.Row) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.lines[row] != nil
+}
+
+// OtherModelsWith returns the other names of models under which a goroutine holds or awaits the row's id.
+func (h *Holder) OtherModelsWith(row rowid.Row) []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(h.models), func(model string) bool {
+		return model == row.Model || h.lines[rowid.Row{Model: model, ID: row.ID}] == nil
+	})
 }
 
 // Minted returns the credentials of the participants that the holder has made.

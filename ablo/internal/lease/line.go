@@ -3,6 +3,7 @@ package lease
 import (
 	"container/list"
 	"context"
+	"slices"
 
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -25,6 +26,9 @@ func (l *Lease) join(ctx context.Context) (ahead int) {
 	defer l.table.mu.Unlock()
 	if l.table.lines[l.row] == nil {
 		l.table.lines[l.row] = new(line)
+	}
+	if !slices.Contains(l.table.models, l.row.Model) {
+		l.table.models = append(l.table.models, l.row.Model)
 	}
 	l.line, l.first = l.table.lines[l.row], make(chan struct{})
 	l.deadline = pipeline.PatienceOf(ctx)

@@ -39,11 +39,29 @@ type Claim struct {
 
 // Lease acquires the id that request names, and reads nothing.
 func (c *Client) Lease(ctx context.Context, request lease.Request) (*lease.Lease, error) {
+	if err := c.checkOneName(ctx, request.Model, request.ID); err != nil {
+		return nil, err
+	}
 	held, err := c.Holder().Acquire(ctx, request)
 	if err != nil {
 		return nil, c.explainHidden(ctx, nil, request.Model, request.ID, claimError(err))
 	}
 	return held, nil
+}
+
+// checkOneName refuses a row that the client has claimed under its model's other name, the key or
+// the typename. The client would take them for two rows, and the server grants one participant both.
+func (c *Client) checkOneName(ctx context.Context, model, id string) error {
+	for _, other := range c.Holder().OtherModelsWith(rowid.Of(model, id)) {
+		same, err := c.Names.Same(ctx, model, other)
+		if err != nil {
+			return err
+		}
+		if same {
+			return refusal.Invalid(fmt.Errorf("row %q is claimed as %q too, which is the same model as %q: give NewModel the model's key everywhere", id, other, model))
+		}
+	}
+	return nil
 }
 
 // Claim acquires the row that request names.
@@ -140,6 +158,9 @@ func (c *Client) claimEach(ctx context.Context, request lease.Request, ids []str
 		}
 	}()
 	for _, request.ID = range ids {
+		if err := c.checkOneName(ctx, request.Model, request.ID); err != nil {
+			return nil, err
+		}
 		held, err := set.Group.Acquire(request)
 		if err != nil {
 			return nil, c.explainHidden(ctx, nil, request.Model, request.ID, claimError(err))
