@@ -85,11 +85,12 @@ func (p *pool) run(ctx context.Context, try func(job) result) error {
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWorking()
 	results := make(chan result)
-	p.startFinding(taking)
+	polling := pipeline.Polling(taking)
+	p.startFinding(polling)
 	p.helpers.Go(func() { p.reportBacklog(taking) })
 	for taking.Err() == nil && p.fatal == nil {
 		p.scanIfHungry()
-		p.countIfDue(taking)
+		p.countIfDue(polling)
 		for c := p.next(); c != nil; c = p.next() {
 			p.queue.enter(c, running)
 			p.busy++
