@@ -24,3 +24,15 @@ func TestCampaign(t *testing.T) {
 		t.Errorf("never met, among %s", kind)
 	}
 }
+
+var backlogs = flag.Int("backlogs", 0, "how many episodes TestBacklogs plays")
+
+// TestBacklogs plays backlogs alone, which are one episode in eleven of the whole campaign.
+func TestBacklogs(t *testing.T) {
+	for seed, played := *firstSeed, 0; played < *backlogs; seed++ {
+		if kindOf(seed, false) == backlogKind {
+			played++
+			Run(t, Config{Seed: seed, Parallel: 1, Rerun: "go test -C internal/campaign -run TestBacklogs -backlogs 1 -seed %d -count 100 -failfast"})
+		}
+	}
+}

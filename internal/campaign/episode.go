@@ -148,6 +148,9 @@ func (e *episode) startAblo() {
 	if e.kind == drillKind {
 		opts = append(opts, drillSchema(e.setup))
 	}
+	if e.kind == backlogKind && e.dice.percent(50) {
+		opts = append(opts, ablotest.WithPartialLogEntries())
+	}
 	if e.setup.lag {
 		opts = append(opts, ablotest.WithConfirmationLag(e.ticks(pick(e.dice, 2, maxConfirmationLag))))
 	}

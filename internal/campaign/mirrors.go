@@ -33,7 +33,10 @@ func (b *backlog) replayLog() []taskTable {
 	for change, err := range b.ablo.Client().Log.All(context.Background(), ablo.FromBeginning(), ablo.LogFilter{Model: taskModel}) {
 		tasks := maps.Clone(history[len(history)-1])
 		row := tasks[change.RowID]
-		if err == nil {
+		if c := b.chores[change.RowID]; c != nil && c.fate == misfit {
+			continue // a mirror leaves it out
+		}
+		if err == nil && change.Op != ablo.ChangeDelete {
 			err = json.Unmarshal(change.Data, &row) // an update may carry only the written fields
 		}
 		if err != nil {
@@ -41,6 +44,12 @@ func (b *backlog) replayLog() []taskTable {
 			break
 		}
 		tasks[change.RowID] = row
+		if change.Op == ablo.ChangeDelete {
+			delete(tasks, change.RowID)
+		}
+		if _, hasTwin := tasks[row.Twin]; change.Op == ablo.ChangeCreate && hasTwin {
+			history = history[:len(history)-1] // that state was half a commit
+		}
 		history = append(history, tasks)
 	}
 	return history

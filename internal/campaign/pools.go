@@ -2,7 +2,6 @@ package campaign
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -27,19 +26,15 @@ const (
 
 var backlogPaths = []string{pathTask, pathRecordedTask, pathMirror, pathMirrorWhere, pathSharedMirror}
 
-type task struct {
-	ID     string `json:"id"`
-	Status string `json:"status"`
-	// Result names the run of the handler that finished the task.
-	Result   string `json:"result"`
-	Attempts int    `json:"attempts"`
-}
-
 // backlog is a model of tasks, which pools work off while mirrors follow it.
 type backlog struct {
 	*episode
 	fields pool.Fields
 	runs   atomic.Int64
+	chores map[string]*chore // by the task's id
+	// hasStuck says that a handler ignores its context. It returns once over is closed.
+	hasStuck atomic.Bool
+	over     <-chan struct{}
 	// history has the tasks before the first change in the server's log, and after each.
 	history func() []taskTable
 }
@@ -54,34 +49,51 @@ func (e *episode) patience() time.Duration {
 }
 
 func (e *episode) runBacklog() {
-	b := &backlog{episode: e}
+	b := &backlog{episode: e, chores: map[string]*chore{}}
 	b.history = sync.OnceValue(b.replayLog)
 	path := pick(e.dice, pathTask, pathRecordedTask)
 	if path == pathRecordedTask {
 		b.fields = pool.Fields{Attempts: "attempts", NextTry: "nextTry", LastError: "lastError"}
 	}
 	author := &worker{episode: e, dice: e.dice.split(), name: "task"}
-	for range taskCount / 2 {
-		b.addTask(author.begin(path))
+	var planned []*chore
+	for range taskCount {
+		c := &chore{op: author.begin(path), fate: pick(e.dice, fates...)}
+		c.audit = func() { b.auditTask(c) }
+		b.chores[c.name], planned = c, append(planned, c)
 	}
 
-	var pools, mirrors sync.WaitGroup
-	ctx, stopPools := context.WithCancel(context.Background())
+	var pools, mirrors, people sync.WaitGroup
+	ctx, stopPools := context.WithTimeout(context.Background(), e.patience())
+	b.over = ctx.Done()
+	tasks := ablo.NewModel[task](author.bystander(), taskModel)
+	add := func(chores ...*chore) {
+		b.addTasks(ctx, tasks, chores)
+		for _, c := range chores {
+			if c.fate == deleted || c.fate == reopened || c.fate == refusedAtOnce {
+				c.awaitsPerson.Store(true)
+				people.Go(func() { c.meddle(ctx, tasks) })
+			}
+		}
+	}
+	for _, c := range planned[:taskCount/2] {
+		add(c)
+	}
 	for i := range poolCount {
 		luck := e.dice.split()
 		pools.Go(func() { b.keepPoolRunning(ctx, pick(luck, "", fmt.Sprint("pool-", i)), luck) })
 	}
 	quiet := make(chan struct{})
 	b.startMirrors(&mirrors, quiet)
-	for range taskCount / 2 {
-		time.Sleep(e.ticks(e.dice.below(200)))
-		b.addTask(author.begin(path))
+	for pair := range slices.Chunk(planned[taskCount/2:], 2) {
+		time.Sleep(e.ticks(e.dice.below(400)))
+		add(pair...)
 	}
-	deadline := time.Now().Add(e.patience())
-	for b.hasWork() && time.Now().Before(deadline) {
+	for slices.ContainsFunc(planned, func(c *chore) bool { return c.awaitsPerson.Load() || !c.settled() }) && ctx.Err() == nil {
 		time.Sleep(time.Second)
 	}
 	stopPools()
+	people.Wait()
 	pools.Wait()
 	time.Sleep(e.ticks(settleTime))
 	e.awaitQueue()
@@ -89,16 +101,25 @@ func (e *episode) runBacklog() {
 	mirrors.Wait()
 }
 
-func (b *backlog) addTask(o *op) {
-	b.ablo.Seed(taskModel, task{ID: o.name, Status: todo})
-	o.audit = func() { b.auditTask(o) }
+// addTasks seeds a single task, and creates a pair in one commit.
+func (b *backlog) addTasks(ctx context.Context, tasks *ablo.Model[task], chores []*chore) {
+	var ops []ablo.Op
+	for i, c := range chores {
+		row := task{ID: c.name, Status: todo}
+		switch {
+		case c.fate == misfit:
+			b.ablo.Seed(taskModel, map[string]any{"id": c.name, "status": todo, "round": "not a number"})
+		case len(chores) == 1 || chores[1-i].fate == misfit:
+			b.ablo.Seed(taskModel, row)
+		default:
+			row.Twin = chores[1-i].name
+			ops = append(ops, tasks.CreateOp(row))
+		}
+	}
+	chores[0].insist(ctx, func(row map[string]any) bool { return row != nil }, func() { _, _ = tasks.Client().Commit(ctx, ops) })
 }
 
-func (b *backlog) hasWork() bool {
-	return slices.ContainsFunc(b.ablo.Rows(taskModel), func(row map[string]any) bool { return row["status"] == todo })
-}
-
-// keepPoolRunning starts a new process whenever the last has crashed.
+// keepPoolRunning starts a new process whenever the last has crashed or a deploy has stopped it.
 func (b *backlog) keepPoolRunning(ctx context.Context, participant string, luck *dice) {
 	for ctx.Err() == nil {
 		b.runPool(ctx, b.newProcess(participant), luck)
@@ -113,73 +134,36 @@ func (b *backlog) runPool(outer context.Context, p *process, luck *dice) {
 		b.tally.add(byFault, crash)
 		stop()
 	})
-	if luck.percent(50) {
-		defer time.AfterFunc(b.ticks(luck.below(1000)), die).Stop()
+	if luck.percent(70) {
+		defer time.AfterFunc(b.ticks(luck.below(1000)), pick[func()](luck, die, die, stop)).Stop() // a deploy only stops it
 	}
 	config := pool.Config{
 		Query:       ablo.Query{Where: []ablo.Clause{ablo.Eq("status", todo)}},
 		Concurrency: pick(luck, 1, 4),
 		TTL:         b.ticks(claimTTL),
 		Grace:       b.ticks(100),
+		Timeout:     b.ticks(callTimeout),
 		Fields:      b.fields,
-		Backoff:     func(failures int) time.Duration { return b.ticks(20 * min(failures, 10)) },
-		Logger:      slog.New(slog.DiscardHandler),
+		OnGiveUp: func(_ context.Context, id string, _ error) {
+			if !p.dead.Load() {
+				b.chores[id].reported.Store(true)
+				b.chores[id].givenUpBy.Store(p, true)
+			}
+			if luck.percent(10) {
+				panic("OnGiveUp panicked")
+			}
+		},
+		Backoff: func(failures int) time.Duration { return b.ticks(20 * min(failures, 10)) },
+		Logger:  slog.New(slog.DiscardHandler),
 	}
 	if b.fields.Attempts != "" {
-		config.MaxAttempts = 10_000 // no task is given up
+		config.MaxAttempts = 8
 	}
 	err := pool.Run(ctx, ablo.NewModel[task](p.client, taskModel), config, func(ctx context.Context, claim *ablo.Claim[task]) error {
-		return b.handle(ctx, claim, luck, die)
+		return b.handle(ctx, claim, p, luck, die)
 	})
 	if err != nil {
 		b.failf("a pool stopped by itself: %v", err)
 		<-outer.Done() // a new one would only fail again
-	}
-}
-
-// handle never looks at the task, so only the pool keeps it from finishing one twice.
-func (b *backlog) handle(ctx context.Context, claim *ablo.Claim[task], luck *dice, die func()) error {
-	if err := pause(ctx, b.ticks(luck.below(pick(luck, 5, 50, 400)))); err != nil {
-		return err
-	}
-	switch luck.below(16) {
-	case 0:
-		return errors.New("the handler failed")
-	case 1:
-		panic("the handler panicked")
-	case 2:
-		return pool.Snooze(b.ticks(luck.below(300)))
-	case 3:
-		return nil
-	case 4:
-		die()
-	}
-	result := fmt.Sprint("run-", b.runs.Add(1))
-	if _, err := claim.Update(ctx, ablo.Fields{"status": done, "result": result}); err != nil {
-		return err
-	}
-	switch luck.below(16) {
-	case 0:
-		return errors.New("the handler failed after its write")
-	case 1:
-		die()
-	}
-	return nil
-}
-
-func (b *backlog) auditTask(o *op) {
-	var results []string
-	var last task
-	for _, tasks := range b.history() {
-		if tasks[o.name].Result != last.Result {
-			results = append(results, tasks[o.name].Result)
-		}
-		last = tasks[o.name]
-	}
-	if len(results) > 1 {
-		o.failf("task finished twice (%v)", results)
-	}
-	if last.Status != done {
-		o.failf("task left behind (%+v)", last)
 	}
 }
