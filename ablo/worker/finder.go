@@ -30,7 +30,7 @@ type finder struct {
 	// decided has the rows that the log spoke of while a page was on its way. It is nil between pages.
 	decided map[string]bool
 	heard   bool // a page has come
-	// unlogged has the time at which each row was finished, until the log shows that change.
+	// unlogged has the time at which each row was finished or found finished, until the log shows that change.
 	unlogged map[string]time.Time
 }
 
@@ -171,6 +171,9 @@ func (p *pool) reviveUnlogged(asOf time.Time) {
 		delete(p.finder.unlogged, id)
 		if p.queue.byID[id] == nil {
 			p.add(change{id: id})
+			if c := p.queue.byID[id]; c != nil {
+				c.revived = true
+			}
 		}
 	}
 }

@@ -163,7 +163,7 @@ func (p *pool) finish(r result) {
 		p.queue.schedule(c)
 	default:
 		p.queue.detach(c)
-		if r.finished {
+		if r.finished || r.raced && !c.revived {
 			p.finder.unlogged[c.id] = time.Now()
 		}
 	}

@@ -36,8 +36,9 @@ type candidate struct {
 	values values
 	asOf   int64
 	// missed has the changes that came while it ran.
-	missed []change
-	wake   *time.Timer
+	missed  []change
+	revived bool // it is looked at again, since the log never showed that it left the query
+	wake    *time.Timer
 }
 
 // rank is near enough to the server's order to place a new row among those listed.
