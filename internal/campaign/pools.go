@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -16,6 +17,8 @@ import (
 const (
 	pathTask         = "Task in a worker pool"
 	pathRecordedTask = "Task in a worker pool with Fields"
+
+	hookLost = "task given up and logged, with a crash before OnGiveUp"
 
 	taskModel = "tasks"
 	taskCount = 16
@@ -129,8 +132,13 @@ func (b *backlog) keepPoolRunning(ctx context.Context, participant string, luck 
 func (b *backlog) runPool(outer context.Context, p *process, luck *dice) {
 	ctx, stop := context.WithCancel(outer)
 	defer stop()
+	var logged giveUpLog
 	die := sync.OnceFunc(func() {
 		p.dead.Store(true)
+		for id := range logged.awaitingHook.Range { // the line in the log is the only report of these
+			b.chores[id.(string)].reported.Store(true)
+			b.tally.add(byOutcome, hookLost)
+		}
 		b.tally.add(byFault, crash)
 		stop()
 	})
@@ -145,7 +153,7 @@ func (b *backlog) runPool(outer context.Context, p *process, luck *dice) {
 		Timeout:     b.ticks(callTimeout),
 		Fields:      b.fields,
 		OnGiveUp: func(_ context.Context, id string, _ error) {
-			if !p.dead.Load() {
+			if _, wasLogged := logged.awaitingHook.LoadAndDelete(id); wasLogged && !p.dead.Load() {
 				b.chores[id].reported.Store(true)
 				b.chores[id].givenUpBy.Store(p, true)
 			}
@@ -154,7 +162,7 @@ func (b *backlog) runPool(outer context.Context, p *process, luck *dice) {
 			}
 		},
 		Backoff: func(failures int) time.Duration { return b.ticks(20 * min(failures, 10)) },
-		Logger:  slog.New(slog.DiscardHandler),
+		Logger:  slog.New(slog.NewJSONHandler(&logged, &slog.HandlerOptions{Level: slog.LevelError})),
 	}
 	if b.fields.Attempts != "" {
 		config.MaxAttempts = 8
@@ -166,4 +174,16 @@ func (b *backlog) runPool(outer context.Context, p *process, luck *dice) {
 		b.failf("a pool stopped by itself: %v", err)
 		<-outer.Done() // a new one would only fail again
 	}
+}
+
+// giveUpLog reads a pool's log, and keeps the ids of the rows that were given up until OnGiveUp has had them.
+type giveUpLog struct{ awaitingHook sync.Map }
+
+func (l *giveUpLog) Write(line []byte) (int, error) {
+	var entry struct{ Msg, Row string }
+	err := json.Unmarshal(line, &entry)
+	if entry.Msg == "worker: gave a row up" {
+		l.awaitingHook.Store(entry.Row, true)
+	}
+	return len(line), err
 }

@@ -139,7 +139,7 @@ func playRestores(t *testing.T, seed uint64) {
 		}
 	})
 	upheaval.Wait()
-	time.Sleep(2 * time.Minute)
+	time.Sleep(45 * time.Second)
 	for id, row := range s.stored().with(todo) {
 		t.Errorf("the pool left %s behind: %+v", id, row)
 	}

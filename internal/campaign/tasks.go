@@ -137,7 +137,8 @@ func (c *chore) meddle(ctx context.Context, tasks *ablo.Model[task]) {
 	}
 	_ = pause(ctx, c.ticks(c.luck.below(1000)))
 	c.reported.Store(false)
-	set("round", 1, ablo.Fields{"status": todo, "result": ""})
+	// A pool that did not see the task closed revives it only if its count is reset.
+	set("round", 1, ablo.Fields{"status": todo, "result": "", "attempts": 0})
 }
 
 // insist calls try until the stored row is as wanted. A claim or the rate limit may refuse each try.
