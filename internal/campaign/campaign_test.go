@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"flag"
+	"log/slog"
 	"testing"
 )
 
@@ -10,6 +11,9 @@ var (
 	maxFailures = flag.Uint64("failures", 10, "how many failed episodes end the run")
 	firstSeed   = flag.Uint64("seed", 1, "the seed of the first episode")
 )
+
+// Mirrors warn of each task that does not fit, which would bury the findings.
+func init() { slog.SetLogLoggerLevel(slog.LevelError) }
 
 func TestCampaign(t *testing.T) {
 	tally := Run(t, Config{

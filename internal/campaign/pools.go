@@ -151,6 +151,7 @@ func (b *backlog) runPool(outer context.Context, p *process, luck *dice) {
 		TTL:         b.ticks(claimTTL),
 		Grace:       b.ticks(100),
 		Timeout:     b.ticks(callTimeout),
+		MaxAttempts: 8,
 		Fields:      b.fields,
 		OnGiveUp: func(_ context.Context, id string, _ error) {
 			if _, wasLogged := logged.awaitingHook.LoadAndDelete(id); wasLogged && !p.dead.Load() {
@@ -163,9 +164,6 @@ func (b *backlog) runPool(outer context.Context, p *process, luck *dice) {
 		},
 		Backoff: func(failures int) time.Duration { return b.ticks(20 * min(failures, 10)) },
 		Logger:  slog.New(slog.NewJSONHandler(&logged, &slog.HandlerOptions{Level: slog.LevelError})),
-	}
-	if b.fields.Attempts != "" {
-		config.MaxAttempts = 8
 	}
 	err := pool.Run(ctx, ablo.NewModel[task](p.client, taskModel), config, func(ctx context.Context, claim *ablo.Claim[task]) error {
 		return b.handle(ctx, claim, p, luck, die)
