@@ -73,6 +73,7 @@ type Config struct {
 	Claim []ablo.ClaimOption
 	// OnGiveUp is called when this process gives a row up, for any reason. The claim has been
 	// released, so it may write to the row. It has 30 seconds, and may be called twice for a row.
+	// A crash just after the release skips it, and leaves only the line that was logged.
 	OnGiveUp func(ctx context.Context, id string, err error)
 	// Source gives the changes after a position, such as those of realtime.Changes. By default the pool polls the log.
 	Source func(ctx context.Context, after int64) iter.Seq2[ablo.Change, error]
