@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -32,16 +33,42 @@ func Each(handlers ...ChangeFunc) BatchFunc {
 }
 
 // On gives handle the changes to one model, decoded by [ablo.Model.Event], and
-// skips all others. A row that does not fit T fails the delivery, and so does a
-// schema that cannot be read when it is needed to match the model's name.
-func On[T any](model *ablo.Model[T], handle func(context.Context, ablo.Event[T]) error) ChangeFunc {
+// skips all others. A row that does not fit T goes to [OnMisfit], and without that
+// fails the delivery. So does a schema that cannot be read when it is needed to match the model's name.
+func On[T any](model *ablo.Model[T], handle func(context.Context, ablo.Event[T]) error, opts ...ModelOption) ChangeFunc {
+	var settings modelSettings
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&settings)
+		}
+	}
 	return func(ctx context.Context, change ablo.Change) error {
 		event, ours, err := model.Event(ctx, change)
+		if why, misfit := errors.AsType[*ablo.RowError](err); misfit {
+			if settings.takeMisfit == nil {
+				return fmt.Errorf("%w (to set such a change aside, pass OnMisfit to On)", err)
+			}
+			return settings.takeMisfit(ctx, change, why)
+		}
 		if err != nil || !ours {
 			return err
 		}
 		return handle(ctx, event)
 	}
+}
+
+// ModelOption changes a default of [On].
+type ModelOption func(*modelSettings)
+
+type modelSettings struct {
+	takeMisfit func(context.Context, ablo.Change, *ablo.RowError) error
+}
+
+// OnMisfit gives take each change whose row does not fit the model's type. If
+// take returns nil, the delivery goes on and Ablo counts the change as handled,
+// so store or report it first. An error fails the delivery.
+func OnMisfit(take func(ctx context.Context, change ablo.Change, why *ablo.RowError) error) ModelOption {
+	return func(s *modelSettings) { s.takeMisfit = take }
 }
 
 // Key returns an idempotency key that is the same each time a change arrives,
