@@ -10,7 +10,7 @@ import (
 // for concurrent use, return quickly and not panic.
 type Observer struct {
 	// Begin is called as a request, a run of rounds or a job starts, with the Kind,
-	// Service, Operation and Model set. The work runs under the context that it
+	// Service, Server, Operation and Model set. The work runs under the context that it
 	// returns, which must derive from ctx and may carry a span.
 	Begin func(ctx context.Context, o Observation) context.Context
 	// Observe gets every observation. Each Begin is followed by one of the same
@@ -53,6 +53,8 @@ type Observation struct {
 	Kind ObservationKind
 	// Service is "ablo" or "postwind".
 	Service string
+	// Server is the URL that a request's route is under, such as "https://api.abloatai.com/api/".
+	Server string
 	// Operation is a route, such as "PATCH /v1/models/{model}/{id}", or for rounds
 	// a call, such as "Modify". A route that the SDK does not know is only its method.
 	Operation string

@@ -14,11 +14,10 @@ import (
 type spans struct{ tracer trace.Tracer }
 
 func (s spans) begin(ctx context.Context, o surewrite.Observation) context.Context {
-	kind := trace.SpanKindInternal
+	options := []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindInternal), trace.WithAttributes(labelsOf(o)...)}
 	if o.Kind == surewrite.ObservedRequest {
-		kind = trace.SpanKindClient
+		options = append(options, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(httpAttributes(o)...))
 	}
-	options := []trace.SpanStartOption{trace.WithSpanKind(kind), trace.WithAttributes(labelsOf(o)...)}
 	if o.Kind == surewrite.ObservedJob { // a pool outlives the trace that started it
 		options = append(options, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithNewRoot())
 	}

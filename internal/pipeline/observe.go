@@ -81,7 +81,7 @@ func (p *Pipeline) BeginRequest(ctx context.Context, req *http.Request, o *Optio
 	if !p.Observed() || req == nil {
 		return ctx, nil
 	}
-	seen := Observation{Kind: surewrite.ObservedRequest}
+	seen := Observation{Kind: surewrite.ObservedRequest, Server: p.server}
 	seen.Operation, seen.Model = p.operationOf(req)
 	if ctx.Value(polling{}) != nil {
 		seen.Kind = surewrite.ObservedPoll
