@@ -58,8 +58,15 @@ type Client struct {
 
 // NewClient returns a client. It does no I/O. Without [WithAPIKey] it reads
 // ABLO_API_KEY, and without [WithBaseURL] it uses ABLO_API_URL or the hosted API.
+// Without [WithExpectedBranch] it reads ABLO_PROJECT_ID and ABLO_BRANCH_ID.
 func NewClient(opts ...Option) (*Client, error) {
-	return newClient(settings{holders: new(lease.Holders), scoped: new(mint.Scoped), turns: new(pipeline.PerKey[turns.Queues])}, opts)
+	return newClient(settings{
+		expected: homeFromEnvironment(),
+		homes:    new(pipeline.PerKey[keyHome]),
+		holders:  new(lease.Holders),
+		scoped:   new(mint.Scoped),
+		turns:    new(pipeline.PerKey[turns.Queues]),
+	}, opts)
 }
 
 // With returns a client with some options changed, such as another tenant's
@@ -81,6 +88,7 @@ func newClient(s settings, opts []Option) (*Client, error) {
 		return nil, refusal.Invalid(err)
 	}
 	s.Config = pipe.Config()
+	pipe = s.expected.guard(pipe, s.homes)
 	c := &Client{settings: s, pipe: pipe, minter: pipe}
 	if s.participant.Narrow() {
 		c.pipe = s.scoped.Pipeline(pipe, s.participant)
@@ -101,9 +109,11 @@ type settings struct {
 	pipeline.Config
 	exclusiveKey bool
 	participant  mint.Scope
+	expected     home
 	holders      *lease.Holders                 // shared by a client and all derived from it
 	scoped       *mint.Scoped                   // likewise
 	turns        *pipeline.PerKey[turns.Queues] // likewise
+	homes        *pipeline.PerKey[keyHome]      // likewise
 }
 
 // RetryPolicy bounds the attempts of one call. It is [surewrite.RetryPolicy],
@@ -159,6 +169,19 @@ func WithRetry(p RetryPolicy) Option {
 // [ErrReplyTooLarge]. The default is 64 MiB.
 func WithMaxReplyBytes(n int64) Option {
 	return func(s *settings) error { return s.SetMaxReplyBytes(n) }
+}
+
+// WithName names the participants that the client mints for claims and streams.
+// Claims, and the log entries of writes under them, then show
+// NAME-HOST-pidPID-UUID to all who can read them. Other writes show the key's own participant.
+//
+// The default is the program's file name. A name has up to 40 ASCII letters,
+// digits, dots, hyphens and underscores.
+func WithName(name string) Option {
+	return func(s *settings) error {
+		s.participant.Name = name
+		return mint.CheckName(name)
+	}
 }
 
 // WithExclusiveKey is your word that nothing else claims rows under this key:

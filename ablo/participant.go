@@ -35,7 +35,9 @@ func WithParticipant(p Participant) Option {
 		err = errors.New("WithParticipant needs Groups, Operations or OnBehalfOf")
 	}
 	return func(s *settings) error {
+		name := s.participant.Name
 		s.participant = scope
+		s.participant.Name = name
 		return err
 	}
 }

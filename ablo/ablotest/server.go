@@ -191,6 +191,7 @@ func (s *Server) Client(opts ...ablo.Option) *ablo.Client {
 	client, err := ablo.NewClient(append([]ablo.Option{
 		ablo.WithAPIKey(APIKey),
 		ablo.WithBaseURL(BaseURL),
+		ablo.WithExpectedBranch("", ""),
 		ablo.WithHTTPClient(&http.Client{Transport: s}),
 	}, opts...)...)
 	if err != nil {

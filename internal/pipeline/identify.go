@@ -90,8 +90,36 @@ func (p *Pipeline) CallerDigest(ctx context.Context) (string, error) {
 	return digestOf(caller), err
 }
 
+type writeCheck struct {
+	name string
+	run  func(context.Context) error
+}
+
+// CheckingWrites returns a pipeline that sends nothing but reads while check fails, under any
+// credential. check refuses with [Invalid]. Checks with the same name must ask for the same.
+func (p *Pipeline) CheckingWrites(name string, check func(context.Context) error) *Pipeline {
+	checking := *p
+	checking.writeCheck = writeCheck{name, check}
+	return &checking
+}
+
+func (r *run) checkWrite(ctx context.Context) error {
+	// The route decides, since a claim or a mint is retried as a read is.
+	if r.writeCheck.run == nil || r.kindOf(r.call.HTTP) == Read {
+		return nil
+	}
+	err := r.writeCheck.run(ctx)
+	if err != nil && !errors.Is(err, ErrInvalid) {
+		return apart{err}
+	}
+	return err
+}
+
 // authorize returns the key for the next attempt.
 func (r *run) authorize(ctx context.Context, expired string) (authorization string, err error) {
+	if err := r.checkWrite(ctx); err != nil {
+		return "", err
+	}
 	readsOwn := r.service.IsCallersOwn != nil && r.service.IsCallersOwn(r.routeOf(r.call.HTTP))
 	if r.kind != Keyed && !readsOwn {
 		return r.config.Credential.header(ctx, expired)

@@ -28,6 +28,7 @@ type caller struct {
 	identity [sha256.Size]byte
 	client   *http.Client // nil unless values are kept apart by it
 	variant  string
+	check    string // the name of the pipeline's check of writes, if client is set
 }
 
 func (p *Pipeline) caller() caller {
@@ -44,7 +45,7 @@ func (k *PerKey[V]) For(p *Pipeline, create func() *V) *V { return k.find(p.call
 // and for each variant, which is any text that tells two uses of one key apart.
 func (k *PerKey[V]) ForHTTPClient(p *Pipeline, variant string, create func() *V) *V {
 	who := p.caller()
-	who.client, who.variant = p.config.client, variant
+	who.client, who.variant, who.check = p.config.client, variant, p.writeCheck.name
 	return k.find(who, create)
 }
 

@@ -18,6 +18,7 @@ type Pipeline struct {
 	server            string
 	root, escapedRoot string // the path of server
 	pacer             *pacer
+	writeCheck        writeCheck
 }
 
 // New fills what config leaves unset from the environment and the defaults.

@@ -56,7 +56,7 @@ func (hs *Holders) Of(pipe *pipeline.Pipeline, scope mint.Scope) *Holder {
 		t.own = newParticipant(t, nil)
 		return t
 	})
-	return hs.holders.ForHTTPClient(pipe, scope.Key(), func() *Holder { return &Holder{table: shared, pipe: pipe, scope: scope} })
+	return hs.holders.ForHTTPClient(pipe, scope.Key()+scope.Name, func() *Holder { return &Holder{table: shared, pipe: pipe, scope: scope} })
 }
 
 // Has reports whether a goroutine holds or awaits the row.

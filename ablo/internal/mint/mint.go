@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
@@ -26,7 +24,7 @@ var ErrOtherParticipant = errors.New("the server minted a key for another partic
 // granted is told the scope of each new key.
 // Guess: a key renewed under the same participant id keeps its claims.
 func Participant(pipe *pipeline.Pipeline, scope Scope, advice string, granted func(api.Authority)) pipeline.Credential {
-	id := "surewrite-" + uuid.NewString()
+	id := newID(scope.Name)
 	return renewing(pipe, scope, advice, granted, func(context.Context) (string, error) { return id, nil })
 }
 

@@ -14,6 +14,8 @@ type Scope struct {
 	Groups, Wanted []string
 	Operations     []string
 	User           string
+	// Name starts the id of a participant for claims or a stream. It grants nothing, so Key leaves it out.
+	Name string
 }
 
 // Key is equal for two scopes that ask for the same.

@@ -20,7 +20,9 @@ type scratchBranch struct {
 
 // open makes the branch and returns a client for it. Call remove even if it fails.
 func (b *scratchBranch) open(ctx context.Context, network ablo.Option) (_ *ablo.Client, err error) {
-	b.owner, err = ablo.NewClient(network, ablo.WithAPIKey(os.Getenv(managementKeyVariable)))
+	// ABLO_BRANCH_ID cannot name a branch that is yet to be made.
+	anyBranch := ablo.WithExpectedBranch(os.Getenv("ABLO_PROJECT_ID"), "")
+	b.owner, err = ablo.NewClient(network, anyBranch, ablo.WithAPIKey(os.Getenv(managementKeyVariable)))
 	if err != nil {
 		return nil, err
 	}
