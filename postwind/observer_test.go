@@ -21,7 +21,7 @@ func TestObserverSeesPossibleDuplicate(t *testing.T) {
 		}))
 		_, err := client.Lists.Create(t.Context(), "p", postwind.NewList{Name: "News"})
 		want := postwind.Observation{
-			Kind: postwind.ObservedRequest, Service: "postwind", Server:  + "/api/", Operation: "POST /v1/projects/{project_id}/lists",
+			Kind: postwind.ObservedRequest, Service: "postwind", Server: "https://postwind.test/api/", Operation: "POST /v1/projects/{project_id}/lists",
 			Outcome: postwind.Applied, Status: 201, Attempts: 2, Duration: last.Duration, MayBeDuplicate: true,
 		}
 		if err != nil || last != want {
