@@ -87,6 +87,11 @@ func (s Commits) All(ctx context.Context, q CommitQuery, opts ...CallOption) ite
 // [ErrOutcomeUnknown]. A missing record leaves the outcome unknown, since the
 // request may still be on its way; only [Resume] can settle that. So does a
 // rejected one, unless it is that of a stale [Client.Commit] that creates no row.
+//
+// A write under a claim, or by another API key, is another participant's. Settle
+// looks for it among 2,000 listed records, unless the client was made with
+// [WithParticipant]. Such a record settles a key that the SDK made up. Under a key
+// of your own it may be other work, so Settle returns it with an unknown outcome.
 func (s Commits) Settle(ctx context.Context, key string, opts ...CallOption) (CommitRecord, error) {
-	return s.client.writes.Settle(ctx, read.Reader{Pipe: s.client.pipe, Options: collect(opts).Options}, key)
+	return s.client.writes.SettleWidely(ctx, read.Reader{Pipe: s.client.pipe, Options: collect(opts).Options}, key)
 }

@@ -17,8 +17,21 @@ const KeyHeader = "Idempotency-Key"
 // longestPortableKey is a length that both APIs accept.
 const longestPortableKey = 128
 
-// NewKey returns a random idempotency key.
-func NewKey() string { return uuid.NewString() }
+// NewKey returns a random idempotency key: a UUID whose last four bytes are a checksum of the rest.
+func NewKey() string { return withChecksum(uuid.New()).String() }
+
+// IsMadeUp reports whether key came from NewKey, and so names one write whoever sent it.
+// A caller's own UUID does not: two services may each use an order's id as their key.
+func IsMadeUp(key string) bool {
+	id, err := uuid.Parse(key)
+	return err == nil && key == withChecksum(id).String()
+}
+
+func withChecksum(id uuid.UUID) uuid.UUID {
+	sum := sha256.Sum256(id[:12])
+	copy(id[12:], sum[:])
+	return id
+}
 
 // emptyPart stands for a key that was built from an empty part. It has spaces, so no valid key holds it.
 const emptyPart = "(a key with an empty part)"

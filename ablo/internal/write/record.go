@@ -133,6 +133,14 @@ func WithReads(record api.CommitRecord) api.CommitRecord {
 	return record
 }
 
+var errNoRecord = errors.New("ablo: no commit is recorded under the key, but its request may be on its way")
+
+// recordedRefusal returns the error that a rejected commit got.
+func recordedRefusal(record api.CommitRecord) *refusal.Error {
+	refused := cmp.Or(record.Receipt.Error, &api.RecordedError{})
+	return &refusal.Error{Code: refused.Code, Message: refused.Message, RequestID: refused.RequestID, EventID: refused.EventID, Param: refused.Field}
+}
+
 // Settle reports the outcome of the write under key from its record, and waits while that is queued.
 func (c *Client) Settle(ctx context.Context, r read.Reader, key string) (api.CommitRecord, error) {
 	if sharedKey, shared := turns.SharedKey(key); shared {
@@ -151,16 +159,16 @@ func (c *Client) Settle(ctx context.Context, r read.Reader, key string) (api.Com
 		}
 		switch {
 		case errors.Is(err, pipeline.ErrNotFound):
-			err = errors.New("ablo: no commit is recorded under the key, but its request may be on its way")
+			err = errNoRecord
 		case err != nil:
 		case record.Status == api.CommitStatusConfirmed:
 			return record, c.recordedOutcome(ctx, record, key)
 		case record.Status == api.CommitStatusRejected:
-			refused := cmp.Or(record.Receipt.Error, &api.RecordedError{})
-			err = &refusal.Error{Code: refused.Code, Message: refused.Message, RequestID: refused.RequestID, EventID: refused.EventID, Param: refused.Field}
+			refused := recordedRefusal(record)
 			if refused.Code == refusal.CodeStaleContext && hasOneRound(record, key) {
-				return record, err
+				return record, refused
 			}
+			err = refused
 		case time.Now().After(giveUp):
 			err = refusal.Prefixed(pipeline.ErrPending)
 		default:
