@@ -1,5 +1,6 @@
 // Surewrite runs the simulators locally, checks a server against what the SDK
-// assumes, and moves rows in and out of files. Run "surewrite help" for its commands.
+// assumes, moves rows in and out of files, and shows what happened to a row or a write.
+// Run "surewrite help" for its commands.
 package main
 
 import (
@@ -13,6 +14,7 @@ import (
 
 	"github.com/surewrite/surewrite/cmd/surewrite/internal/check"
 	"github.com/surewrite/surewrite/cmd/surewrite/internal/dev"
+	"github.com/surewrite/surewrite/cmd/surewrite/internal/inspect"
 	"github.com/surewrite/surewrite/cmd/surewrite/internal/transfer"
 )
 
@@ -23,13 +25,14 @@ func main() {
 
 	root := &cobra.Command{
 		Use:           "surewrite",
-		Short:         "Develop against, check and load an Ablo server",
+		Short:         "Develop against, check, load and inspect an Ablo server",
 		Long:          "Commands that talk to Ablo read ABLO_API_KEY, and ABLO_API_URL for a server other than the hosted one.",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.AddCommand(check.Command(), dev.Command())
 	root.AddCommand(transfer.Commands()...)
+	root.AddCommand(inspect.Commands()...)
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "surewrite:", err)
 		os.Exit(1)

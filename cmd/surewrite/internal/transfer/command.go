@@ -1,4 +1,4 @@
-// Package transfer holds the commands that move rows between a model and a file: import, export and tail.
+// Package transfer holds the commands that move rows between a model and a file: import and export.
 package transfer
 
 import (
@@ -11,9 +11,9 @@ import (
 	"golang.org/x/term"
 )
 
-// Commands returns import, export and tail.
+// Commands returns import and export.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{importCommand(), exportCommand(), tailCommand()}
+	return []*cobra.Command{importCommand(), exportCommand()}
 }
 
 func isTerminal(w io.Writer) bool {

@@ -189,30 +189,6 @@ func TestUpsertThenFilteredExport(t *testing.T) {
 	}
 }
 
-// stopAtFirstLine ends a command as Ctrl-C would.
-type stopAtFirstLine struct {
-	line string
-	stop func()
-}
-
-func (s *stopAtFirstLine) Write(p []byte) (int, error) {
-	s.line = string(p)
-	s.stop()
-	return len(p), nil
-}
-
-func TestTailPrintsChangesUntilStopped(t *testing.T) {
-	serve(t, newSim())
-	run(t, "import", "tasks", save(t, "a.csv", "id,title\na,A"))
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	out := &stopAtFirstLine{stop: stop}
-	err := runTo(ctx, out, "tail", "tasks", "--from-beginning")
-	if err != nil || !strings.Contains(out.line, `"id":"a","data":{"id":"a","title":"A"}`) {
-		t.Errorf("got %q, %v", out.line, err)
-	}
-}
-
 func TestDoubtfulJSONLinesAndFiltersAreRefused(t *testing.T) {
 	serve(t, newSim())
 	for line, want := range map[string]string{
