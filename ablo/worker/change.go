@@ -122,6 +122,10 @@ func (p *pool) replayMissed(c *candidate) {
 	}
 }
 
+// maxRevivals is how often a row without Attempts is revived by changes that leave it in the query.
+// The handler of another process may have made them, and two processes would then take turns for ever.
+const maxRevivals = 3
+
 // revise moves a candidate if a value that matters has changed.
 func (p *pool) revise(c *candidate, ch change) {
 	names := p.config.Fields
@@ -140,10 +144,15 @@ func (p *pool) revise(c *candidate, ch change) {
 	switch {
 	case changed[names.Attempts] && ch.notBefore.Equal(never):
 		c.notBefore = never
+	case c.state == givenUp && names.Attempts == "" && c.revivals >= maxRevivals:
 	case c.state == givenUp && (requeried || changed[names.Attempts]):
+		c.revivals++
 		c.notBefore, c.history = time.Time{}, history{reopened: ch.verdict == ablo.NoMatch}
 	case changed[names.NextTry] && c.state != givenUp && !c.reopened:
 		c.notBefore = ch.notBefore
+	}
+	if requeried {
+		c.closed = c.reopened && ch.verdict == ablo.NoMatch
 	}
 	if c.state != held || !c.notBefore.IsZero() {
 		p.queue.schedule(c)

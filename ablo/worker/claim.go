@@ -69,8 +69,8 @@ func claimsOf[T any](model *ablo.Model[T], handle func(context.Context, *ablo.Cl
 }
 
 // claim holds a row that does not fit its Go type as JSON, so that its failure is counted and recorded like any other.
-func (p *pool) claim(ctx context.Context, id string, take claimer) (heldRow, error) {
-	opts := slices.Concat(p.config.Claim, []ablo.ClaimOption{ablo.TTL(p.config.TTL), ablo.Description(p.fleet.self)})
+func (p *pool) claim(ctx context.Context, id string, cover []ablo.ClaimOption, take claimer) (heldRow, error) {
+	opts := slices.Concat(cover, []ablo.ClaimOption{ablo.TTL(p.config.TTL), ablo.Description(p.fleet.self)})
 	held, err := take(ctx, id, opts)
 	if _, misfit := errors.AsType[*ablo.RowError](err); !misfit && !errors.Is(err, errPanic) {
 		return held, err
@@ -101,7 +101,12 @@ func (p *pool) hold(j job, take claimer) result {
 	holding, drop := context.WithCancel(context.WithoutCancel(j.taking))
 	defer drop()
 	keep := context.AfterFunc(j.taking, drop)
-	claim, err := p.claim(holding, j.id, take)
+	cover := p.config.Claim
+	if j.closed {
+		// A claim on the whole row would refuse the person who is about to reopen it.
+		cover = []ablo.ClaimOption{ablo.OnlyFields(p.config.Fields.Attempts)}
+	}
+	claim, err := p.claim(holding, j.id, cover, take)
 	stillTaking := keep()
 	if err == nil {
 		defer claim.Release()
@@ -153,7 +158,7 @@ func (p *pool) unclaimed(j job, take claimer, err error) result {
 func (p *pool) refusesAnyRow(ctx context.Context, take claimer) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	claim, err := p.claim(ctx, rand.Text(), take)
+	claim, err := p.claim(ctx, rand.Text(), p.config.Claim, take)
 	if err == nil {
 		_ = claim.Release() // a claim that stays behind runs out
 	}

@@ -15,6 +15,9 @@ import (
 // rescanPause is the least time between two listings.
 const rescanPause = 5 * time.Second
 
+// sourcePause is how long the pool polls the log before it tries a failed source again.
+const sourcePause = time.Minute
+
 // finder is the state of the search for work. A listing finds the backlog, a page at a time as
 // there is room. The log, from the first page on, tells of every change since.
 type finder struct {
@@ -130,24 +133,50 @@ func (p *pool) watch(ctx context.Context, after int64, listed feed.Checkpoint) {
 		}
 		p.post(ctx, func() { p.reviveUnlogged(asOf) })
 	}})
-	err := guard(0, func() error { return p.follow(traced, after) })
+	err := guard(0, func() error { return p.followWithoutGaps(traced, after) })
 	p.post(ctx, func() { p.searchFailed(err) })
 }
 
-// follow passes the model's changes on to the pool, and returns why they ended.
-func (p *pool) follow(ctx context.Context, after int64) error {
-	source := p.config.Source
-	if source == nil {
-		source = func(ctx context.Context, after int64) iter.Seq2[ablo.Change, error] {
-			return p.rows.Client().Log.Watch(ctx, ablo.AfterPosition(after), ablo.LogFilter{Model: p.rows.Name()})
-		}
+// followWithoutGaps polls the log while the user's source is down. A new listing
+// cannot replace the missed changes, since it does not show that a row was closed and reopened.
+func (p *pool) followWithoutGaps(ctx context.Context, after int64) error {
+	if p.config.Source == nil {
+		return p.follow(ctx, p.poll(ctx, after), &after)
 	}
-	for entry, err := range source(ctx, after) {
-		if err != nil {
+	for {
+		err := guard(0, func() error { return p.follow(ctx, p.config.Source(ctx, after), &after) })
+		if ctx.Err() != nil || errors.Is(err, ablo.ErrLogRestored) {
 			return err
 		}
-		if p.config.Source == nil {
+		p.log(slog.LevelWarn, "worker: the source of changes failed, so the pool polls the log for a while", "wait", sourcePause, "error", err)
+		p.post(ctx, func() { p.queue.forget(time.Now()) }) // list again, in case the failure hid a restore
+		polling, stop := context.WithTimeout(ctx, sourcePause)
+		err = p.follow(ctx, p.poll(polling, after), &after)
+		failed := polling.Err() == nil
+		stop()
+		if failed || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+// poll yields the model's changes from the log.
+func (p *pool) poll(ctx context.Context, after int64) iter.Seq2[ablo.Change, error] {
+	return func(yield func(ablo.Change, error) bool) {
+		for entry, err := range p.rows.Client().Log.Watch(ctx, ablo.AfterPosition(after), ablo.LogFilter{Model: p.rows.Name()}) {
 			entry.Model = p.rows.Name() // the server chose the entries, however it spells their model
+			if !yield(entry, err) {
+				return
+			}
+		}
+	}
+}
+
+// follow passes the model's changes on to the pool, moves position past each, and returns why they ended.
+func (p *pool) follow(ctx context.Context, changes iter.Seq2[ablo.Change, error], position *int64) error {
+	for entry, err := range changes {
+		if err != nil {
+			return err
 		}
 		event, ours, err := p.rows.Event(ctx, entry)
 		if _, odd := errors.AsType[*ablo.RowError](err); err != nil && !odd {
@@ -157,6 +186,7 @@ func (p *pool) follow(ctx context.Context, after int64) error {
 			logged := p.judge(event)
 			p.post(ctx, func() { p.takeChange(logged) })
 		}
+		*position = max(*position, entry.Position)
 	}
 	return errors.New("the source of changes ended")
 }

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// descriptionPrefix marks the claims of pools. What follows it tells their processes apart.
+	// descriptionPrefix marks the claims of pools. What follows it tells their processes apart, and says what they do.
 	descriptionPrefix = "surewrite worker "
 	// peerMemory is how long a process keeps its share after its last claim was seen.
 	peerMemory = 5 * time.Second
@@ -24,8 +24,8 @@ type fleet struct {
 	peers    map[uint64]time.Time // when each was last seen, by the hash of its description
 }
 
-func newFleet() *fleet {
-	self := descriptionPrefix + rand.Text()
+func newFleet(purpose string) *fleet {
+	self := descriptionPrefix + rand.Text() + ": " + purpose
 	return &fleet{self: self, selfSeed: hash(self), peers: map[uint64]time.Time{}}
 }
 

@@ -33,6 +33,8 @@ type history struct {
 	unrecorded error
 	// reopened says that the row has left the query since its attempts were last counted.
 	reopened bool
+	// closed says that the row is still outside the query, so the next try only resets its attempts.
+	closed bool
 }
 
 // job is one try of a row.
@@ -71,14 +73,14 @@ func (p *pool) work(j job, claim heldRow) result {
 	if err != nil {
 		return p.stumbled(j, nil, err)
 	}
-	before := p.readRecord(row)
+	before, onlyReset := p.readRecord(row), j.closed
 	if before.attempts >= p.config.MaxAttempts && (j.reopened || !matches) {
 		if _, err := claim.Update(ctx, ablo.Fields{p.config.Fields.Attempts: 0}); err != nil {
 			return p.stumbled(j, nil, err)
 		}
 		before, j.history = record{}, history{}
 	}
-	j.reopened = false
+	j.reopened, j.closed = false, false
 	tries := j.failures
 	if p.config.Fields.Attempts != "" {
 		tries = before.attempts
@@ -86,7 +88,10 @@ func (p *pool) work(j job, claim heldRow) result {
 	switch {
 	case !matches:
 		return result{job: j, raced: true}
+	case onlyReset:
+		return result{job: j, notBefore: time.Now()} // the handler needs a claim on more than Attempts
 	case before.unreadable != nil:
+		before.unreadable.ID = j.id
 		return p.failed(j, claim, j.failures+1, before.unreadable)
 	case before.notBefore.After(time.Now()):
 		return result{job: j, notBefore: before.notBefore}

@@ -58,7 +58,7 @@ type pool struct {
 
 func newPool(rows *ablo.Model[json.RawMessage], config Config) *pool {
 	return &pool{
-		config: config, rows: rows, columns: ablo.NewModel[columns](rows.Client(), rows.Name()), fleet: newFleet(),
+		config: config, rows: rows, columns: ablo.NewModel[columns](rows.Client(), rows.Name()), fleet: newFleet(config.Description),
 		refused: map[string]error{}, pipe: feed.Log(rows.Client().Log).Pipe(),
 		inbox: make(chan func(), 256), slots: newSlots(config.Concurrency),
 		queue: queue{
@@ -141,6 +141,7 @@ func (p *pool) await(ctx context.Context, results <-chan result) {
 func (p *pool) finish(r result) {
 	p.busy--
 	c := p.queue.byID[r.id]
+	loggedAsClosed := c.closed
 	c.history, c.notBefore = r.history, r.notBefore
 	if r.values != nil {
 		c.values, c.asOf = r.values, r.asOf
@@ -163,7 +164,7 @@ func (p *pool) finish(r result) {
 		p.queue.schedule(c)
 	default:
 		p.queue.detach(c)
-		if r.finished || r.raced && !c.revived {
+		if r.finished || r.raced && !c.revived && !loggedAsClosed {
 			p.finder.unlogged[c.id] = time.Now()
 		}
 	}

@@ -39,6 +39,8 @@ type candidate struct {
 	missed  []change
 	revived bool // it is looked at again, since the log never showed that it left the query
 	wake    *time.Timer
+	// revivals counts the times that it came back after it was given up.
+	revivals int
 }
 
 // rank is near enough to the server's order to place a new row among those listed.

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,7 +25,7 @@ type record struct {
 	failure    error // only written
 	values     values
 	rank       json.RawMessage // the value of the query's OrderBy
-	unreadable error
+	unreadable *ablo.RowError  // without the row's id
 }
 
 func (p *pool) readRecord(data json.RawMessage) (r record) {
@@ -33,15 +34,12 @@ func (p *pool) readRecord(data json.RawMessage) (r record) {
 	_ = json.Unmarshal(data, &fields) // data that is no object has no record
 	r.rank, r.values = fields[p.config.Query.OrderBy], p.valuesOf(fields)
 	if value, ok := fields[names.NextTry]; ok {
-		read, err := p.readColumn("at", value)
+		read, err := p.readColumn(names.NextTry, "at", value)
 		r.notBefore, r.unreadable = read.At, err
 	}
 	if value, ok := fields[names.Attempts]; ok {
-		read, err := p.readColumn("count", value)
-		r.attempts, r.unreadable = read.Count, errors.Join(r.unreadable, err)
-	}
-	if r.unreadable != nil {
-		r.unreadable = fmt.Errorf("the row's Attempts or NextTry cannot be read: %w", r.unreadable)
+		read, err := p.readColumn(names.Attempts, "count", value)
+		r.attempts, r.unreadable = read.Count, cmp.Or(err, r.unreadable)
 	}
 	if r.attempts > p.config.MaxAttempts {
 		r.notBefore = never
@@ -55,11 +53,15 @@ type columns struct {
 	Count int       `json:"count"`
 }
 
-func (p *pool) readColumn(name string, value json.RawMessage) (columns, error) {
-	row := fmt.Appendf(nil, `{%q:%s}`, name, value)
+// readColumn reads the value of a row's field into the member of columns that has the given JSON name.
+func (p *pool) readColumn(field, member string, value json.RawMessage) (columns, *ablo.RowError) {
+	row := fmt.Appendf(nil, `{%q:%s}`, member, value)
 	event, _, err := p.columns.Event(context.Background(), ablo.Change{Op: ablo.ChangeCreate, Model: p.columns.Name(), Data: row})
+	if misfit, ok := errors.AsType[*ablo.RowError](err); ok {
+		err = misfit.Err
+	}
 	if err != nil {
-		return columns{}, err
+		return columns{}, &ablo.RowError{Model: p.rows.Name(), Field: field, Err: err}
 	}
 	return *event.After, nil
 }

@@ -44,6 +44,9 @@ import (
 	"log/slog"
 	"math"
 	"math/rand/v2"
+	"path"
+	"reflect"
+	"runtime"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
@@ -69,13 +72,16 @@ type Config struct {
 	MaxAttempts int
 	// Backoff returns the wait after a row's nth failure. The default doubles from a second to an hour, with jitter.
 	Backoff func(failures int) time.Duration
+	// Description tells whoever finds a row claimed what the pool does with it, such as
+	// "drafting a reply". The default is the name of the handler's function.
+	Description string
 	// Claim has options for each row's claim, such as [ablo.OnlyFields]. The pool sets the TTL and the description itself.
 	Claim []ablo.ClaimOption
 	// OnGiveUp is called when this process gives a row up, for any reason. The claim has been
 	// released, so it may write to the row. It has 30 seconds, and may be called twice for a row.
 	// A crash just after the release skips it, and leaves only the line that was logged.
 	OnGiveUp func(ctx context.Context, id string, err error)
-	// Source gives the changes after a position, such as those of realtime.Changes. By default the pool polls the log.
+	// Source gives the changes after a position, such as those of realtime.Changes. Without it, or while it fails, the pool polls the log.
 	Source func(ctx context.Context, after int64) iter.Seq2[ablo.Change, error]
 	// Logger gets a line for each failure. The default is [slog.Default].
 	Logger *slog.Logger
@@ -106,6 +112,7 @@ func Run[T any](ctx context.Context, model *ablo.Model[T], config Config, handle
 		return fmt.Errorf("worker: %w: the handler is nil", ablo.ErrInvalid)
 	}
 	config = config.withDefaults()
+	config.Description = cmp.Or(config.Description, path.Base(runtime.FuncForPC(reflect.ValueOf(handle).Pointer()).Name()))
 	config.Logger = config.Logger.With("model", model.Name())
 	p := newPool(model.Raw(), config)
 	return p.run(ctx, func(j job) result { return p.try(j, claimsOf(model, handle)) })
@@ -156,7 +163,7 @@ type snoozed time.Duration
 func (s snoozed) Error() string { return "snoozed for " + time.Duration(s).String() }
 
 // GiveUp returns an error with which a handler ends all tries of its row. Without
-// Fields.Attempts, only this run of the pool knows, and it forgets when the row next changes a queried field.
+// Fields.Attempts, only this run of the pool knows. It tries again if the row is reopened, and up to three times if a queried field changes.
 func GiveUp(reason error) error { return errors.Join(errGaveUp, reason) }
 
 var errGaveUp = errors.New("given up")

@@ -9,11 +9,11 @@ import (
 )
 
 // generationSize is how many callers one generation of a [PerKey] holds.
-const generationSize = 4096
+const generationSize = 16_384
 
 // PerKey holds one V for each pair of server and credential, so that clients
 // derived for the same tenant share state. It keeps the values of the latest
-// 4,096 to 8,192 callers even if nothing uses them. An older value is found
+// 16,384 to 32,768 callers even if nothing uses them. An older value is found
 // for as long as something else refers to it, and then costs nothing.
 type PerKey[V any] struct {
 	mu sync.Mutex
