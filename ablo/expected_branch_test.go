@@ -26,7 +26,7 @@ func TestExpectedBranchRefusesAKeyFromElsewhere(t *testing.T) {
 				_, claim := tasks.Claim(ctx, "t1")
 				for _, err := range []error{update, claim} {
 					if !errors.Is(err, ablo.ErrInvalid) || ablo.OutcomeOf(err) != ablo.NotApplied || !strings.Contains(err.Error(), variable) {
-						t.Errorf("got %v, want a refusal that names %s", err, variable)
+						t.Fatalf("got %v, want a refusal that names %s", err, variable)
 					}
 				}
 			}
