@@ -125,6 +125,12 @@ func Combine() WriteOption {
 	return writeOption(func(o *options) { o.Combine = true })
 }
 
+// DatabaseID makes a [Model.Create] leave the row's id to the database, as a table with an
+// integer identity key needs. Receipt.RowID holds the id, also after a lost reply. Keep the id in your struct as a string.
+func DatabaseID() WriteOption {
+	return writeOption(func(o *options) { o.DatabaseID = true })
+}
+
 // ConfirmWithin sets how long a queued write is followed, 30 seconds by
 // default. After that the outcome is unknown, and resumable under its key.
 func ConfirmWithin(d time.Duration) WriteOption {

@@ -8,11 +8,15 @@ import (
 	"github.com/surewrite/surewrite/ablo/internal/lease"
 	"github.com/surewrite/surewrite/ablo/internal/refusal"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
+	"github.com/surewrite/surewrite/ablo/internal/write"
 )
 
 // Lease is an exclusive hold on an id that needs no row: a lock. It is safe for
 // concurrent use, and is renewed, lost and released as a [Claim] is.
-type Lease struct{ hold }
+type Lease struct {
+	hold
+	core *write.Claim
+}
 
 // Lease waits its turn for an id of the model, whether or not a row has it,
 // and reads nothing:
@@ -39,13 +43,22 @@ func (m *anyModel) lease(ctx context.Context, id string, opts []ClaimOption) (*L
 	if err != nil {
 		return nil, err
 	}
-	return &Lease{hold{held}}, nil
+	return &Lease{hold{held.Lease}, held}, nil
 }
 
 // TryLease is [Model.Lease] without the wait. If the id is held, the error
 // matches [ErrClaimed], and its [*Error] names the holder.
 func (m *Model[T]) TryLease(ctx context.Context, id string, opts ...ClaimOption) (*Lease, error) {
 	return m.core.lease(ctx, id, withoutWait(opts))
+}
+
+// Transact is [Client.Transact] under the lease: work's writes are applied only while it stands.
+// work may create, read or write the row with the lease's id, and runs again if that has changed.
+// Ablo checks a lease only on a write to that row. If work makes none, one of the row's fields
+// is set to its own value, and if there is no such row the call gives [ErrInvalid].
+// Keys and unknown outcomes are as for [Claim.Update], and Release settles them.
+func (l *Lease) Transact(ctx context.Context, work func(context.Context, *Tx) error, opts ...CallOption) (Receipt, error) {
+	return receiptOf(write.Claims{l.core}.Transact(ctx, engineWork(work), collect(opts)))
 }
 
 func withoutWait(opts []ClaimOption) []ClaimOption { return append(slices.Clip(opts), noWait) }

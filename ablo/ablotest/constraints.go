@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,6 +15,9 @@ import (
 func (t *table) checkID(id string) *refusal {
 	if strings.ContainsRune(id, 0) {
 		return invalid("invalid_id", "id", "An id cannot hold NUL.")
+	}
+	if _, err := strconv.ParseInt(id, 10, 64); err != nil && t.model.Identity {
+		return invalid("invalid_id", "id", "invalid input syntax for type bigint: %q", id)
 	}
 	if !t.model.UUID {
 		return nil
@@ -114,4 +118,14 @@ func (op *operation) checkUnique(after *row, staged owners) *refusal {
 
 func (op *operation) refuseExisting() *refusal {
 	return refuse(http.StatusConflict, "entity_already_exists", "Row %q of %s exists.", op.ID, op.Model)
+}
+
+// nextIdentity returns the next number that no row has had. As in Postgres, a create that fails uses one up.
+func (t *table) nextIdentity() string {
+	for {
+		t.identity++
+		if id := strconv.Itoa(t.identity); t.latest(id) == nil {
+			return id
+		}
+	}
 }

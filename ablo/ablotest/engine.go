@@ -156,6 +156,9 @@ func (s *Server) resolve(caller *participant, op *operation) (refused *refusal) 
 		if raw, ok := op.Data["id"]; ok && op.ID == "" && json.Unmarshal(raw, &op.ID) != nil {
 			return invalid("invalid_id", "id", "The id %s is not a string.", raw)
 		}
+		if op.ID == "" && op.table.model.Identity {
+			op.ID = op.table.nextIdentity()
+		}
 		if op.ID == "" {
 			op.ID = s.newID("")
 		}

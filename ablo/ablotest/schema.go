@@ -21,6 +21,8 @@ type Model struct {
 	Subject   *Subject            `json:"subject,omitempty"` // the schema route does not show it
 	// UUID makes the id column a uuid. A read or write of any id but a lower-case, hyphenated UUID is refused.
 	UUID bool `json:"-"`
+	// Identity makes the id column an integer that the database counts up for a create without an id. Any other id is refused.
+	Identity bool `json:"-"`
 }
 
 // Field describes a field of a [Model]. Writes and clauses are checked against its

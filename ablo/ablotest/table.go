@@ -12,14 +12,15 @@ import (
 
 // table holds the rows of one model.
 type table struct {
-	name    string // as replies spell it
-	model   Model
-	columns map[string]*column // declared, or else every field written so far
-	closed  bool               // the columns were declared
-	visible map[string]*row    // what reads see, with tombstones for the guards
-	queued  map[string]*row    // newer versions that reads do not see yet
-	indexes map[string]*index  // of the visible rows, by field; built on first use
-	changed int64              // the position of the last change that reads see
+	identity int    // the latest id that an identity column gave out
+	name     string // as replies spell it
+	model    Model
+	columns  map[string]*column // declared, or else every field written so far
+	closed   bool               // the columns were declared
+	visible  map[string]*row    // what reads see, with tombstones for the guards
+	queued   map[string]*row    // newer versions that reads do not see yet
+	indexes  map[string]*index  // of the visible rows, by field; built on first use
+	changed  int64              // the position of the last change that reads see
 
 	connected bool   // whether it lives in a customer's database
 	inherited bool   // whether its model came from the parent branch

@@ -54,7 +54,7 @@ func builders(m *ablo.Model[task]) map[string]any {
 		"Capture": ablo.Capture, "RequestID": ablo.RequestID,
 		"AcceptQueued": ablo.AcceptQueued, "ConfirmWithin": ablo.ConfirmWithin, "IdempotencyKey": ablo.IdempotencyKey,
 		"OnStale": ablo.OnStale, "ReadAt": ablo.ReadAt, "Reads": ablo.Reads, "Track": ablo.Track,
-		"Combine": ablo.Combine, "Group": ablo.Group, "Model.Premise": m.Premise,
+		"Combine": ablo.Combine, "DatabaseID": ablo.DatabaseID, "Group": ablo.Group, "Model.Premise": m.Premise,
 
 		"Description": ablo.Description, "MaxLine": ablo.MaxLine, "MaxWait": ablo.MaxWait, "Meta": ablo.Meta, "NoHeartbeat": ablo.NoHeartbeat,
 		"OnPosition": ablo.OnPosition, "OnlyFields": ablo.OnlyFields, "TTL": ablo.TTL, "WaitWhile": ablo.WaitWhile,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -47,6 +48,15 @@ type Span struct {
 	began  time.Time
 	writes bool
 	seen   Observation
+	// rows returns the rows that the work writes, for the log line of a write that went wrong.
+	rows func() slog.Attr
+}
+
+// NameRows gives a span the ids to log if its write is left unknown or applied in part.
+func (s *Span) NameRows(rows func() slog.Attr) {
+	if s != nil {
+		s.rows = rows
+	}
 }
 
 type polling struct{}
@@ -141,7 +151,14 @@ func (s *Span) end(err error, panicked any) {
 	if s.seen.Outcome == Applied {
 		s.seen.Code = ""
 	}
-	s.pipe.Observe(s.ctx, s.seen)
+	var details []slog.Attr
+	if unknown, ok := errors.AsType[*UnknownOutcomeError](err); ok {
+		details = slices.Concat(unlessZero("idempotency_key", unknown.IdempotencyKey), unlessZero("resume_before", unknown.ResumeBefore))
+	}
+	if s.rows != nil && (s.seen.Outcome == Unknown || s.seen.Outcome == PartlyApplied) {
+		details = append(details, s.rows())
+	}
+	s.pipe.Observe(s.ctx, s.seen, details...)
 }
 
 // codeOf names an error without its text, which may quote ids and rows.

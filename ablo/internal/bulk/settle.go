@@ -117,7 +117,7 @@ func (c *commit) noteDoubt(attempt *write.Write, err error) *pipeline.UnknownOut
 func (c *commit) sendPart(ctx context.Context, unknown *pipeline.UnknownOutcomeError, i int) ([]*Pending, write.Receipt, error) {
 	part := c.client.Resuming(unknown)
 	part.Tag, c.split = fmt.Sprintf("%s%d-", partTag, i), true
-	op, taken := write.DeleteNothing(c.ops[0].result.Model, part.Key), c.ops[i:min(i+1, len(c.ops))]
+	op, taken := write.DeleteNothing(c.ops[0].result.Model, c.ops[0].result.RowID, part.Key), c.ops[i:min(i+1, len(c.ops))]
 	if len(taken) > 0 {
 		op = taken[0].op
 	}

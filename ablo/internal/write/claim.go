@@ -37,8 +37,28 @@ type Claim struct {
 	doubts        doubtfulWrites
 }
 
-// Lease acquires the id that request names, and reads nothing.
-func (c *Client) Lease(ctx context.Context, request lease.Request) (*lease.Lease, error) {
+// Lease acquires the id that request names, and reads nothing. The claim keeps no row.
+func (c *Client) Lease(ctx context.Context, request lease.Request) (*Claim, error) {
+	held, err := c.acquire(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return c.claimOf(held, request, nil), nil
+}
+
+func (c *Client) claimOf(held *lease.Lease, request lease.Request, checkFit func(read.Row) error) *Claim {
+	claim := &Claim{
+		client: c, model: request.Model, id: request.ID, fields: request.Fields, checkFit: checkFit,
+		Lease: held, writing: make(chan struct{}, 1), fence: held.Fence(),
+	}
+	held.BeforeRelease(claim.settleForRelease)
+	return claim
+}
+
+// keepsRow is false for a claim that [Client.Lease] made.
+func (c *Claim) keepsRow() bool { return c.checkFit != nil }
+
+func (c *Client) acquire(ctx context.Context, request lease.Request) (*lease.Lease, error) {
 	if err := c.checkOneName(ctx, request.Model, request.ID); err != nil {
 		return nil, err
 	}
@@ -69,7 +89,7 @@ func (c *Client) Claim(ctx context.Context, request lease.Request, checkFit func
 	if err := c.NewWrite(Options{}).awaitOwnWrites(ctx, request.Model, request.ID); err != nil {
 		return nil, err
 	}
-	held, err := c.Lease(ctx, request)
+	held, err := c.acquire(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -92,8 +112,7 @@ func claimError(err error) error {
 
 // newClaim gives a lease its row, or releases it.
 func (c *Client) newClaim(held *lease.Lease, request lease.Request, checkFit func(read.Row) error) (_ *Claim, err error) {
-	claim := &Claim{client: c, model: request.Model, checkFit: checkFit, id: request.ID, fields: request.Fields, Lease: held, writing: make(chan struct{}, 1), fence: held.Fence()}
-	held.BeforeRelease(claim.settleForRelease)
+	claim := c.claimOf(held, request, checkFit)
 	complete := false
 	defer func() { // also after a panic in the caller's UnmarshalJSON
 		if !complete {

@@ -65,7 +65,7 @@ func (list Claims) Transact(ctx context.Context, work Work, o Options) (receipt 
 		},
 		isThisWork: func(record *api.CommitRecord) (bool, error) { return TookKey(record), nil },
 	})
-	if errors.Is(err, refusal.ErrAlreadyApplied) {
+	if errors.Is(err, refusal.ErrAlreadyApplied) && list[0].keepsRow() {
 		list.catchUp(ctx)
 	}
 	return receipt, notResumable(err)

@@ -32,6 +32,14 @@ type claimView struct {
 }
 
 func (c *Claim) view(ctx context.Context, w *Write) (claimView, error) {
+	if !c.keepsRow() {
+		row := read.NewTarget(c.model, c.id)
+		err := c.Lease.Err()
+		if err == nil {
+			err = w.observeAll(ctx, w.reader(), []*read.Target{row})
+		}
+		return claimView{c, row.Row}, err
+	}
 	view := claimView{c, *c.stored.Load()}
 	if err := c.Lease.Err(); err != nil || !c.behind {
 		return view, err
@@ -91,6 +99,7 @@ func followCommit(ctx context.Context, views []claimView, ops []Op, position int
 	var unknown Claims
 	for _, v := range views {
 		switch {
+		case !v.keepsRow():
 		case v.isWrittenBy(ops):
 			unknown = append(unknown, v.Claim)
 		case v.row.Data == nil:

@@ -78,7 +78,7 @@ func (c *Claim) settleForRelease(ctx context.Context) {
 // catchUpWith reads the row after a stale refusal that may be about it, until the read shows the change that the guard met.
 func (c *Claim) catchUpWith(ctx context.Context, refused *refusal.Error) {
 	i := slices.IndexFunc(refused.Conflicts, func(conflict api.Conflict) bool { return conflict.ID == c.id })
-	if i < 0 && len(refused.Conflicts) > 0 {
+	if i < 0 && len(refused.Conflicts) > 0 || !c.keepsRow() {
 		return
 	}
 	waits := pipeline.Backoff{Min: 50 * time.Millisecond, Max: 500 * time.Millisecond}
@@ -97,7 +97,7 @@ func (c *Claim) catchUpWith(ctx context.Context, refused *refusal.Error) {
 func (list Claims) checkCurrent(ctx context.Context, w *Write, views []claimView) error {
 	probe := w.client.NewWrite(Options{Options: w.Asked.ForSideCall(), AcceptQueued: true})
 	probe.pipe = w.pipe
-	body := api.CommitRequest{Operations: []api.CommitOperation{updateNothing(list[0].model, probe.Key).Wire}}
+	body := api.CommitRequest{Operations: []api.CommitOperation{updateNothing(list[0].model, list[0].id, probe.Key).Wire}}
 	for _, v := range views {
 		body.Reads = v.addPremise(body.Reads)
 	}

@@ -39,6 +39,7 @@ func (c *Claim) Modify(ctx context.Context, edit Editor, o Options) (read.Row, e
 	err := c.newWrite(o).untilFresh(ctx, job{
 		operation: "Claim.Modify",
 		model:     c.model,
+		row:       c.id,
 		round: func(ctx context.Context, w *Write) error {
 			if err := c.Lease.Err(); err != nil {
 				return err

@@ -51,6 +51,7 @@ type Options struct {
 	Reads         []api.ReadGuard
 	Track         []api.TrackGuard
 	AcceptQueued  bool
+	DatabaseID    bool
 	Combine       bool
 	ConfirmWithin time.Duration
 }

@@ -67,6 +67,7 @@ func (w *Write) sendCommit(ctx context.Context, body api.CommitRequest) (receipt
 	req := pipeline.Built(api.NewCommitRequestWithBody(w.pipe.Server(), nil, "application/json", nil))
 	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.Asked.Options)
 	defer span.EndRequest(&w.Sent, &err)
+	nameRows(span, body.Operations)
 	receipt, err = w.submitOps(ctx, req.WithJSON(&body), body.Operations...)
 	if err != nil {
 		return receipt, err
@@ -75,6 +76,9 @@ func (w *Write) sendCommit(ctx context.Context, body api.CommitRequest) (receipt
 }
 
 func (w *Write) commitRequest(ops []Op) (body api.CommitRequest, err error) {
+	if w.Asked.DatabaseID {
+		return body, errors.New("DatabaseID fits only a Create")
+	}
 	if len(ops) > MaxOperations {
 		return body, fmt.Errorf("the commit has %d operations, and the limit is %d: for a bulk load use Import", len(ops), MaxOperations)
 	}

@@ -19,6 +19,7 @@ func (c *Client) EditField(ctx context.Context, model, id, tag string, o Options
 	err = w.untilFresh(ctx, job{
 		operation: "EditField",
 		model:     model,
+		row:       id,
 		round: func(ctx context.Context, w *Write) error {
 			edit, err := build()
 			switch {

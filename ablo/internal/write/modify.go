@@ -44,6 +44,7 @@ func (c *Client) Modify(ctx context.Context, work Modification, o Options) (posi
 	err = w.untilFresh(ctx, job{
 		operation: "Modify",
 		model:     work.Model,
+		row:       work.ID,
 		rounds:    &call.runs,
 		round: func(ctx context.Context, w *Write) error {
 			if combines {

@@ -45,7 +45,7 @@ func fateOf(err error) turns.Fate {
 func (w *Write) afterSharedWrite(ctx context.Context, sharedKey, model, id string) error {
 	probe := w.client.NewWrite(Options{Options: w.Asked.Options})
 	probe.Key, probe.Tag = sharedKey, noChangeTag
-	_, err := probe.Commit(ctx, []Op{DeleteNothing(model, sharedKey)})
+	_, err := probe.Commit(ctx, []Op{DeleteNothing(model, id, sharedKey)})
 	record := KeyOwner(err)
 	refused := refusal.Of(err)
 	switch {

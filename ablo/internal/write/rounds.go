@@ -23,6 +23,8 @@ const maxRounds = 200
 type job struct {
 	// operation and model name the work to an observer.
 	operation, model string
+	// row is the id that the log names, for work on one row.
+	row string
 	// rounds, if not nil, is the work's own count, for work that also takes part in the rounds of other calls.
 	rounds *int
 	// round is given a copy of the write, to add its guards to.
@@ -43,6 +45,7 @@ func GiveUp(reason error) error { return gaveUp{reason} }
 func (w *Write) untilFresh(ctx context.Context, work job) (err error) {
 	ctx, span := w.pipe.BeginRounds(ctx, work.operation, work.model)
 	defer span.EndRounds(cmp.Or(work.rounds, &w.round), &err)
+	nameRow(span, work.row)
 
 	if err := cmp.Or(w.Asked.Err, RefuseInTransaction(ctx)); err != nil {
 		return w.refuse(err)

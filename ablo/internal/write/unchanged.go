@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -39,17 +42,25 @@ type markerSupport struct {
 	recorded atomic.Bool
 }
 
-// DeleteNothing deletes a row that has never existed.
-func DeleteNothing(model, key string) Op {
+// DeleteNothing deletes a row that has never existed, from the table that has the id like.
+// A table with whole numbers for ids has no id that is sure to be unused, so it gets updateNothing.
+func DeleteNothing(model, like, key string) Op {
+	if isWholeNumber(like) {
+		return updateNothing(model, like, key)
+	}
 	return Op{Wire: api.CommitOperation{Action: api.CommitActionDelete, Model: model, ID: rowid.Derive(model, key+" unused")}}
 }
 
-// updateNothing is DeleteNothing for an API key that may update and not delete.
-func updateNothing(model, key string) Op {
-	op := DeleteNothing(model, key)
-	op.Wire.Action, op.Wire.Data = api.CommitActionUpdate, fmt.Appendf(nil, `{"id":%q}`, op.Wire.ID)
-	return op
+// updateNothing is DeleteNothing for an API key that may update and not delete. Were its row there, it would change no value.
+func updateNothing(model, like, key string) Op {
+	id := rowid.Derive(model, key+" unused")
+	if isWholeNumber(like) {
+		id = strconv.Itoa(math.MinInt16 + 1) // fits every kind of integer column
+	}
+	return patchOp(model, id, fmt.Appendf(nil, `{"id":%q}`, id))
 }
+
+func isWholeNumber(id string) bool { return id != "" && strings.Trim(id, "0123456789") == "" }
 
 // markUnchanged records under the caller's key that work, which read these rows, decided to change nothing.
 func (w *Write) markUnchanged(ctx context.Context, reads []*read.Target, tag string) error {
@@ -58,8 +69,8 @@ func (w *Write) markUnchanged(ctx context.Context, reads []*read.Target, tag str
 	}
 	var err error
 	recorded := &pipeline.Attached[markerSupport](w.pipe).recorded
-	for _, nothing := range []func(model, key string) Op{DeleteNothing, updateNothing} {
-		op := nothing(reads[0].Model, w.Key)
+	for _, nothing := range []func(model, like, key string) Op{DeleteNothing, updateNothing} {
+		op := nothing(reads[0].Model, reads[0].ID, w.Key)
 		op.Wire.TransactionID = operationID(w.Key, tag+noChangeTag, 0)
 		marker := w.client.NewWrite(Options{Options: w.Asked.ForSideCall(), AcceptQueued: true})
 		marker.pipe, marker.Key = w.pipe, markerKey(w.Key)
