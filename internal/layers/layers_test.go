@@ -43,8 +43,8 @@ var layers = []layer{
 	{patterns{"postwind/postwindtest/..."}, slices.Concat(faults, patterns{"postwind/postwindtest/...", "postwind"})},
 	{faults, faults},
 
-	{patterns{"ablo/worker/..."}, slices.Concat(receivers, patterns{".", "ablo", "ablo/mirror", "ablo/worker/...", "ablo/internal/feed", "internal/pipeline"})},
-	{patterns{"ablo/mirror/..."}, slices.Concat(receivers, patterns{".", "ablo", "ablo/mirror/...", "ablo/internal/feed", "internal/pipeline"})},
+	{patterns{"ablo/worker/..."}, slices.Concat(receivers, patterns{".", "ablo", "ablo/mirror", "ablo/worker/...", "ablo/internal/feed", "ablo/internal/rowid", "internal/pipeline"})},
+	{patterns{"ablo/mirror/..."}, slices.Concat(receivers, patterns{".", "ablo", "ablo/mirror/...", "ablo/internal/feed", "ablo/internal/rowjson", "internal/pipeline"})},
 	{receivers, slices.Concat(shared, patterns{"ablo", "ablo/internal/...", "ablo/api"})},
 	{patterns{"ablo/internal/rowjson"}, patterns{".", "internal/codec"}},
 	{patterns{"ablo/internal/bulk"}, slices.Concat(shared, belowEngines, patterns{"ablo/internal/write"})},

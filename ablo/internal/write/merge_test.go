@@ -33,7 +33,7 @@ func TestMergeUpdates(t *testing.T) {
 		merged, carriers, err := mergeUpdates(c.ops)
 		got := ""
 		for _, op := range merged {
-			got += fmt.Sprintf("%s%s%s ", op.ID, op.Data, op.Where)
+			got += op.ID + string(op.Data) + string(op.Where) + " "
 		}
 		if err == nil {
 			got += fmt.Sprint(carriers)
