@@ -9,6 +9,7 @@ import (
 	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/ablo/api"
 	"github.com/surewrite/surewrite/ablo/internal/feed"
+	"github.com/surewrite/surewrite/ablo/internal/mint"
 	"github.com/surewrite/surewrite/internal/pipeline"
 )
 
@@ -39,11 +40,13 @@ const (
 //
 // These routes take no idempotency key. A mint or rotation that may have run
 // is never resent: it ends in [ErrOutcomeUnknown], whose text says how to go on.
+// Only a mint under the context of a [WithCredentialSource] is made again.
 type Credentials struct{ client *Client }
 
 // Mint makes a restricted key for an agent or a system.
 func (s Credentials) Mint(ctx context.Context, capability NewCapability, opts ...CallOption) (Capability, error) {
 	o := collect(opts)
+	o.Harmless = mint.Repeats(ctx)
 	body, err := capability.wire()
 	o.Refuse(err)
 	req := built(api.NewMintCapabilityRequest(s.client.pipe.Server(), body))
@@ -53,6 +56,7 @@ func (s Credentials) Mint(ctx context.Context, capability NewCapability, opts ..
 // MintEphemeral makes a short-lived key for one end user. To renew it, mint another.
 func (s Credentials) MintEphemeral(ctx context.Context, key NewEphemeralKey, opts ...CallOption) (EphemeralKey, error) {
 	o := collect(opts)
+	o.Harmless = mint.Repeats(ctx)
 	body, err := key.wire()
 	o.Refuse(err)
 	req := built(api.NewMintEphemeralKeyRequest(s.client.pipe.Server(), body))
@@ -135,7 +139,7 @@ func supervised(source pipeline.Source) pipeline.Source {
 	return func(ctx context.Context) (string, time.Time, error) {
 		ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
 		defer cancel()
-		key, expires, err := source(ctx)
+		key, expires, err := source(mint.Repeating(ctx))
 		if err == nil {
 			_, err = pipeline.FixedKey(key)
 		} else if ctx.Err() != nil {

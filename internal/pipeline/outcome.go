@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/surewrite/surewrite"
 	"github.com/surewrite/surewrite/internal/outcome"
@@ -67,6 +68,15 @@ func withCause(e UnknownOutcomeError, cause error) *UnknownOutcomeError {
 
 // apart wraps a cause whose sentinels must not be taken for the call's outcome.
 type apart struct{ error }
+
+// Error gives only the cause of another call's unknown outcome, whose verdict and advice do not hold for this call.
+func (e apart) Error() string {
+	text := e.error.Error()
+	if unknown, ok := errors.AsType[*UnknownOutcomeError](e.error); ok {
+		return strings.ReplaceAll(text, unknown.Error(), fmt.Sprint(unknown.Err))
+	}
+	return text
+}
 
 func (e apart) Is(target error) bool {
 	_, ours := target.(*outcome.Sentinel) //nolint:errorlint // Is compares shallowly
