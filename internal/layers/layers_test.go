@@ -22,7 +22,7 @@ var (
 	shared       = patterns{".", "internal/..."}
 	simulators   = patterns{"ablo/ablotest/...", "postwind/postwindtest/..."}
 	faults       = patterns{"simtest", "internal/fault"}
-	receivers    = patterns{"ablo/realtime", "ablo/webhook"}
+	receivers    = patterns{"ablo/realtime", "ablo/session", "ablo/webhook"}
 	belowEngines = patterns{
 		"ablo/api", "ablo/internal/lease", "ablo/internal/mint", "ablo/internal/rowjson", "ablo/internal/read", "ablo/internal/rowid",
 		"ablo/internal/refusal", "ablo/internal/turns", "ablo/internal/gather", "ablo/internal/textedit",
