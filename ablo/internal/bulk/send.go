@@ -33,6 +33,9 @@ type commit struct {
 	lastUnanswered time.Time
 	// split says that single operations have been sent under the commit's key too.
 	split bool
+	// overtaken says that Ablo called the commit queued, so later operations on its rows may have been applied.
+	// None of its operations may then go in another commit, whatever Ablo says of it later.
+	overtaken bool
 }
 
 // part returns a new commit for some operations of a refused one.
@@ -72,6 +75,7 @@ func (w *Writer) deliver(ctx context.Context, c commit) {
 func (w *Writer) conclude(c commit, attempt *write.Write, receipt write.Receipt, err error) {
 	if len(receipt.Results) != len(c.ops) || errors.Is(err, pipeline.ErrOutcomeUnknown) {
 		unknown := c.noteDoubt(attempt, err)
+		c.overtaken = true
 		w.keepInDoubt(c, unknown)
 		return
 	}

@@ -53,7 +53,7 @@ func (w *Writer) resumeAll(ctx context.Context) {
 // isInDoubt reports whether, after write ended with err, some request under the commit's key may be or may yet be applied.
 func (c *commit) isInDoubt(attempt *write.Write, err error) bool {
 	refused := write.OutcomeOf(err) == pipeline.NotApplied && attempt.Sent.Status != http.StatusOK
-	return errors.Is(err, pipeline.ErrOutcomeUnknown) || write.KeyOwner(err) != nil || c.split && refused
+	return errors.Is(err, pipeline.ErrOutcomeUnknown) || write.KeyOwner(err) != nil || (c.split || c.overtaken) && refused
 }
 
 // resolveDoubt is for a commit that Ablo refuses while an earlier copy may yet
@@ -66,7 +66,7 @@ func (c *commit) resolveDoubt(ctx context.Context, whole *write.Write, err error
 	unknown := c.noteDoubt(whole, err)
 	refused := refusal.Of(err)
 	owner := write.KeyOwner(err)
-	if owner == nil && !write.BlamesOperations(refused) {
+	if owner == nil && (c.overtaken || !write.BlamesOperations(refused)) {
 		return c.ops, write.Receipt{}, unknown
 	}
 	first := 0
