@@ -102,7 +102,7 @@ func getHistory(kind string) handler {
 		if t.model.Fields[field].Merge != kind {
 			return nil, invalid("invalid_input", "field", "The schema does not declare %q of %s as a %s field.", field, t.name, kind)
 		}
-		if !t.visible[id].exists() {
+		if !t.visible[id].exists() || !c.caller.sees(t, t.visible[id]) {
 			return nil, refuse(http.StatusNotFound, "entity_not_found", "%s has no row %q.", t.name, id)
 		}
 		return t.visible[id].history(field), nil

@@ -41,8 +41,14 @@ func (p *Pipeline) SameCaller(other *Pipeline) bool { return p.caller() == other
 // For returns the value for p's caller, made by create if there is none.
 func (k *PerKey[V]) For(p *Pipeline, create func() *V) *V { return k.find(p.caller(), create) }
 
-// ForHTTPClient is For with a value of its own for each HTTP client that the caller sends through,
-// and for each variant, which is any text that tells two uses of one key apart.
+// ForVariant is For with a value of its own for each variant, which is any text that tells two uses of one key apart.
+func (k *PerKey[V]) ForVariant(p *Pipeline, variant string, create func() *V) *V {
+	who := p.caller()
+	who.variant = variant
+	return k.find(who, create)
+}
+
+// ForHTTPClient is ForVariant with a value of its own for each HTTP client that the caller sends through.
 func (k *PerKey[V]) ForHTTPClient(p *Pipeline, variant string, create func() *V) *V {
 	who := p.caller()
 	who.client, who.variant, who.check = p.config.client, variant, p.writeCheck.name

@@ -20,7 +20,7 @@ const (
 	defaultPollBudget = 10
 )
 
-// table is what all clients of one API key share, so that their claims exclude each other.
+// table is what all clients of one API key and tenant share, so that their claims exclude each other.
 type table struct {
 	// mu guards the table, and every line, participant and lease that belongs to it.
 	mu    sync.Mutex
@@ -51,12 +51,21 @@ type Holders struct {
 
 // Of returns the holder for pipe's key and HTTP client, whose participants have scope.
 func (hs *Holders) Of(pipe *pipeline.Pipeline, scope mint.Scope) *Holder {
-	shared := hs.tables.For(pipe, func() *table {
+	shared := hs.tables.ForVariant(pipe, tenantOf(scope), func() *table {
 		t := &table{lines: map[rowid.Row]*line{}, writes: map[rowid.Row][]chan struct{}{}, polls: rate.NewLimiter(pollPace(defaultPollBudget))}
 		t.own = newParticipant(t, nil)
 		return t
 	})
 	return hs.holders.ForHTTPClient(pipe, scope.Key()+scope.Name, func() *Holder { return &Holder{table: shared, pipe: pipe, scope: scope} })
+}
+
+// tenantOf gives each narrow scope a table of its own. In a shared one, a tenant would wait behind
+// another's claim, and so learn of it, before Ablo could refuse it the row. Ablo still keeps their claims apart.
+func tenantOf(scope mint.Scope) string {
+	if !scope.Narrow() {
+		return ""
+	}
+	return scope.Key()
 }
 
 // Has reports whether a goroutine holds or awaits the row.
