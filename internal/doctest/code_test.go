@@ -21,6 +21,7 @@ import (
 	_ "github.com/surewrite/surewrite/ablo/ablotest/stream"
 	_ "github.com/surewrite/surewrite/ablo/mirror"
 	_ "github.com/surewrite/surewrite/ablo/realtime"
+	_ "github.com/surewrite/surewrite/ablo/session"
 	_ "github.com/surewrite/surewrite/ablo/webhook"
 	_ "github.com/surewrite/surewrite/ablo/worker"
 	_ "github.com/surewrite/surewrite/postwind/postwindtest"

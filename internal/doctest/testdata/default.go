@@ -20,6 +20,7 @@ import (
 	"github.com/surewrite/surewrite/ablo/ablotest/stream"
 	"github.com/surewrite/surewrite/ablo/mirror"
 	"github.com/surewrite/surewrite/ablo/realtime"
+	_ "github.com/surewrite/surewrite/ablo/session" // for the whole programs in the manual
 	"github.com/surewrite/surewrite/ablo/webhook"
 	"github.com/surewrite/surewrite/ablo/worker"
 	"github.com/surewrite/surewrite/postwind"
