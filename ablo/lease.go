@@ -54,8 +54,9 @@ func (m *Model[T]) TryLease(ctx context.Context, id string, opts ...ClaimOption)
 
 // Transact is [Client.Transact] under the lease: work's writes are applied only while it stands.
 // work may create, read or write the row with the lease's id, and runs again if that has changed.
-// Ablo checks a lease only on a write to that row. If work makes none, one of the row's fields
+// Ablo checks a lease only on a write to that row. If work writes only others, one of the row's fields
 // is set to its own value, and if there is no such row the call gives [ErrInvalid].
+// Work that writes nothing does not check the lease.
 // Keys and unknown outcomes are as for [Claim.Update], and Release settles them.
 func (l *Lease) Transact(ctx context.Context, work func(context.Context, *Tx) error, opts ...CallOption) (Receipt, error) {
 	return receiptOf(write.Claims{l.core}.Transact(ctx, engineWork(work), collect(opts)))

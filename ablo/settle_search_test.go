@@ -75,7 +75,8 @@ func TestSettleSearchWaitsForAQueuedWrite(t *testing.T) {
 		_, err := tenant.Create(t.Context(), counter{ID: "c"}, ablo.AcceptQueued())
 		wantIs(t, err, nil)
 		var key string
-		for record := range sim.Client().Commits.All(t.Context(), ablo.CommitQuery{Status: ablo.CommitQueued}) {
+		for record, err := range sim.Client().Commits.All(t.Context(), ablo.CommitQuery{Status: ablo.CommitQueued}) {
+			wantIs(t, err, nil)
 			key = record.ID
 		}
 		if record, err := sim.Client().Commits.Settle(t.Context(), key); err != nil || record.Status != ablo.CommitConfirmed {

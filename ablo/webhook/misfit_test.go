@@ -34,7 +34,8 @@ func TestMisfitIsSetAsideAndTheRestGoOn(t *testing.T) {
 			got = append(got, change.RowID+" "+why.Field)
 			return c.asideErr
 		})))(t.Context(), changes)
-		if !slices.Equal(got, c.want) || errors.Unwrap(err) != c.asideErr && errors.Unwrap(err) != c.handleErr || (err == nil) != (name == "taken") {
+		cause := errors.Unwrap(err)
+		if !slices.Equal(got, c.want) || !errors.Is(cause, c.asideErr) && !errors.Is(cause, c.handleErr) || (err == nil) != (name == "taken") {
 			t.Errorf("%s: got %q and %v, want %q", name, got, err, c.want)
 		}
 	}
