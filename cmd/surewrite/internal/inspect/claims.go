@@ -63,11 +63,16 @@ func claims(cmd *cobra.Command, model string, flags claimsFlags) error {
 	if err != nil {
 		return err
 	}
-	lines, err := listClaims(cmd.Context(), ablo.NewModel[ablo.Fields](client, model), flags)
+	rows := ablo.NewModel[ablo.Fields](client, model)
+	lines, err := listClaims(cmd.Context(), rows, flags)
 	if err != nil {
 		return err
 	}
 	if len(lines) == 0 {
+		// A mistyped model has no claims either. Only a read tells it from a real one.
+		if _, err := rows.List(cmd.Context(), ablo.Query{PageSize: 1}); err != nil {
+			return err
+		}
 		fmt.Fprintln(cmd.ErrOrStderr(), "This key sees no claims.")
 		return nil
 	}

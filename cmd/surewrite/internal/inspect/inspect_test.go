@@ -30,7 +30,7 @@ func must(t *testing.T, err error) {
 // serve points the commands at a connected database that has the tasks a and b.
 func serve(t *testing.T) *ablo.Model[ablo.Fields] {
 	t.Helper()
-	server := httptest.NewServer(ablotest.New(ablotest.WithConnectedDatabase(time.Millisecond)))
+	server := httptest.NewServer(ablotest.New(ablotest.WithModel("tasks"), ablotest.WithConnectedDatabase(time.Millisecond)))
 	t.Cleanup(server.Close)
 	t.Setenv("ABLO_API_URL", server.URL)
 	t.Setenv("ABLO_API_KEY", "sk_test_inspect")
@@ -179,5 +179,15 @@ func TestHistoryComparesValues(t *testing.T) {
 		if err != nil || string(got) != step.want {
 			t.Errorf("%s gave %s, %v; want %s", step.data, got, err, step.want)
 		}
+	}
+}
+
+func TestClaimsRefusesAnUnknownModel(t *testing.T) {
+	serve(t)
+	if out := run(t, "claims", "tasks"); strings.Contains(out, "agent:") {
+		t.Errorf("a model with no claims printed %q", out)
+	}
+	if err := runTo(t.Context(), io.Discard, "claims", "taskz"); err == nil || !strings.Contains(err.Error(), "taskz") {
+		t.Errorf("got %v", err)
 	}
 }
