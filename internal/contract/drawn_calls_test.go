@@ -39,6 +39,7 @@ var receivers = map[string]func(*drawer) any{
 	"View":        func(d *drawer) any { return d.model().Filter(func(task) bool { return true }) },
 	"ClaimSet":    func(d *drawer) any { return d.claimSet() },
 	"Claim":       func(d *drawer) any { return d.claim() },
+	"Lease":       func(d *drawer) any { return d.lease() },
 }
 
 // undrawn says why a function or method needs no draw of its own.

@@ -100,6 +100,13 @@ func (d *drawer) claim() *ablo.Claim[task] {
 	return claim
 }
 
+func (d *drawer) lease() *ablo.Lease {
+	lease, err := d.tasks.Lease(d.ctx, "t1")
+	must(d.t, err)
+	d.t.Cleanup(func() { _ = lease.Release() })
+	return lease
+}
+
 func (d *drawer) claimSet() *ablo.ClaimSet[task] {
 	set, err := d.tasks.ClaimAll(d.ctx, []string{"t1"})
 	must(d.t, err)
