@@ -171,3 +171,31 @@ func TestBulkWriterSettlesAfterItsKeyExpires(t *testing.T) {
 }
 
 func errorOf[T any](_ T, err error) error { return err }
+
+func TestClaimKeepsOutAWriteThatNamesTheModelByItsTypename(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := ablotest.New(ablotest.WithConnectedDatabase(time.Second), ablotest.WithSchema(ablotest.Model{Key: "tasks", Typename: "Task"}))
+		sim.Seed("tasks", ablo.Fields{"id": "t1", "n": 0}, ablo.Fields{"id": "t2", "n": 0})
+		client := sim.Client()
+		byKey, byTypename := ablo.NewModel[ablo.Fields](client, "tasks"), ablo.NewModel[ablo.Fields](client, "Task")
+		a, b := granted(byKey.Claim(t.Context(), "t2")), granted(byKey.Claim(t.Context(), "t1"))
+		defer b.Release()
+		ops := []ablo.Op{byKey.UpdateOp("t1", ablo.Fields{"n": 1}), byTypename.UpdateOp("t2", ablo.Fields{"n": 1})}
+		wantIs(t, errorOf(b.Commit(t.Context(), ops)), ablo.ErrClaimed)
+		wantIs(t, a.Release(), nil)
+		wantIs(t, errorOf(b.Commit(t.Context(), ops)), nil)
+	})
+}
+
+func TestExclusiveClaimKeepsOutTheClientThatItsOwnWasDerivedFrom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := ablotest.New(ablotest.WithConnectedDatabase(time.Second))
+		sim.Seed("tasks", ablo.Fields{"id": "t1", "n": 0})
+		parent := sim.Client()
+		tasks := ablo.NewModel[ablo.Fields](parent, "tasks")
+		claim := granted(ablo.NewModel[ablo.Fields](granted(parent.With(ablo.WithExclusiveKey())), "tasks").Claim(t.Context(), "t1"))
+		wantIs(t, errorOf(tasks.Update(t.Context(), "t1", ablo.Fields{"n": 1})), ablo.ErrClaimed)
+		wantIs(t, claim.Release(), nil)
+		wantIs(t, errorOf(tasks.Update(t.Context(), "t1", ablo.Fields{"n": 1})), nil)
+	})
+}

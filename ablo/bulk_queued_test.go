@@ -1,9 +1,13 @@
 package ablo_test
 
 import (
+	"net/http"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/jarcoal/httpmock"
 
 	"github.com/surewrite/surewrite/ablo"
 	"github.com/surewrite/surewrite/ablo/ablotest"
@@ -96,4 +100,43 @@ func TestManyLateChunksAreNotConfirmedOneByOne(t *testing.T) {
 			}
 		}, ablotest.WithConnectedDatabase(time.Second), ablotest.WithSeed(seed))
 	}
+}
+
+// queuesThenRefuses calls the first commit queued without applying it, and refuses every later request under its key.
+type queuesThenRefuses struct {
+	http.RoundTripper
+	once sync.Once
+	key  string
+}
+
+func (s *queuesThenRefuses) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method != http.MethodPost {
+		return s.RoundTripper.RoundTrip(req)
+	}
+	key, first := req.Header.Get("Idempotency-Key"), false
+	s.once.Do(func() { s.key, first = key, true })
+	switch {
+	case first:
+		return httpmock.NewStringResponse(200, `{"status":"queued","clientTxId":"`+key+`","correlationId":"c1"}`), nil
+	case key == s.key:
+		time.Sleep(10 * time.Second) // long enough for the next commit to overtake this one
+		return httpmock.NewStringResponse(404, `{"code":"entity_not_found","message":"no such row"}`), nil
+	}
+	return s.RoundTripper.RoundTrip(req)
+}
+
+func TestBulkWriterLeavesUnknownACommitThatIsRefusedAfterItWasQueued(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newBulkWorld(t.Context(), 1, ablotest.WithConnectedDatabase(time.Second))
+		w.wantClose(t, ablo.Applied)
+		server := &queuesThenRefuses{RoundTripper: w.sim}
+		w.BulkWriter = w.sim.Client(ablo.WithHTTPClient(&http.Client{Transport: server})).BulkWriter(t.Context())
+		first := w.Add(w.set(0, 1))
+		synctest.Wait()
+		wantPending(t, nil, w.Add(w.set(0, 2)))
+		wantPending(t, ablo.ErrOutcomeUnknown, first)
+		wantIs(t, w.Settle(t.Context()), ablo.ErrOutcomeUnknown)
+		w.wantN(t, 0, 2)
+		_ = w.Close()
+	})
 }

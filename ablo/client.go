@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/surewrite/surewrite"
@@ -61,11 +62,12 @@ type Client struct {
 // Without [WithExpectedBranch] it reads ABLO_PROJECT_ID and ABLO_BRANCH_ID.
 func NewClient(opts ...Option) (*Client, error) {
 	return newClient(settings{
-		expected: homeFromEnvironment(),
-		homes:    new(pipeline.PerKey[keyHome]),
-		holders:  new(lease.Holders),
-		scoped:   new(mint.Scoped),
-		turns:    new(pipeline.PerKey[turns.Queues]),
+		expected:     homeFromEnvironment(),
+		homes:        new(pipeline.PerKey[keyHome]),
+		holders:      new(lease.Holders),
+		anyExclusive: new(atomic.Bool),
+		scoped:       new(mint.Scoped),
+		turns:        new(pipeline.PerKey[turns.Queues]),
 	}, opts)
 }
 
@@ -83,6 +85,9 @@ func newClient(s settings, opts []Option) (*Client, error) {
 	if s.exclusiveKey && s.participant.Narrow() {
 		return nil, refusal.Invalid(errors.New("WithExclusiveKey mints no participant, so it cannot go with WithParticipant"))
 	}
+	if s.exclusiveKey {
+		s.anyExclusive.Store(true)
+	}
 	pipe, err := pipeline.New(&service, s.Config)
 	if err != nil {
 		return nil, refusal.Invalid(err)
@@ -95,7 +100,8 @@ func newClient(s settings, opts []Option) (*Client, error) {
 	}
 	c.names = &read.Names{Pipe: c.pipe}
 	c.holder = sync.OnceValue(func() *lease.Holder { return s.holders.Of(pipe, s.participant) })
-	c.writes = &write.Client{Pipe: c.pipe, Names: c.names, Holder: c.holder, ExclusiveKey: s.exclusiveKey, Scoped: s.participant.Narrow()}
+	c.writes = &write.Client{Pipe: c.pipe, Names: c.names, Holder: c.holder, Scoped: s.participant.Narrow()}
+	c.writes.ExclusiveKey, c.writes.KeyMayHoldClaims = s.exclusiveKey, s.anyExclusive
 	c.writes.Turns = sync.OnceValue(func() *turns.Queues { return s.turns.For(c.pipe, func() *turns.Queues { return new(turns.Queues) }) })
 	c.Branches, c.Claims, c.Commits = Branches{c}, Claims{c}, Commits{c}
 	c.Credentials, c.Log, c.Webhooks = Credentials{c}, newLog(c), Webhooks{c}
@@ -114,6 +120,7 @@ type settings struct {
 	scoped       *mint.Scoped                   // likewise
 	turns        *pipeline.PerKey[turns.Queues] // likewise
 	homes        *pipeline.PerKey[keyHome]      // likewise
+	anyExclusive *atomic.Bool                   // likewise
 }
 
 // RetryPolicy bounds the attempts of one call. It is [surewrite.RetryPolicy],

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 	"testing"
@@ -78,6 +79,31 @@ func TestErrorLineNamesTheKeyAndTheRow(t *testing.T) {
 			if !strings.Contains(log.String(), want) || strings.Contains(log.String(), "private") {
 				t.Errorf("want %s and no data in:\n%s", want, &log)
 			}
+		}
+	})
+}
+
+func TestErrorLineUnderAClaimNamesTheRowAndOffersNoResume(t *testing.T) {
+	onSharedRow(t, func(t *testing.T, sim *ablotest.Server, _ *ablo.Model[counter]) {
+		var log bytes.Buffer
+		rows := counters(sim, ablo.WithRetry(ablo.RetryPolicy{MaxAttempts: 1}), ablo.WithLogger(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelError}))))
+		claim := granted(rows.Claim(t.Context(), "c"))
+		defer claim.Release()
+		sim.Inject(ablotest.Fault{Route: commitRoute, LoseReply: true, Times: 1})
+		_, err := claim.Transact(t.Context(), func(_ context.Context, tx *ablo.Tx) error { return rows.In(tx).Update("c", ablo.Fields{"note": "x"}) })
+		wantIs(t, err, ablo.ErrOutcomeUnknown)
+		if !strings.Contains(log.String(), "row=c") || strings.Contains(log.String(), "resume_before") {
+			t.Errorf("want the row and no resume_before in:\n%s", &log)
+		}
+	})
+}
+
+func TestCallbackErrorDoesNotShowAnotherCallsOutcome(t *testing.T) {
+	onSharedRow(t, func(t *testing.T, _ *ablotest.Server, rows *ablo.Model[counter]) {
+		other := &ablo.UnknownOutcomeError{IdempotencyKey: "other", Err: errors.New("connection reset")}
+		_, err := rows.Modify(t.Context(), "c", func(*counter) error { return fmt.Errorf("audit: %w", other) })
+		if ablo.OutcomeOf(err) != ablo.NotApplied || !strings.HasPrefix(err.Error(), "audit: ") || strings.HasPrefix(err.Error(), "audit: outcome unknown") {
+			t.Errorf("got %v: %v", ablo.OutcomeOf(err), err)
 		}
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
@@ -50,6 +49,15 @@ type Span struct {
 	seen   Observation
 	// rows returns the rows that the work writes, for the log line of a write that went wrong.
 	rows func() slog.Attr
+	// final keeps the log line from offering a resume that the caller is not offered.
+	final bool
+}
+
+// CannotBeResumed says that the caller cannot resume the span's write, should its outcome be unknown.
+func (s *Span) CannotBeResumed() {
+	if s != nil {
+		s.final = true
+	}
 }
 
 // NameRows gives a span the ids to log if its write is left unknown or applied in part.
@@ -153,7 +161,10 @@ func (s *Span) end(err error, panicked any) {
 	}
 	var details []slog.Attr
 	if unknown, ok := errors.AsType[*UnknownOutcomeError](err); ok {
-		details = slices.Concat(unlessZero("idempotency_key", unknown.IdempotencyKey), unlessZero("resume_before", unknown.ResumeBefore))
+		details = unlessZero("idempotency_key", unknown.IdempotencyKey)
+		if !s.final {
+			details = append(details, unlessZero("resume_before", unknown.ResumeBefore)...)
+		}
 	}
 	if s.rows != nil && (s.seen.Outcome == Unknown || s.seen.Outcome == PartlyApplied) {
 		details = append(details, s.rows())

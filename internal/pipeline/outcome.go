@@ -100,6 +100,8 @@ func Foreign(err error) error {
 
 type foreign struct{ error }
 
+func (e foreign) Error() string { return apart(e).Error() }
+
 func (e foreign) Is(target error) bool {
 	ours, _ := target.(*outcome.Sentinel) //nolint:errorlint // Is compares shallowly
 	return (ours == nil || !ours.StatesOutcome) && errors.Is(e.error, target)

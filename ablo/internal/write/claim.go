@@ -69,19 +69,25 @@ func (c *Client) acquire(ctx context.Context, request lease.Request) (*lease.Lea
 	return held, nil
 }
 
-// checkOneName refuses a row that the client has claimed under its model's other name, the key or
-// the typename. The client would take them for two rows, and the server grants one participant both.
+// checkOneName refuses a row that the client has claimed under its model's other name.
+// The client would take them for two rows, and the server grants one participant both.
 func (c *Client) checkOneName(ctx context.Context, model, id string) error {
-	for _, other := range c.Holder().OtherModelsWith(rowid.Of(model, id)) {
-		same, err := c.Names.Same(ctx, model, other)
-		if err != nil {
-			return err
-		}
-		if same {
-			return refusal.Invalid(fmt.Errorf("row %q is claimed as %q too, which is the same model as %q: give NewModel the model's key everywhere", id, other, model))
+	claimed, err := c.asClaimed(ctx, model, id)
+	if err == nil && claimed != rowid.Of(model, id) {
+		return refusal.Invalid(fmt.Errorf("row %q is claimed as %q too, which is the same model as %q: give NewModel the model's key everywhere", id, claimed.Model, model))
+	}
+	return err
+}
+
+// asClaimed names a row as the client's claim on it does, if there is one. A model has two names: its key and its typename.
+func (c *Client) asClaimed(ctx context.Context, model, id string) (rowid.Row, error) {
+	row := rowid.Of(model, id)
+	for _, other := range c.Holder().OtherModelsWith(row) {
+		if same, err := c.Names.Same(ctx, model, other); same || err != nil {
+			return rowid.Of(other, id), err
 		}
 	}
-	return nil
+	return row, nil
 }
 
 // Claim acquires the row that request names.

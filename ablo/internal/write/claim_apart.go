@@ -19,12 +19,14 @@ import (
 // submitOps is submit for a request that carries ops. Where the server would let it through the
 // claims of the client's other jobs, since they have the same participant, the client refuses it.
 func (w *Write) submitOps(ctx context.Context, req pipeline.Request, ops ...api.CommitOperation) (receipt Receipt, err error) {
-	if len(w.under) == 0 && !w.client.ExclusiveKey || req.Err != nil || w.Asked.Err != nil {
+	if len(w.under) == 0 && !w.client.KeyMayHoldClaims.Load() || req.Err != nil || w.Asked.Err != nil {
 		return w.submit(ctx, req, ops...)
 	}
 	rows := make([]rowid.Row, len(ops))
 	for i, op := range ops {
-		rows[i] = rowid.Of(op.Model, op.ID)
+		if rows[i], err = w.client.asClaimed(ctx, op.Model, op.ID); err != nil {
+			return Receipt{}, w.refuseAsClaimed(ctx, err)
+		}
 	}
 	kept := slices.Clone(ops) // If the holder kept ops itself, every write would allocate it, claimed or not.
 	end, err := w.client.Holder().BeginWrite(ctx, lease.Write{

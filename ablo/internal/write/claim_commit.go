@@ -59,6 +59,7 @@ func (list Claims) Transact(ctx context.Context, work Work, o Options) (receipt 
 	err = w.untilFresh(ctx, job{
 		operation: "Claim.Transact",
 		model:     list[0].model,
+		row:       list[0].id,
 		round: func(ctx context.Context, w *Write) (err error) {
 			receipt, err = list.runRound(ctx, w, decidedOn, work)
 			return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/surewrite/surewrite/ablo/api"
@@ -26,6 +27,8 @@ type Client struct {
 	Turns  func() *turns.Queues
 	// ExclusiveKey says that claims are held under the client's own key.
 	ExclusiveKey bool
+	// KeyMayHoldClaims is set once this client or a relative has ExclusiveKey. The server lets a plain write through such claims.
+	KeyMayHoldClaims *atomic.Bool
 	// Scoped says that the client is a tenant's, and must learn nothing of rows outside its scope.
 	Scoped bool
 }

@@ -67,7 +67,7 @@ func (w *Write) sendCommit(ctx context.Context, body api.CommitRequest) (receipt
 	req := pipeline.Built(api.NewCommitRequestWithBody(w.pipe.Server(), nil, "application/json", nil))
 	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.Asked.Options)
 	defer span.EndRequest(&w.Sent, &err)
-	nameRows(span, body.Operations)
+	w.nameRows(span, body.Operations)
 	receipt, err = w.submitOps(ctx, req.WithJSON(&body), body.Operations...)
 	if err != nil {
 		return receipt, err

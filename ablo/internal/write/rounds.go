@@ -45,7 +45,7 @@ func GiveUp(reason error) error { return gaveUp{reason} }
 func (w *Write) untilFresh(ctx context.Context, work job) (err error) {
 	ctx, span := w.pipe.BeginRounds(ctx, work.operation, work.model)
 	defer span.EndRounds(cmp.Or(work.rounds, &w.round), &err)
-	nameRow(span, work.row)
+	w.nameRow(span, work.row)
 
 	if err := cmp.Or(w.Asked.Err, RefuseInTransaction(ctx)); err != nil {
 		return w.refuse(err)

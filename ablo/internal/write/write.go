@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"slices"
 	"time"
@@ -248,7 +247,7 @@ func (w *Write) sendRow(ctx context.Context, op api.CommitOperation, body api.Mo
 
 	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.Asked.Options)
 	defer span.EndRequest(&w.Sent, &err)
-	nameRow(span, op.ID)
+	w.nameRow(span, op.ID)
 	receipt, err = w.submitOps(ctx, withRowBody(req, &body), op)
 	switch {
 	case errors.Is(err, refusal.ErrClaimed) && w.claimID == "" && w.client.hasClaimed(op.Model, op.ID):
@@ -287,29 +286,4 @@ func withRowBody(req pipeline.Request, row *api.ModelWrite) pipeline.Request {
 func isDataAndKey(body *api.ModelWrite) bool {
 	return len(body.Data) > 0 && body.IdempotencyKey != "" && body.ID == "" && body.Claim == "" && body.FenceToken == nil &&
 		body.OnStale == "" && body.ReadAt == nil && len(body.Reads) == 0 && len(body.Track) == 0
-}
-
-// nameRow has the span's line in the log name the row, should the write go wrong.
-func nameRow(span *pipeline.Span, id string) {
-	if span != nil && id != "" {
-		span.NameRows(func() slog.Attr { return slog.String("row", id) })
-	}
-}
-
-// nameRows is nameRow for a commit. Its record has the rows that the line leaves out.
-func nameRows(span *pipeline.Span, ops []api.CommitOperation) {
-	const mostNamed = 20
-	if span == nil {
-		return
-	}
-	span.NameRows(func() slog.Attr {
-		var rows []string
-		for _, op := range ops[:min(len(ops), mostNamed)] {
-			rows = append(rows, op.Model+"/"+op.ID)
-		}
-		if len(ops) > mostNamed {
-			rows = append(rows, fmt.Sprint("and ", len(ops)-mostNamed, " more"))
-		}
-		return slog.Any("rows", rows)
-	})
 }

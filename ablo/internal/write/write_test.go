@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -33,7 +34,7 @@ func onEngine(t *testing.T, test func(*testing.T, *ablotest.Server, *write.Clien
 			t.Fatal(err, failure)
 		}
 		holder := new(lease.Holders).Of(pipe, mint.Scope{})
-		test(t, sim, &write.Client{Pipe: pipe, Names: &read.Names{Pipe: pipe}, Holder: func() *lease.Holder { return holder }, Turns: sync.OnceValue(func() *turns.Queues { return new(turns.Queues) })})
+		test(t, sim, &write.Client{Pipe: pipe, Names: &read.Names{Pipe: pipe}, KeyMayHoldClaims: new(atomic.Bool), Holder: func() *lease.Holder { return holder }, Turns: sync.OnceValue(func() *turns.Queues { return new(turns.Queues) })})
 	})
 }
 
