@@ -14,18 +14,18 @@ import (
 // tenancyColumn comes with each row of a connected database, and so marks an export of one.
 const tenancyColumn = "organizationId"
 
-// leaveOutBookkeeping is for an export of a connected database. It ignores the columns
-// that such a database keeps about each row, unless the schema declares them.
-func (r *rowReader) leaveOutBookkeeping() {
-	if _, declared := r.table.fields[tenancyColumn]; declared || r.sawExport {
+// leaveOutUndeclared takes the columns of a file. If they are those of an export of a connected
+// database, it ignores the ones that the schema does not declare, since Ablo cannot write them.
+func (r *rowReader) leaveOutUndeclared(columns []string) {
+	if _, declared := r.table.fields[tenancyColumn]; declared || !slices.Contains(columns, tenancyColumn) {
 		return
 	}
-	r.sawExport = true
-	undeclared := slices.DeleteFunc([]string{tenancyColumn, "createdAt", "createdBy", "updatedAt"}, func(name string) bool {
-		_, err := r.table.fieldNamed(name)
-		return err == nil
+	undeclared := slices.DeleteFunc(slices.Clone(columns), func(name string) bool {
+		_, err := r.table.fieldNamed(unguard(name))
+		return err == nil || isBlank(name) || r.ignores(name)
 	})
 	if len(undeclared) > 0 {
+		slices.Sort(undeclared)
 		r.ignored = slices.Concat(r.ignored, undeclared)
 		fmt.Fprintf(r.messages, "The file is an export of a database. These are not in the schema, and are left out: %s.\n", strings.Join(undeclared, ", "))
 	}

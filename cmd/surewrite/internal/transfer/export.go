@@ -56,8 +56,8 @@ type rowWriter interface {
 }
 
 func (f *exportFlags) run(cmd *cobra.Command, model string) error {
-	if err := checkFormat(f.format); err != nil {
-		return err
+	if f.format != "csv" && f.format != "jsonl" {
+		return errors.New("pass --format csv or --format jsonl")
 	}
 	from, err := openTable(cmd.Context(), model)
 	if err != nil {

@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -15,29 +18,31 @@ import (
 // maxFaults is how many bad rows are listed before the check gives up.
 const maxFaults = 10
 
-var errNotUTF8 = errors.New("not UTF-8: save the file in that encoding")
+// readOptions is what the flags say about a file. Zero means not stated.
+type readOptions struct {
+	notation   notation
+	encoding   encoding.Encoding
+	separator  rune
+	headerLine int
+	ignored    []string
+	nulls      []string
+	verbatim   []string
+	upsert     bool
+}
 
 // rowReader checks a file against a table, and keeps its rows in a spool.
 type rowReader struct {
+	readOptions
 	table    *table
-	notation notation
-	ignored  []string
-	upsert   bool
 	messages io.Writer
 
-	needed []string // the fields that each row must have
-	keep   func(record) error
-	faults []error
-	totals totals
-	// sawExport is set once the file has shown itself to be an export of a connected database.
-	sawExport bool
+	required []string // the fields that a new row must have
+	keep     func(record) error
+	faults   []error
 }
 
 func (r *rowReader) read(ctx context.Context, file io.Reader, format string, rows *spool) error {
-	r.needed = r.table.required()
-	if r.upsert {
-		r.needed = []string{"id"}
-	}
+	r.required = r.table.required()
 	bar := newBar(r.messages, "checking", -1)
 	defer bar.Clear() //nolint:errcheck // The bar is only a display.
 	r.keep = func(row record) error {
@@ -47,12 +52,22 @@ func (r *rowReader) read(ctx context.Context, file io.Reader, format string, row
 		return errors.Join(ctx.Err(), rows.add(row))
 	}
 	read := r.readCSV
-	if format == "jsonl" {
+	switch format {
+	case "jsonl":
 		read = r.readJSONLines
+	case "json":
+		read = r.readJSONArray
 	}
-	err := read(bufio.NewReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop))))
+	var decoder transform.Transformer = transform.Nop
+	if r.encoding != nil {
+		decoder = r.encoding.NewDecoder()
+	}
+	err := read(bufio.NewReader(transform.NewReader(file, unicode.BOMOverride(decoder))))
 	if err != nil || len(r.faults) > 0 {
 		return errors.Join(append(r.faults, err)...)
+	}
+	if r.upsert && format != "csv" && rows.count > 0 && len(rows.idHashes) == 0 {
+		return errors.New("no row has an id by which to update it: leave out --upsert to create them all")
 	}
 	return rows.checkIDs()
 }
@@ -72,6 +87,19 @@ func (r *rowReader) accept(row record, fault error) error {
 	return nil
 }
 
-func (r *rowReader) ignores(heading string) bool {
-	return slices.ContainsFunc(r.ignored, func(name string) bool { return fold(name) == fold(heading) })
+// checkText refuses bytes that are no text. A decoder leaves U+FFFD in their place.
+func (r *rowReader) checkText(text string) error {
+	switch {
+	case !utf8.ValidString(text):
+		return errors.New("not UTF-8: pass the file's encoding, as in --encoding windows-1252 for Excel on Windows in Western Europe and the Americas")
+	case r.encoding != nil && strings.ContainsRune(text, utf8.RuneError):
+		return errors.New("not in the encoding that --encoding names")
+	}
+	return nil
+}
+
+func (r *rowReader) ignores(heading string) bool { return isAmong(heading, r.ignored) }
+
+func isAmong(heading string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return fold(name) == fold(heading) })
 }

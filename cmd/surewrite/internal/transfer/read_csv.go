@@ -2,88 +2,31 @@ package transfer
 
 import (
 	"bufio"
-	"bytes"
-	"encoding/csv"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
-	"unicode/utf8"
 )
 
-// headerSearch is how many lines from the top may hold the header.
-const headerSearch = 20
-
-type header struct {
-	line      int // from 1
-	separator rune
-	headings  []string
-}
-
-// spaced reports whether the header has a space after each separator, which is then no part of a cell.
-// It is false for tabs, since encoding/csv would trim those too.
-func (h header) spaced() bool {
-	tight := func(heading string) bool { return heading != "" && heading[0] != ' ' }
-	return h.separator != '\t' && len(h.headings) > 1 && h.headings[1] != "" && !slices.ContainsFunc(h.headings[1:], tight)
-}
-
-// findHeader picks the line and the separator that name the most fields.
-// Without a schema any word may be a field, so the first line with two is taken.
-func (r *rowReader) findHeader(lines []string) (best header) {
-	most := 0
-	for i, line := range lines {
-		for _, separator := range ",;\t|" {
-			cells := csv.NewReader(strings.NewReader(line))
-			cells.Comma = separator
-			headings, _ := cells.Read() // a line that is not CSV names no field
-			named := 0
-			for _, heading := range headings {
-				if name, _ := r.table.fieldNamed(unguard(heading)); name != "" {
-					named++
-				}
-			}
-			if named > most {
-				most, best = named, header{i + 1, separator, headings}
-			}
-		}
-		if !r.table.declared && most > 1 {
-			break
-		}
-	}
-	return best
-}
-
-// columnsOf returns the field of each column, or "" for one that is ignored or has no heading.
-func (r *rowReader) columnsOf(h header) ([]string, error) {
-	columns := make([]string, len(h.headings))
-	for i, heading := range h.headings {
-		if isBlank(heading) || r.ignores(heading) {
-			continue
-		}
-		if !utf8.ValidString(heading) {
-			return nil, fmt.Errorf("line %d: %w", h.line, errNotUTF8)
-		}
-		name, err := r.table.fieldNamed(unguard(heading))
-		if err != nil {
-			return nil, fmt.Errorf("line %d, column %d: %w. Rename the column, or pass --ignore %q", h.line, i+1, err, heading)
-		}
-		if slices.Contains(columns, name) {
-			return nil, fmt.Errorf("line %d, column %d: a second column for %s", h.line, i+1, name)
-		}
-		columns[i] = name
-	}
-	for _, name := range r.needed {
-		if !slices.Contains(columns, name) {
-			return nil, fmt.Errorf("line %d: the header has no column for %s, which is required", h.line, name)
-		}
-	}
-	return columns, nil
+// csvFile turns the rows below a header into JSON, and keeps what it takes to judge the file as a whole.
+type csvFile struct {
+	*rowReader
+	header
+	columns  []string // the field of each column, or ""
+	verbatim []bool   // by column
+	marks    decimalMarks
+	notes    notes
+	totals   totals
+	// nextIndex is the row number that a first column with no heading must hold next.
+	nextIndex int
 }
 
 func (r *rowReader) readCSV(text *bufio.Reader) error {
 	var top []string
-	for len(top) < headerSearch {
+	for len(top) < max(headerSearch, r.headerLine)+headerLines {
 		line, err := text.ReadString('\n')
 		top = append(top, line)
 		if errors.Is(err, io.EOF) {
@@ -92,128 +35,146 @@ func (r *rowReader) readCSV(text *bufio.Reader) error {
 			return err
 		}
 	}
-	h := r.findHeader(top)
-	switch {
-	case strings.Contains(strings.TrimSpace(top[0]), "\r"):
-		return errors.New("line 1: lines end in a bare CR: save the file with LF or CRLF")
-	case h.line == 0:
-		return fmt.Errorf("none of the first %d lines is a header that names fields of %s: %s", headerSearch, r.table.Name(), strings.Join(r.table.names, ", "))
-	case h.line > 1:
-		fmt.Fprintf(r.messages, "The header is on line %d; what is above it is left out.\n", h.line)
+	if err := checkLineEnds(top[0]); err != nil {
+		return err
 	}
-	if !r.table.declared {
-		fmt.Fprintf(r.messages, "The schema lists no fields for %s, so every cell is text.\n", r.table.Name())
-	}
-	if slices.Contains(h.headings, tenancyColumn) {
-		r.leaveOutBookkeeping()
-	}
-	columns, err := r.columnsOf(h)
+	h, err := r.findHeader(top)
 	if err != nil {
 		return err
 	}
-	r.totals.columns = make([]columnSum, len(columns))
-	r.notation.semicolons = h.separator == ';'
+	records := newCSVRecords(io.MultiReader(strings.NewReader(strings.Join(top[h.line-1:], "")), text), h.separator, h.line-1)
+	headings, err := records.next()
+	if err != nil {
+		return err
+	}
+	records.parser.TrimLeadingSpace = h.spaced()
+	file, err := r.newCSVFile(h)
+	if err != nil {
+		return err
+	}
+	if err := file.checkQuotes(headings); err != nil && !r.table.declared {
+		return err
+	}
+	return file.readRows(records)
+}
 
-	body := io.MultiReader(strings.NewReader(strings.Join(top[h.line:], "")), text)
-	records := csv.NewReader(&quotedCRKeeper{lines: bufio.NewReader(body)})
-	records.Comma, records.FieldsPerRecord, records.ReuseRecord = h.separator, -1, true
-	records.TrimLeadingSpace = h.spaced()
+func (r *rowReader) newCSVFile(h header) (*csvFile, error) {
+	if h.line > 1 {
+		fmt.Fprintf(r.messages, "The header is on line %d; what is above it is left out.\n", h.line)
+	}
+	if !r.table.declared {
+		fmt.Fprintf(r.messages, "The schema lists no fields for %s, so every cell is text. The headings are %q.\n", r.table.Name(), h.headings)
+	}
+	r.leaveOutUndeclared(h.headings)
+	columns, err := r.columnsOf(h)
+	if err != nil {
+		return nil, err
+	}
+	f := &csvFile{rowReader: r, header: h, columns: columns, notes: notes{columns: columns}}
+	f.marks = decimalMarks{commasPartCells: h.separator == ',' && len(columns) > 1, columns: make([]columnMarks, len(columns))}
+	f.totals.columns = make([]columnSum, len(columns))
+	for _, heading := range h.headings {
+		f.verbatim = append(f.verbatim, isAmong(heading, r.verbatim))
+	}
+	return f, nil
+}
+
+func (f *csvFile) readRows(records *csvRecords) error {
 	for {
-		cells, err := records.Read()
-		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			return fmt.Errorf("line %d: %w", h.line+bad.StartLine, bad.Err)
-		} else if errors.Is(err, io.EOF) {
-			return nil
+		row, err := records.next()
+		if errors.Is(err, io.EOF) {
+			return errors.Join(append(f.marks.doubts(), f.notes.footnote)...)
 		} else if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(cells, func(cell string) bool { return !isBlank(cell) }) {
+		count, _ := filled(row.cells)
+		if row.afterGap || count == 0 {
+			f.notes.addGap()
+		}
+		if count == 0 {
 			continue
 		}
-		line, _ := records.FieldPos(0)
-		if err := r.accept(r.csvRow(h, columns, h.line+line, cells)); err != nil {
+		if err := f.accept(f.convert(row)); err != nil {
 			return err
 		}
 	}
 }
 
-func isBlank(cell string) bool { return strings.TrimSpace(cell) == "" }
+func (f *csvFile) convert(row csvRecord) (record, error) {
+	idColumn := slices.Index(f.columns, "id")
+	hasID := idColumn >= 0 && idColumn < len(row.cells) && !isBlank(row.cells[idColumn]) && !slices.Contains(f.nulls, row.cells[idColumn])
+	if err := f.checkShape(row); err != nil {
+		return record{}, err
+	}
+	note := f.checkIsRow(row, hasID)
+	converted, err := f.encode(row, f.upsert && hasID)
+	if column := f.totals.endRow(converted.id, row.cells); column >= 0 && !f.isVerbatim(column) {
+		return record{}, fmt.Errorf("line %d: it adds up the rows above it: remove it, %s", row.line, f.orVerbatim(column, "if it is a row"))
+	}
+	return converted, cmp.Or(note, err)
+}
 
-func (r *rowReader) csvRow(h header, columns []string, line int, cells []string) (record, error) {
-	if len(cells) < len(columns) && slices.ContainsFunc(columns[len(cells):], func(name string) bool { return name != "" }) {
-		return record{}, fmt.Errorf("line %d: %d cells, but the header has %d", line, len(cells), len(columns))
+// checkShape refuses a row whose cells do not fit under the headings.
+func (f *csvFile) checkShape(row csvRecord) error {
+	cells := row.cells
+	index := f.nextIndex
+	f.nextIndex++
+	if len(cells) < len(f.columns) && slices.ContainsFunc(f.columns[len(cells):], func(name string) bool { return name != "" }) {
+		return fmt.Errorf("line %d: %d cells, but the header has %d: add the empty cells, or remove the line if it is no row", row.line, len(cells), len(f.columns))
 	}
-	if slices.Equal(cells, h.headings) {
-		return record{}, fmt.Errorf("line %d: the header again: remove it", line)
+	if slices.EqualFunc(cells, f.headings, isSameHeading) {
+		return fmt.Errorf("line %d: the header again: remove it", row.line)
 	}
-	row := record{line: line, data: append(make([]byte, 0, 256), '{')}
 	for i, cell := range cells {
-		if !utf8.ValidString(cell) {
-			return record{}, fmt.Errorf("line %d, column %d: %w", line, i+1, errNotUTF8)
-		}
-		if (i >= len(columns) || isBlank(h.headings[i])) && !isBlank(cell) {
-			return record{}, fmt.Errorf("line %d, column %d: %.60q has no heading", line, i+1, cell)
-		}
-		if i >= len(columns) || columns[i] == "" {
-			continue
-		}
-		name := columns[i]
-		field, known := r.table.fields[name]
-		value, err := r.notation.value(field, cell)
-		if name == "id" && cell != "" {
-			row.id = unguardID(cell)
-			value = quote(row.id)
+		if err := f.checkText(cell); err != nil {
+			return fmt.Errorf("line %d, column %d: %w", row.line, i+1, err)
 		}
 		switch {
-		case value == null && (known && !field.IsOptional || name == "id" && r.upsert):
-			err = errors.New("is empty, and a value is required")
-		case name == "id" && cell == row.id && isPadded(cell):
-			err = errors.New("has spaces around it: remove them, or keep them with an apostrophe in front")
-		case err == nil:
-			err = checkStorable(field, value)
+		case isBlank(cell):
+		case i >= len(f.columns):
+			return fmt.Errorf("line %d, column %d: %.60q has no heading: add one, or put quotes around a cell that holds %q", row.line, i+1, cell, f.header.separator)
+		case !isBlank(f.headings[i]), f.ignores(""):
+		// pandas and R number the rows, from 0 or 1, in a first column with no heading.
+		case i == 0 && cell == strconv.Itoa(index):
+		case i == 0 && cell == "1" && index == 0:
+			f.nextIndex++
+		default:
+			return fmt.Errorf(`line %d, column %d: %.60q has no heading on line %d: add one, or pass --ignore "". If that line is not the header, pass --header-line`, row.line, i+1, cell, f.header.line)
 		}
-		if err != nil {
-			return record{}, fmt.Errorf("line %d, column %d (%s): %.60q %w", line, i+1, name, cell, err)
-		}
-		if value == null && (!r.upsert || slices.Contains(r.table.defaulted, name)) {
-			continue
-		}
-		if field.Type == "number" {
-			r.totals.addNumber(i, value)
-		}
-		if len(row.data) > 1 {
-			row.data = append(row.data, ',')
-		}
-		row.data = append(append(append(row.data, quote(name)...), ':'), value...)
 	}
-	if r.totals.endRow(row.id, cells) {
-		return record{}, fmt.Errorf("line %d: it adds up the rows above it: remove it, or move it to the top if it is a row of its own", line)
-	}
-	row.data = append(row.data, '}')
-	return row, nil
+	return f.checkQuotes(row)
 }
 
-// quotedCRKeeper doubles the CR of a CRLF inside a quoted cell. encoding/csv
-// drops one there, which would change the text between an export and an import.
-type quotedCRKeeper struct {
-	lines  *bufio.Reader
-	rest   []byte
-	quoted bool
+// isSameHeading allows for the byte order mark that starts each of several files that were joined.
+func isSameHeading(cell, heading string) bool {
+	return strings.EqualFold(strings.Trim(cell, "\uFEFF \""), strings.TrimSpace(heading))
 }
 
-func (k *quotedCRKeeper) Read(p []byte) (int, error) {
-	if len(k.rest) == 0 {
-		line, err := k.lines.ReadBytes('\n')
-		if len(line) == 0 {
-			return 0, err
+func (f *csvFile) checkQuotes(row csvRecord) error {
+	for i, cell := range row.cells {
+		if row.mayHoldRows(i, f.header.separator) && !f.isVerbatim(i) {
+			return fmt.Errorf(`line %d, column %d: %.60q may be several rows between two stray quotes: put each such cell in quotes and write its quote as "", %s`, row.line, i+1, cell, f.orVerbatim(i, "if it is one cell"))
 		}
-		k.quoted = k.quoted != (bytes.Count(line, []byte(`"`))%2 == 1)
-		if k.quoted && bytes.HasSuffix(line, []byte("\r\n")) {
-			line = append(line[:len(line)-1], "\r\n"...)
-		}
-		k.rest = line
 	}
-	n := copy(p, k.rest)
-	k.rest = k.rest[n:]
-	return n, nil
+	return nil
+}
+
+// checkIsRow refuses a line that may be a note. For one that is in doubt only as the last, it leaves the fault with f.notes.
+func (f *csvFile) checkIsRow(row csvRecord, hasID bool) error {
+	verdict, column := f.notes.judge(row, hasID)
+	if verdict == isRow || f.isVerbatim(column) {
+		return nil
+	}
+	fault := fmt.Errorf("line %d: %.60q may be a note or a total: remove the line, %s", row.line, row.cells[column], f.orVerbatim(column, "if it is a row"))
+	if verdict == mayBeNote {
+		return fault
+	}
+	f.notes.footnote = cmp.Or(f.notes.footnote, fault)
+	return nil
+}
+
+func (f *csvFile) isVerbatim(column int) bool { return column < len(f.verbatim) && f.verbatim[column] }
+
+func (f *csvFile) orVerbatim(column int, condition string) string {
+	return fmt.Sprintf("or pass --verbatim %q %s", strings.Join(strings.Fields(f.headings[min(column, len(f.headings)-1)]), " "), condition)
 }

@@ -84,7 +84,6 @@ func (s *spool) all() iter.Seq2[record, error] {
 // checkIDs refuses an id that two rows have. Only ids whose hashes meet are held in memory.
 func (s *spool) checkIDs() error {
 	hashes := s.idHashes
-	s.idHashes = nil
 	slices.Sort(hashes)
 	var repeated []uint64
 	for i := 1; i < len(hashes); i++ {
@@ -108,6 +107,12 @@ func (s *spool) checkIDs() error {
 		}
 	}
 	return nil
+}
+
+// hasID reports whether a row has this id. It may be called once checkIDs has sorted the hashes.
+func (s *spool) hasID(id string) bool {
+	_, found := slices.BinarySearch(s.idHashes, maphash.String(s.seed, id))
+	return found
 }
 
 // lineOf returns the line of a row, counting both from 1.

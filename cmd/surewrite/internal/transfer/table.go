@@ -19,6 +19,8 @@ type table struct {
 	names  []string                    // id, then the rest in order
 	// declared is false where the schema lists no fields, so that any field may be written.
 	declared bool
+	// spellings are the names by which the user and the schema call the model, the user's first.
+	spellings []string
 	// defaulted are the fields that the database fills. A row with no value for one leaves it out.
 	defaulted []string
 }
@@ -32,13 +34,16 @@ func openTable(ctx context.Context, name string) (*table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the schema: %w", err)
 	}
-	t := &table{Model: ablo.NewModel[json.RawMessage](client, name), fields: map[string]ablo.SchemaField{}}
+	t := &table{Model: ablo.NewModel[json.RawMessage](client, name), fields: map[string]ablo.SchemaField{}, spellings: []string{name}}
 	at := slices.IndexFunc(schema.Models, func(m ablo.SchemaModel) bool { return strings.EqualFold(name, m.Key) })
 	if at < 0 {
 		at = slices.IndexFunc(schema.Models, func(m ablo.SchemaModel) bool { return strings.EqualFold(name, m.Typename) })
 	}
 	if at >= 0 {
-		maps.Copy(t.fields, schema.Models[at].Fields)
+		model := schema.Models[at]
+		t.Model = ablo.NewModel[json.RawMessage](client, model.Key)
+		t.spellings = append(t.spellings, model.Key, model.Typename)
+		maps.Copy(t.fields, model.Fields)
 	} else if _, err := t.List(ctx, ablo.Query{Limit: 1}); err != nil {
 		// Only the server can tell a misspelt name from a model that needs no schema.
 		return nil, err
@@ -50,7 +55,7 @@ func openTable(ctx context.Context, name string) (*table, error) {
 	return t, nil
 }
 
-var wordBreaks = strings.NewReplacer(" ", "", "_", "", "-", "", "\u00a0", "")
+var wordBreaks = strings.NewReplacer(" ", "", "_", "", "-", "", "\u00a0", "", "\r", "", "\n", "")
 
 // fold makes "Due at", "due_at" and "dueAt" the same.
 func fold(name string) string { return strings.ToLower(wordBreaks.Replace(strings.TrimSpace(name))) }
@@ -65,6 +70,8 @@ func (t *table) fieldNamed(heading string) (name string, err error) {
 	switch {
 	case len(alike) == 1:
 		return alike[0], nil
+	case !t.declared && strings.Contains(heading, "\n"):
+		return strings.Join(strings.Fields(heading), " "), nil
 	case !t.declared:
 		return heading, nil
 	}

@@ -37,9 +37,13 @@ func (t *totals) addNumber(column int, value string) {
 	}
 }
 
-// endRow reports whether a row is labelled as a total, adds up those above it, and has no id of its own.
-func (t *totals) endRow(id string, cells []string) bool {
+// endRow returns the column of the label if a row is labelled as a total, adds up those
+// above it, and has no id of its own. Otherwise it returns -1.
+func (t *totals) endRow(id string, cells []string) (column int) {
 	addsUp := t.addsUp
 	t.addsUp = false
-	return addsUp && (id == "" || totalLabel.MatchString(id)) && slices.ContainsFunc(cells, totalLabel.MatchString)
+	if !addsUp || id != "" && !totalLabel.MatchString(id) {
+		return -1
+	}
+	return slices.IndexFunc(cells, totalLabel.MatchString)
 }

@@ -15,21 +15,27 @@ import (
 
 const upsertBatch = 1000
 
+var errEditedSince = errors.New("an earlier run created this row, and it has been edited since")
+
 // upserter writes only what differs from the stored rows, so a second run goes on where the first stopped.
 type upserter struct {
 	table                       *table
+	newIDs                      newRowIDs
 	created, updated, unchanged int
 }
 
-func upsert(cmd *cobra.Command, into *table, rows *spool) error {
-	u := upserter{table: into}
+func upsert(cmd *cobra.Command, into *table, key string, rows *spool) error {
+	if err := checkNewRows(cmd.Context(), into, key, rows); err != nil {
+		return err
+	}
+	u := upserter{table: into, newIDs: newRowIDs{model: into.Name(), key: key, file: rows, alike: map[uint64]uint32{}}}
 	bar := newBar(cmd.ErrOrStderr(), "importing", max(rows.count, 1))
 	err := u.writeAll(cmd.Context(), rows, func(done int) { _ = bar.Set(done) })
 	_ = bar.Clear()
 	counts := fmt.Sprintf("%d rows created, %d updated, %d unchanged", u.created, u.updated, u.unchanged)
 	switch {
 	case err != nil:
-		return fmt.Errorf("stopped with %s: %w\nRun the same command to go on; no row is written twice", counts, err)
+		return fmt.Errorf("stopped with %s: %w\n%s", counts, err, adviceAfter(err))
 	case u.created+u.updated == 0:
 		fmt.Fprintf(cmd.OutOrStdout(), "Nothing was written: all %d rows are already as in the file.\n", u.unchanged)
 	default:
@@ -60,6 +66,16 @@ func (u *upserter) writeAll(ctx context.Context, rows *spool, progress func(done
 }
 
 func (u *upserter) write(ctx context.Context, batch []record) error {
+	isNew := make([]bool, len(batch))
+	for i, row := range batch {
+		if isNew[i] = row.id == ""; !isNew[i] {
+			continue
+		}
+		var err error
+		if batch[i], err = u.newIDs.assign(row); err != nil {
+			return err
+		}
+	}
 	stored, err := u.read(ctx, batch)
 	if err != nil {
 		return err
@@ -72,7 +88,7 @@ func (u *upserter) write(ctx context.Context, batch []record) error {
 	var writes []sent
 	var faults []error
 	writer := u.table.Client().BulkWriter(ctx)
-	for _, row := range batch {
+	for i, row := range batch {
 		if stored[row.id] == nil {
 			writes = append(writes, sent{writer.Add(u.table.CreateOp(row.data)), row.line, &u.created})
 			continue
@@ -80,6 +96,8 @@ func (u *upserter) write(ctx context.Context, batch []record) error {
 		switch patch, err := u.table.difference(stored[row.id], row.data); {
 		case err != nil:
 			faults = append(faults, fmt.Errorf("line %d: %w", row.line, err))
+		case len(patch) > 0 && isNew[i]:
+			faults = append(faults, fmt.Errorf("line %d: %w. Give the line the id %s to update that row, or pass another --key to add a new one", row.line, errEditedSince, row.id))
 		case len(patch) == 0:
 			u.unchanged++
 		default:
@@ -132,6 +150,12 @@ func isStored(field ablo.SchemaField, stored json.RawMessage, wanted any) bool {
 		was, wasTime := instantOf(textOf(stored))
 		if now, isTime := instantOf(text); wasTime && isTime {
 			return was.Equal(now)
+		}
+	}
+	// A numeric column may hold more digits than a double. They stay if the file gives the same ones.
+	if text := textOf(stored); field.Type == "number" && plainNumber.MatchString(text) {
+		if number, err := storableNumber(text); err == nil {
+			stored = json.RawMessage(number)
 		}
 	}
 	var old any

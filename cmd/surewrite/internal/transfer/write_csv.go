@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/csv"
 	"encoding/json"
@@ -8,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	goccy "github.com/goccy/go-json"
 
@@ -17,6 +19,7 @@ import (
 // csvWriter has a column for each field of the schema, and for any other field of the first row.
 type csvWriter struct {
 	out     *csv.Writer
+	buffer  *bufio.Writer // the one that out writes to
 	table   *table
 	columns []string // nil until the header is written
 
@@ -26,7 +29,9 @@ type csvWriter struct {
 }
 
 func newCSVWriter(out io.Writer, from *table) *csvWriter {
-	return &csvWriter{out: csv.NewWriter(out), table: from, values: members{}}
+	// A csv.Writer uses a bufio.Writer as it is, so what is written to the two stays in order.
+	buffer := bufio.NewWriter(out)
+	return &csvWriter{out: csv.NewWriter(buffer), buffer: buffer, table: from, values: members{}}
 }
 
 func (w *csvWriter) writeHeader(first members) error {
@@ -67,7 +72,18 @@ func (w *csvWriter) write(row json.RawMessage) error {
 			return fmt.Errorf("row %s has the field %q, which the schema lacks: use --format jsonl", cells[0], name)
 		}
 	}
+	if len(cells) > 1 && mayBeDoubted(cells) {
+		fmt.Fprintf(w.buffer, `"%s",`, strings.ReplaceAll(cells[0], `"`, `""`))
+		cells = cells[1:]
+	}
 	return w.out.Write(cells)
+}
+
+// mayBeDoubted reports whether import could take a row for a note or for several rows. Quotes around the id tell it otherwise.
+func mayBeDoubted(cells []string) bool {
+	count, _ := filled(cells)
+	return idLooksLikeNote(cells[0], count == 1) || strings.Contains(cells[0], " ") ||
+		slices.ContainsFunc(cells, func(cell string) bool { return strings.Contains(cell, "\n") && strings.Contains(cell, ",") })
 }
 
 // cellOf is the inverse of notation.value.
