@@ -136,6 +136,7 @@ func (s *Server) acquireClaim(c *call) (any, *refusal) {
 	if refused != nil {
 		return nil, refused
 	}
+	noteClaim(c, wanted.Line)
 	got, obstacle := s.claims.Acquire(wanted, body.Queue)
 	if got == nil {
 		return nil, s.refuseHeld("claim_conflict", obstacle) // Guess: writes get the other code.
@@ -176,6 +177,9 @@ func (s *Server) ownClaim(c *call, id string) (*claim, *refusal) {
 
 func (s *Server) releaseClaim(c *call) (any, *refusal) {
 	own, refused := s.ownClaim(c, "")
+	if own != nil {
+		noteClaim(c, own.Line)
+	}
 	released := s.claims.Reachable(own)
 	if released {
 		s.claims.End(own, claimbook.Canceled)

@@ -95,6 +95,8 @@ func (s *Server) block(key, code string) {
 func (s *Server) submit(c *call, bodyKey string, work *commit) (any, *refusal) {
 	defer s.reportUsage(c.header)
 	key := scopedKey{c.caller.actor, cmp.Or(c.Header.Get("Idempotency-Key"), bodyKey)}
+	var earlier *record // the success that is replayed, if any
+	defer func() { noteWrite(c, key.key, work, earlier) }()
 	if key.key == "" {
 		key.key = s.newID("")
 	}

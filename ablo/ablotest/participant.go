@@ -107,15 +107,19 @@ func looksMinted(key string) bool {
 // admit makes a participant for a key that the server did not mint.
 func (s *Server) admit(key string) *participant {
 	prefix, _, _ := strings.Cut(key, "_")
-	digest := sha256.Sum256([]byte(key))
 	s.callers[key] = &participant{
-		// Guess: a plain key is a system participant of its own.
-		actor:      actor{Kind: "system", ID: fmt.Sprintf("key_%x", digest[:8])},
+		actor:      plainActor(key),
 		keyPrefix:  prefix,
 		syncGroups: []string{"org:" + organizationID},
 		operations: []string{},
 	}
 	return s.callers[key]
+}
+
+// Guess: a plain key is a system participant of its own.
+func plainActor(key string) actor {
+	digest := sha256.Sum256([]byte(key))
+	return actor{Kind: "system", ID: fmt.Sprintf("key_%x", digest[:8])}
 }
 
 // authorize checks that the participant may read, create, update or delete a table's rows.

@@ -32,7 +32,7 @@ var routes = map[string]handler{
 
 	"POST /api/v1/commits":      onData((*Server).postCommit),
 	"GET /api/v1/commits":       onData((*Server).listCommits),
-	"GET /api/v1/commits/{id}":  onData((*Server).getCommit),
+	commitRoute:                 onData((*Server).getCommit),
 	"GET /api/v1/logs":          onData((*Server).listLog),
 	"GET /api/v1/logs/delivery": onData((*Server).logDelivery),
 	"GET /api/v1/schema":        notForManagers((*Server).getSchema),
@@ -89,6 +89,9 @@ func (s *Server) router() http.Handler {
 	return mux
 }
 
+// commitRoute finds a commit by its idempotency key.
+const commitRoute = "GET /api/v1/commits/{id}"
+
 // healthRoute takes no key.
 const healthRoute = "GET /api/health"
 
@@ -126,6 +129,7 @@ func (s *Server) serve(handle handler) http.HandlerFunc {
 			return
 		}
 		reply, refused := s.answer(c, err, handle)
+		noteCall(c)
 		if refused != nil {
 			refused.write(w)
 			return

@@ -50,12 +50,14 @@ import (
 	"github.com/surewrite/surewrite/ablo/ablotest/internal/claimbook"
 	"github.com/surewrite/surewrite/ablo/ablotest/internal/tap"
 	"github.com/surewrite/surewrite/internal/fault"
+	"github.com/surewrite/surewrite/internal/peek"
 )
 
 // Server is a simulated Ablo. It is safe for concurrent use.
 type Server struct {
 	*project
 	streamOutlet
+	pageOutlet
 
 	// The data of one branch, guarded by mu. New returns the root's Server,
 	// and a call is answered by the Server of its key's branch.
@@ -110,6 +112,7 @@ func New(opts ...Option) *Server {
 	}
 	s := p.emptyBranch(p.config.connected)
 	s.streamOutlet = tap.NewOutlet(streamTap{s})
+	s.pageOutlet = peek.NewOutlet[peek.Ablo](pageView{s})
 	s.clock = clock{origin: time.Now(), rate: s.config.clockRate}
 	var seed [32]byte
 	binary.LittleEndian.PutUint64(seed[:], s.config.seed)

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/surewrite/surewrite/ablo/ablotest/internal/jsonvalue"
 )
 
 // Table is the rows of one model as they were stored at one moment.
@@ -61,7 +59,7 @@ func (t Table) From(id string) iter.Seq2[string, json.RawMessage] {
 		if t.byID == nil {
 			return
 		}
-		t.byID.AscendGreaterOrEqual(entry{jsonvalue.FromText(id), &row{}}, func(e entry) bool {
+		t.byID.AscendGreaterOrEqual(placeBefore(id), func(e entry) bool {
 			return yield(e.row.id, e.row.stored())
 		})
 	}

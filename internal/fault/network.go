@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"sync"
+
+	"github.com/surewrite/surewrite/internal/peek"
 )
 
 // Network stands between callers and a handler. It is an [http.Handler] and a
@@ -22,6 +24,7 @@ type Network struct {
 	inside  func(*Fault) bool // nil if every fault strikes on the way
 
 	dropBodies bool
+	watcher    func(peek.Request) // nil if nobody watches
 
 	mu     sync.Mutex
 	random *rand.Rand
@@ -90,8 +93,8 @@ func (n *Network) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// carry logs a request, picks its fault and runs the handler. It reports false if the connection is to break.
-func (n *Network) carry(caller context.Context, w http.ResponseWriter, r *http.Request, body []byte) bool {
+// deliver logs a request, picks its fault and runs the handler. It reports false if the connection is to break.
+func (n *Network) deliver(caller context.Context, w http.ResponseWriter, r *http.Request, body []byte) bool {
 	if n.dropBodies {
 		body = nil
 	}

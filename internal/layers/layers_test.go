@@ -21,7 +21,7 @@ type patterns []string
 var (
 	shared       = patterns{".", "internal/..."}
 	simulators   = patterns{"ablo/ablotest/...", "postwind/postwindtest/..."}
-	faults       = patterns{"simtest", "internal/fault"}
+	faults       = patterns{"simtest", "internal/fault", "internal/peek"}
 	receivers    = patterns{"ablo/realtime", "ablo/session", "ablo/webhook"}
 	belowEngines = patterns{
 		"ablo/api", "ablo/internal/lease", "ablo/internal/mint", "ablo/internal/rowjson", "ablo/internal/read", "ablo/internal/rowid",
@@ -35,6 +35,7 @@ type layer struct{ packages, mayImport patterns }
 
 // A package belongs to the first layer that names it.
 var layers = []layer{
+	{patterns{"cmd/surewrite/internal/dev/page"}, slices.Concat(simulators, patterns{"internal/peek"})},
 	{patterns{"cmd/..."}, slices.Concat(public, patterns{"cmd/..."})},
 	{patterns{"examples/..."}, public},
 	{patterns{"ablo/ablogen/..."}, patterns{".", "ablo", "ablo/api", "ablo/ablogen/..."}},

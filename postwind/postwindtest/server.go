@@ -33,6 +33,7 @@ import (
 	"sync"
 
 	"github.com/surewrite/surewrite/internal/fault"
+	"github.com/surewrite/surewrite/internal/peek"
 	"github.com/surewrite/surewrite/postwind"
 )
 
@@ -45,6 +46,8 @@ const (
 
 // Server is a simulated Postwind. It is safe for concurrent use.
 type Server struct {
+	pageOutlet
+
 	config          config
 	network         *fault.Network
 	builtIn, custom *http.ServeMux
@@ -88,6 +91,7 @@ func New(opts ...Option) *Server {
 	s.network = fault.NewNetwork(http.HandlerFunc(s.serve), s.config.seed, refuseByFault)
 	s.network.Reserve(isServerFailure)
 	s.builtIn = s.routes()
+	s.pageOutlet = peek.NewOutlet[peek.Postwind](pageView{s})
 	return s
 }
 

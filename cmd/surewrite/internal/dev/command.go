@@ -8,11 +8,12 @@ import (
 )
 
 const help = `Serve simulated Ablo and Postwind, with Ablo's stream, on one port of this
-machine until Ctrl-C. Programs in any language can share it.
+machine until Ctrl-C. Any number of Go programs and HTTP clients can share it.
+Ablo's own socket and browser clients cannot yet run against it.
 
 Standard output gets five NAME=value lines once the server is ready:
 ABLO_API_URL, ABLO_API_KEY, ABLO_MANAGEMENT_KEY, POSTWIND_URL and POSTWIND_KEY.
-Open the URL in a browser to see rows, claims, the log and recent requests.
+Open the URL in a browser to search rows, and see changes, claims and why requests failed.
 
 With --database, Ablo behaves as it does in production, in front of your own
 Postgres: writes are queued, and reads lag behind them.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/surewrite/surewrite/ablo/ablotest"
 	"github.com/surewrite/surewrite/ablo/ablotest/stream"
+	"github.com/surewrite/surewrite/cmd/surewrite/internal/dev/page"
 	"github.com/surewrite/surewrite/postwind/postwindtest"
 )
 
@@ -110,8 +111,7 @@ func baseURL(addr net.Addr) string {
 
 // route tells the two APIs apart by path: all of Postwind lies under a project.
 func route(sims simulators, live *stream.Server) http.Handler {
-	pages := http.NewServeMux()
-	pages.HandleFunc("GET /{$}", sims.servePage)
+	pages := page.New(sims.ablo, sims.postwind)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case strings.HasPrefix(r.URL.Path, "/api/v1/projects/"):

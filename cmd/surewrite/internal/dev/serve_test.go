@@ -94,7 +94,7 @@ func TestOtherSitesAreRefused(t *testing.T) {
 
 func TestPageShowsTextAsTextAndNoKey(t *testing.T) {
 	var seed strings.Builder
-	for i := range rowsShown + 1 {
+	for i := range 26 {
 		fmt.Fprintf(&seed, `{"id":"t%02d","title":"<b>row %d</b>"}`+"\n", i, i)
 	}
 	server := start(t, "--seed", writeFile(t, "tasks.jsonl", seed.String()))
@@ -102,14 +102,14 @@ func TestPageShowsTextAsTextAndNoKey(t *testing.T) {
 		server.send(t, "POST", "/api/v1/models/tasks/t00/claim", `{"queue":true}`, "Authorization", "Bearer "+key)
 	}
 	_, page := server.send(t, "GET", "/", "")
-	wantAll(t, page, "&lt;b&gt;row 0&lt;/b&gt;", "1 held, 1 waiting", "holds, fence token", "waits", "from=t25", "POST /api/v1/models/tasks/t00/claim")
+	wantAll(t, page, "&lt;b&gt;row 0&lt;/b&gt;", "1 held, 1 waiting", "holds, fence token", "waits, 1st in line", "from=t20", "POST /api/v1/models/tasks/t00/claim")
 	for _, unwanted := range []string{"<b>", "sk_", "row 25"} {
 		if strings.Contains(page, unwanted) {
 			t.Errorf("the page has %q", unwanted)
 		}
 	}
 	_, page = server.send(t, "GET", "/?from=t25", "")
-	wantAll(t, page, "row 25", "First rows")
+	wantAll(t, page, "row 25", "Previous")
 	if status, _ := server.send(t, "POST", "/", ""); status != http.StatusMethodNotAllowed {
 		t.Errorf("POST / gave %d", status)
 	}
