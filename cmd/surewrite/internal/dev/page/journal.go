@@ -84,9 +84,15 @@ func (j *journal) add(r peek.Request) {
 }
 
 func newEntry(r peek.Request) entry {
-	var refusal struct{ Code, Message string }
+	var refusal struct {
+		Code, Message string
+		Errors        []struct{ Message string } // Postwind's, by field
+	}
 	if len(r.Refusal) > 0 && json.Unmarshal(r.Refusal, &refusal) != nil {
 		refusal.Message = string(r.Refusal)
+	}
+	for _, cause := range refusal.Errors {
+		refusal.Message += " " + cause.Message
 	}
 	r.Path, r.Key, r.Refusal = clip(r.Path, runesKept), clip(r.Key, runesKept), nil
 	return entry{Request: r, Code: refusal.Code, Message: clip(refusal.Message, runesKept), Times: 1}
