@@ -38,8 +38,8 @@ func headerAt(lines []string, line int, separator rune) header {
 }
 
 func (r *rowReader) separators() []rune {
-	if r.separator != 0 {
-		return []rune{r.separator}
+	if r.givenSeparator != 0 {
+		return []rune{r.givenSeparator}
 	}
 	return []rune(",;\t|")
 }
@@ -88,7 +88,7 @@ func (r *rowReader) countFields(h header) (named int) {
 func (r *rowReader) settleWithoutSchema(lines []string, h header) (header, error) {
 	switch readings := r.readingsOf(lines, h.line); len(readings) {
 	case 0:
-		for line := h.line + 1; line <= min(len(lines), h.line+headerSearch) && r.separator == 0 && r.headerLine == 0; line++ {
+		for line := h.line + 1; line <= min(len(lines), h.line+headerSearch) && r.givenSeparator == 0 && r.headerLine == 0; line++ {
 			if below := r.readingsOf(lines, line); len(below) > 0 {
 				return h, fmt.Errorf("line %d has one cell, and line %d may have several: pass --header-line with the line of the header", h.line, line)
 			}

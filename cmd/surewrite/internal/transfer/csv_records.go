@@ -84,14 +84,16 @@ func (r *csvRecords) cellsAsWritten(text string, line, count int) []string {
 }
 
 // mayHoldRows reports whether a cell of several lines would be whole rows if its two quotes were strays.
-func (row csvRecord) mayHoldRows(column int, separator rune) bool {
+func (row csvRecord) mayHoldRows(column int, h header) bool {
 	cell := row.cells[column]
 	first, _, wraps := strings.Cut(cell, "\n")
 	if !wraps || row.quotedByChoice {
 		return false
 	}
 	last := cell[strings.LastIndexByte(cell, '\n')+1:]
-	return strings.Count(first, string(separator)) == len(row.cells)-1-column && strings.Count(last, string(separator)) == column
+	firstWidth := column + 1 + strings.Count(first, string(h.separator))
+	lastWidth := strings.Count(last, string(h.separator)) + len(row.cells) - column
+	return firstWidth == lastWidth && firstWidth >= min(len(row.cells), len(h.headings))
 }
 
 func isBlank(cell string) bool { return strings.TrimSpace(cell) == "" }

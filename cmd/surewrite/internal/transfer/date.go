@@ -13,14 +13,14 @@ var (
 	clockLayouts = []string{"", "T15:04:05", "T15:04", " 15:04:05", " 15:04", " 3:04:05 PM", " 3:04 PM"}
 	yearLast     = regexp.MustCompile(`^(\d\d?)(?:[/.-](\d\d?)[/.-]|[ -]([A-Za-z]{3})[ -])(\d{4}|\d\d)([ T].*)?$`)
 	zoneLast     = regexp.MustCompile(`^(.*:\d\d(?:[.,]\d+)?(?: [AP]M)?) ?(?:Z|UTC|GMT|([+-]\d\d)(?::?(\d\d))?(?: UTC)?)$`)
-	exactTime    = regexp.MustCompile(`^.{10}T\d\d:[^,]*$`)
 
 	errNotADate = errors.New("is not a date such as 2027-04-03 or 2027-04-03T09:30:00Z")
 )
 
 // date returns a cell in ISO 8601. A day with no time stays a day, whatever the zone.
 func (n notation) date(cell string) (string, error) {
-	if _, err := time.Parse(time.RFC3339, cell); err == nil && exactTime.MatchString(cell) {
+	// Parse also takes an hour of one digit and a decimal comma, which are respelled below.
+	if _, err := time.Parse(time.RFC3339, cell); err == nil && cell[len("2006-01-02T15")] == ':' && !strings.Contains(cell, ",") {
 		return cell, nil
 	}
 	cell, err := n.withYearFirst(cell)

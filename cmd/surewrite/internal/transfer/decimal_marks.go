@@ -25,11 +25,11 @@ func (d *decimalMarks) add(column int, cell string, fault func(error) error) {
 	if !strings.ContainsAny(cell, ".,") {
 		return
 	}
-	if thousandsOrPlaces.MatchString(cell) {
+	if len(cell) >= len("1.200") && thousandsOrPlaces.MatchString(cell) {
 		if marks.doubt == nil {
 			marks.doubt = fault(errDecimalMark)
 		}
-	} else if _, err := (notation{decimal: "."}).number(cell); err == nil {
+	} else if hasDecimalPoint(cell) {
 		marks.sawPoint = true
 	} else {
 		d.sawComma = true
@@ -45,4 +45,13 @@ func (d *decimalMarks) doubts() (faults []error) {
 		}
 	}
 	return faults
+}
+
+// hasDecimalPoint takes a valid number that has a point or a comma, and only one reading.
+func hasDecimalPoint(cell string) bool {
+	if !strings.Contains(cell, ",") {
+		return strings.Count(cell, ".") == 1
+	}
+	_, err := notation{decimal: "."}.number(cell)
+	return err == nil
 }

@@ -125,6 +125,7 @@ func TestNoRowIsDroppedSwallowedOrMadeUp(t *testing.T) {
 		{"a.csv", "code,title\na,\"big\nb,x\nc,3/4\"\nd,y", "", "two stray quotes"},
 		{"a.csv", "code,title,points\na,\",1\nb,\",2", "", "two stray quotes"},
 		{"a.csv", "title\n\"big\n3/4\"", "", "two stray quotes"},
+		{"a.csv", "code,title\na,\"big\n3/4\",", "", "two stray quotes"},
 		{"a.csv", "title,x\na,\"big\nb,3/4\"", "--ignore x", "two stray quotes"},
 		{"a.csv", "title\n\"" + strings.Repeat("a\n", maxRowBytes/2+1<<16), "", "line 2: the row is over 16 MiB"},
 		{"a.csv", "a,1\ntitle,points\nb,2", "", "--header-line 2"},

@@ -66,9 +66,9 @@ func (f *importFlags) parse() (err error) {
 	}
 	switch name := []rune(f.separatorName); {
 	case f.separatorName == "tab", f.separatorName == `\t`:
-		f.separator = '\t'
+		f.givenSeparator = '\t'
 	case len(name) == 1 && !strings.ContainsRune("\" \r\n", name[0]):
-		f.separator = name[0]
+		f.givenSeparator = name[0]
 	case len(name) > 0:
 		return errors.New(`--separator takes "tab", or one character other than a quote or a space`)
 	}

@@ -20,14 +20,14 @@ const maxFaults = 10
 
 // readOptions is what the flags say about a file. Zero means not stated.
 type readOptions struct {
-	notation   notation
-	encoding   encoding.Encoding
-	separator  rune
-	headerLine int
-	ignored    []string
-	nulls      []string
-	verbatim   []string
-	upsert     bool
+	notation       notation
+	encoding       encoding.Encoding
+	givenSeparator rune
+	headerLine     int
+	ignored        []string
+	nulls          []string
+	verbatim       []string
+	upsert         bool
 }
 
 // rowReader checks a file against a table, and keeps its rows in a spool.

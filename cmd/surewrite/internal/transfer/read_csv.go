@@ -132,14 +132,14 @@ func (f *csvFile) checkShape(row csvRecord) error {
 		switch {
 		case isBlank(cell):
 		case i >= len(f.columns):
-			return fmt.Errorf("line %d, column %d: %.60q has no heading: add one, or put quotes around a cell that holds %q", row.line, i+1, cell, f.header.separator)
+			return fmt.Errorf("line %d, column %d: %.60q has no heading: add one, or put quotes around a cell that holds %q", row.line, i+1, cell, f.separator)
 		case !isBlank(f.headings[i]), f.ignores(""):
 		// pandas and R number the rows, from 0 or 1, in a first column with no heading.
 		case i == 0 && cell == strconv.Itoa(index):
 		case i == 0 && cell == "1" && index == 0:
 			f.nextIndex++
 		default:
-			return fmt.Errorf(`line %d, column %d: %.60q has no heading on line %d: add one, or pass --ignore "". If that line is not the header, pass --header-line`, row.line, i+1, cell, f.header.line)
+			return fmt.Errorf(`line %d, column %d: %.60q has no heading on line %d: add one, or pass --ignore "". If that line is not the header, pass --header-line`, row.line, i+1, cell, f.line)
 		}
 	}
 	return f.checkQuotes(row)
@@ -152,7 +152,7 @@ func isSameHeading(cell, heading string) bool {
 
 func (f *csvFile) checkQuotes(row csvRecord) error {
 	for i, cell := range row.cells {
-		if row.mayHoldRows(i, f.header.separator) && !f.isVerbatim(i) {
+		if row.mayHoldRows(i, f.header) && !f.isVerbatim(i) {
 			return fmt.Errorf(`line %d, column %d: %.60q may be several rows between two stray quotes: put each such cell in quotes and write its quote as "", %s`, row.line, i+1, cell, f.orVerbatim(i, "if it is one cell"))
 		}
 	}
