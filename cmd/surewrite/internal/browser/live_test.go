@@ -46,6 +46,25 @@ func TestUpdateKeepsSelectionFocusScrollAndTyping(t *testing.T) {
 	b.want(`$("main").innerHTML`, patched)
 }
 
+func TestListInUseStandsStill(t *testing.T) {
+	s := startServer(t)
+	s.send("POST /api/v1/models/tasks", object{"id": "first", "data": object{}})
+	b := openTab(t, s.url)
+	b.see("#requests", "tasks/first")
+	b.value(`$("#requests tbody a").focus({focusVisible: true}), getSelection().selectAllChildren($("#log tbody td:nth-child(2)"))`)
+	for i := range 15 {
+		s.send("POST /api/v1/models/tasks", object{"id": fmt.Sprint("later", i), "data": object{}})
+	}
+	b.see("#rows", "later14")
+	b.see("header", "except the list in use")
+	b.want(`getSelection()`, "create")
+	b.want(`document.activeElement.innerText`, "tasks/first")
+
+	b.value(`getSelection().empty(), document.activeElement.blur()`)
+	b.see("#log", "later14")
+	b.see("#requests", "later14")
+}
+
 func TestPauseKeepsWhatIsOnScreen(t *testing.T) {
 	s := startServer(t, "--seed", seed(t, object{"id": "t1", "title": "before"}))
 	b := openTab(t, s.url)

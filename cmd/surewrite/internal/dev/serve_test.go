@@ -102,7 +102,7 @@ func TestPageShowsTextAsTextAndNoKey(t *testing.T) {
 		server.send(t, "POST", "/api/v1/models/tasks/t00/claim", `{"queue":true}`, "Authorization", "Bearer "+key)
 	}
 	_, page := server.send(t, "GET", "/", "")
-	wantAll(t, page, "&lt;b&gt;row 0&lt;/b&gt;", "1 held, 1 waiting", "holds, fence token", "waits, 1st in line", "from=t20", "POST /api/v1/models/tasks/t00/claim")
+	wantAll(t, page, "&lt;b&gt;row 0&lt;/b&gt;", "1 held, 1 waiting", "holds, fence token", "waits, 1st in line", "from=t20", ">/api/v1/models/tasks/t00/claim</a>")
 	for _, unwanted := range []string{"<b>", "sk_", "row 25"} {
 		if strings.Contains(page, unwanted) {
 			t.Errorf("the page has %q", unwanted)

@@ -23,6 +23,9 @@ func (a address) With(section string, changes ...string) string {
 	return (&url.URL{Path: a.path, RawQuery: query.Encode(), Fragment: section}).String()
 }
 
+// IsOverview reports whether this is the front page.
+func (a address) IsOverview() bool { return a.path == "/" }
+
 // number reads a parameter that counts something. A missing or malformed one is 0.
 func (a address) number(name string) int {
 	n, _ := strconv.Atoi(a.Get(name))

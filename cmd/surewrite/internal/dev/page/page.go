@@ -45,7 +45,8 @@ func New(ablo *ablotest.Server, postwind *postwindtest.Server) http.Handler {
 		"system:ablotest":                            "a seed or data file",
 	}
 	s.templates = template.Must(template.New("").Funcs(template.FuncMap{
-		"brief": brief, "clock": clock, "count": count, "ordinal": ordinal, "purpose": purpose, "who": names.of, "rowLink": rowLink,
+		"brief": brief, "shortenIDs": shortenIDs, "clock": clock, "count": count, "ordinal": ordinal,
+		"purpose": purpose, "who": names.of, "rowLink": rowLink,
 	}).ParseFS(templateFiles, "templates/*.html"))
 
 	mux := http.NewServeMux()

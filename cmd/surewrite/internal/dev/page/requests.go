@@ -28,6 +28,7 @@ type requestsSection struct {
 
 type requestLine struct {
 	entry
+	PathLink  string // to the row, if the path names it
 	NamedRows []peek.RowName
 	MoreRows  int
 	KeyLink   string
@@ -94,6 +95,12 @@ func (e entry) Identity() string {
 }
 
 func lineOf(f frame, e entry) requestLine {
-	named := e.Rows[:min(len(e.Rows), rowsNamed)]
-	return requestLine{e, named, len(e.Rows) - len(named), f.With("requests", "key", e.Key, "failed", "", "requests", "")}
+	line := requestLine{entry: e, KeyLink: f.With("requests", "key", e.Key, "failed", "", "requests", "")}
+	if len(e.Rows) == 1 && strings.Contains(e.Route, "/{model}/{id}") {
+		line.PathLink = rowLink(e.Branch, e.Rows[0].Model, e.Rows[0].ID)
+		return line
+	}
+	line.NamedRows = e.Rows[:min(len(e.Rows), rowsNamed)]
+	line.MoreRows = len(e.Rows) - len(line.NamedRows)
+	return line
 }

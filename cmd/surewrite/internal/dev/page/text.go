@@ -23,8 +23,11 @@ func clip(text string, runes int) string {
 // generated matches a UUID or a digest, and captures enough of it to tell it from others.
 var generated = regexp.MustCompile(`([0-9a-f]{8})(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{8}|[0-9a-f]{20,})([0-9a-f]{4})`)
 
-// brief shortens an id or a text that has ids in it. It keeps both ends of an id, since some start with the time.
-func brief(text string) string { return clip(generated.ReplaceAllString(text, "$1…$2"), briefRunes) }
+// shortenIDs keeps both ends of each generated id, since some start with the time.
+func shortenIDs(text string) string { return generated.ReplaceAllString(text, "$1…$2") }
+
+// brief fits an id or a text into a list.
+func brief(text string) string { return clip(shortenIDs(text), briefRunes) }
 
 // participantNames has the names by which a developer knows some participants.
 type participantNames map[string]string

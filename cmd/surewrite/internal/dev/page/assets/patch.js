@@ -1,13 +1,21 @@
 // patch makes a node on screen look like its new rendering and touches only what
 // differs, so that the selection, focus, scrolling and typed text stay as they are.
 export function patch(node, fresh) {
-  if (node.isEqualNode(fresh)) return;
+  if (node.isEqualNode(fresh) || isHeld(node)) return;
   if (node.nodeType !== Node.ELEMENT_NODE) {
     node.data = fresh.data;
     return;
   }
   patchAttributes(node, fresh);
   patchChildren(node, fresh);
+}
+
+// A list stands still while it has selected text or the keyboard's focus,
+// because on a busy server the line in use would be pushed out within a second.
+export function isHeld(node) {
+  if (!node.matches?.(".list")) return false;
+  const selection = getSelection();
+  return (!selection.isCollapsed && selection.containsNode(node, true)) || node.matches(":has(:focus-visible)");
 }
 
 function patchAttributes(element, fresh) {

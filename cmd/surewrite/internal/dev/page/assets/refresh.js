@@ -1,5 +1,5 @@
 // Keeps the page current, unless it is paused, and says so when the server has stopped.
-import { patch } from "./patch.js";
+import { isHeld, patch } from "./patch.js";
 
 const intervalMs = 1000;
 const timeoutMs = 10000;
@@ -14,7 +14,10 @@ let shownAt = new Date();
 
 function showState() {
   const time = shownAt.toLocaleTimeString("en-GB");
-  const text = paused ? `Paused at ${time}` : stopped ? "Not connected" : "Live";
+  let text = "Live";
+  if (paused) text = `Paused at ${time}`;
+  else if (stopped) text = "Not connected";
+  else if ([...document.querySelectorAll("table")].some(isHeld)) text = "Live, except the list in use";
   if (state.textContent !== text) state.textContent = text; // a screen reader announces each change
   stoppedNotice.hidden = !stopped;
   if (!stopped) stoppedNotice.querySelector("time").textContent = time;
@@ -49,7 +52,7 @@ pauseButton.addEventListener("click", () => {
 
 // With no server, a link or a search would trade the last data for the browser's error page.
 document.addEventListener("click", (event) => {
-  if (stopped && event.target.closest("a")) event.preventDefault();
+  if (stopped && event.target.closest("a:not([href^='#'])")) event.preventDefault();
 });
 document.addEventListener("submit", (event) => {
   if (stopped) event.preventDefault();
