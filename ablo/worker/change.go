@@ -33,6 +33,14 @@ func (p *pool) isQueried(name string) bool {
 	return queried == true
 }
 
+// of returns a field's value, which is null if the row lacks it.
+func (v values) of(name string) rank {
+	if value, has := v[name]; has {
+		return value
+	}
+	return null
+}
+
 // merge takes in newer values, and returns the names of those that differ. A log
 // entry may hold the whole row, so a field's presence does not show that it changed.
 func (v values) merge(newer values) (changed map[string]bool) {
@@ -86,6 +94,7 @@ func (p *pool) takeChange(ch change) {
 
 // apply makes the move that a change calls for.
 func (p *pool) apply(ch change) {
+	p.lookBack.latest = max(p.lookBack.latest, ch.position)
 	c := p.queue.byID[ch.id]
 	switch {
 	case c == nil:
@@ -129,7 +138,11 @@ const maxRevivals = 3
 // revise moves a candidate if a value that matters has changed.
 func (p *pool) revise(c *candidate, ch change) {
 	names := p.config.Fields
+	awaitedReport := p.awaitsReport(c.values)
 	changed := c.values.merge(ch.values)
+	if awaitedReport && ch.notBefore.Equal(never) {
+		delete(changed, names.Attempts) // the note of a report is no new try
+	}
 	requeried := ch.values == nil // a change without its data may be any
 	for name := range changed {
 		requeried = requeried || p.isQueried(name)
@@ -140,7 +153,9 @@ func (p *pool) revise(c *candidate, ch change) {
 	if ch.rank != nil {
 		c.rank = rankOf(ch.rank)
 	}
-	c.reopened = c.reopened && !changed[names.Attempts]
+	if changed[names.Attempts] {
+		c.reopened, c.overdue, c.repeats = false, false, 0
+	}
 	switch {
 	case changed[names.Attempts] && ch.notBefore.Equal(never):
 		c.notBefore = never

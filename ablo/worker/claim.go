@@ -85,9 +85,7 @@ func (p *pool) try(j job, take claimer) (r result) {
 		r = p.failed(j, nil, j.failures+1, err)
 	}
 	if r.gaveUp != nil && p.config.OnGiveUp != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(j.working), hookTime)
-		defer cancel()
-		p.callHook("OnGiveUp", func() { p.config.OnGiveUp(ctx, j.id, r.gaveUp) })
+		p.report(r)
 	}
 	return r
 }

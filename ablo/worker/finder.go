@@ -99,6 +99,7 @@ func (p *pool) takePage(page ablo.Page[json.RawMessage], listed feed.Checkpoint,
 	}
 	if !f.watching {
 		f.watching = true
+		p.queue.uncheckGivenUp() // an earlier watch ended before this one begins
 		ctx := f.ctx
 		p.helpers.Go(func() { p.watch(ctx, page.Stamp, listed) })
 	}

@@ -35,6 +35,8 @@ type history struct {
 	reopened bool
 	// closed says that the row is still outside the query, so the next try only resets its attempts.
 	closed bool
+	// overdue says that the row was given up, and that nobody noted a call of OnGiveUp in time.
+	overdue bool
 }
 
 // job is one try of a row.
@@ -80,7 +82,8 @@ func (p *pool) work(j job, claim heldRow) result {
 		}
 		before, j.history = record{}, history{}
 	}
-	j.reopened, j.closed = false, false
+	overdue := j.overdue && p.awaitsReport(before.values)
+	j.reopened, j.closed, j.overdue = false, false, false
 	tries := j.failures
 	if p.config.Fields.Attempts != "" {
 		tries = before.attempts
@@ -90,6 +93,8 @@ func (p *pool) work(j job, claim heldRow) result {
 		return result{job: j, raced: true}
 	case onlyReset:
 		return result{job: j, notBefore: time.Now()} // the handler needs a claim on more than Attempts
+	case overdue:
+		return p.giveUp(j, nil, p.config.MaxAttempts, p.unreported(row))
 	case before.unreadable != nil:
 		before.unreadable.ID = j.id
 		return p.failed(j, claim, j.failures+1, before.unreadable)

@@ -99,7 +99,7 @@ func (p *pool) backOff(j job, n int, err error) result {
 
 // giveUp is the only way to give a row up. claim may be nil.
 //
-// The count goes past MaxAttempts, which tells a row that has been reported from one whose last try died.
+// The count goes past MaxAttempts, which tells a row that was given up from one whose last try died.
 func (p *pool) giveUp(j job, claim heldRow, attempt int, reason error) result {
 	p.log(slog.LevelError, "worker: gave a row up", "row", j.id, "attempt", attempt, "error", reason)
 	if claim != nil {

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -27,14 +28,15 @@ const (
 
 // pool decides which row to try next. One goroutine owns its state. The others, which make the requests, post to it.
 type pool struct {
-	config  Config
-	rows    *ablo.Model[json.RawMessage]
-	columns *ablo.Model[columns]
-	fleet   *fleet
-	queue   queue
-	finder  finder
-	census  census
-	slots   *slots
+	config   Config
+	rows     *ablo.Model[json.RawMessage]
+	columns  *ablo.Model[columns]
+	fleet    *fleet
+	queue    queue
+	finder   finder
+	census   census
+	lookBack lookBack
+	slots    *slots
 
 	inbox   chan func()
 	helpers sync.WaitGroup
@@ -62,7 +64,7 @@ func newPool(rows *ablo.Model[json.RawMessage], config Config) *pool {
 		refused: map[string]error{}, pipe: feed.Log(rows.Client().Log).Pipe(),
 		inbox: make(chan func(), 256), slots: newSlots(config.Concurrency),
 		queue: queue{
-			byID: map[string]*candidate{}, held: map[string]*candidate{}, descending: config.Query.Desc,
+			byID: map[string]*candidate{}, held: map[string]*candidate{}, unchecked: map[string]bool{}, descending: config.Query.Desc,
 			due: make(chan *candidate), closed: make(chan struct{}),
 		},
 	}
@@ -91,6 +93,7 @@ func (p *pool) run(ctx context.Context, try func(job) result) error {
 	for taking.Err() == nil && p.fatal == nil {
 		p.scanIfHungry()
 		p.countIfDue(polling)
+		p.lookBackIfDue(polling)
 		for c := p.next(); c != nil; c = p.next() {
 			p.queue.enter(c, running)
 			p.busy++
@@ -124,9 +127,7 @@ func (p *pool) await(ctx context.Context, results <-chan result) {
 	case r := <-results:
 		p.finish(r)
 	case c := <-p.queue.due:
-		if p.queue.byID[c.id] == c && c.state == waiting {
-			p.queue.schedule(c)
-		}
+		p.wake(c)
 	case f := <-p.inbox:
 		f()
 		for range len(p.inbox) { // all of a page counts before the best row is picked
@@ -138,13 +139,30 @@ func (p *pool) await(ctx context.Context, results <-chan result) {
 	}
 }
 
+// wake handles a candidate whose timer has fired.
+func (p *pool) wake(c *candidate) {
+	switch {
+	case p.queue.byID[c.id] != c:
+	case c.state == waiting:
+		p.queue.schedule(c)
+	case c.state == givenUp && p.awaitsReport(c.values) && c.repeats < maxRepeats:
+		c.repeats++
+		c.notBefore, c.overdue = time.Time{}, true
+		p.queue.schedule(c)
+	}
+}
+
 func (p *pool) finish(r result) {
 	p.busy--
 	c := p.queue.byID[r.id]
 	loggedAsClosed := c.closed
 	c.history, c.notBefore = r.history, r.notBefore
+	if r.gaveUp != nil && r.values != nil && !errors.Is(r.gaveUp, errUnreported) {
+		c.repeats = 0
+	}
 	if r.values != nil {
 		c.values, c.asOf = r.values, r.asOf
+		p.lookBack.latest = max(p.lookBack.latest, r.asOf)
 	}
 	if r.refusal != nil && !p.granted.Load() {
 		p.refused[r.id] = r.refusal

@@ -41,6 +41,8 @@ type candidate struct {
 	wake    *time.Timer
 	// revivals counts the times that it came back after it was given up.
 	revivals int
+	// repeats counts the times that the report of its latest give-up was overdue.
+	repeats int
 }
 
 // rank is near enough to the server's order to place a new row among those listed.
@@ -72,7 +74,9 @@ type queue struct {
 	held       map[string]*candidate
 	waiting    int
 	descending bool
-	// due gets each waiting candidate when its time has come, until closed is.
+	// unchecked has the ids of the given-up rows whose past is still to be read in the log.
+	unchecked map[string]bool
+	// due gets each waiting candidate when its time has come, and each given-up one when its report is overdue, until closed is.
 	due    chan *candidate
 	closed chan struct{}
 	// forgottenUntil is the earliest time at which a forgotten row is due, or zero if there is none.
@@ -89,11 +93,9 @@ func (q *queue) detach(c *candidate) {
 	case ready:
 		i := slices.Index(q.ready, c)
 		q.ready = slices.Delete(q.ready, i, i+1)
-	case waiting:
+	case waiting, givenUp:
 		q.waiting--
 		c.wake.Stop()
-	case givenUp:
-		q.waiting--
 	case held:
 		delete(q.held, c.id)
 	case running:
@@ -117,18 +119,25 @@ func (q *queue) schedule(c *candidate) {
 	case q.waiting >= maxWaiting:
 		q.forget(c.notBefore)
 	case c.notBefore.Equal(never):
-		q.enter(c, givenUp)
-		q.waiting++
+		if c.state != givenUp {
+			q.unchecked[c.id] = true
+		}
+		q.rest(c, givenUp, jittered(reportTime))
 	default:
-		q.enter(c, waiting)
-		q.waiting++
-		c.wake = time.AfterFunc(wait, func() {
-			select {
-			case q.due <- c:
-			case <-q.closed:
-			}
-		})
+		q.rest(c, waiting, wait)
 	}
+}
+
+// rest puts a candidate in a state, and sends it to due after wait.
+func (q *queue) rest(c *candidate, s state, wait time.Duration) {
+	q.enter(c, s)
+	q.waiting++
+	c.wake = time.AfterFunc(wait, func() {
+		select {
+		case q.due <- c:
+		case <-q.closed:
+		}
+	})
 }
 
 func (q *queue) makeReady(c *candidate) {
@@ -159,6 +168,14 @@ func (q *queue) backlog() (size int, oldest time.Duration) {
 		oldest = max(oldest, time.Since(c.since))
 	}
 	return len(q.ready), oldest
+}
+
+func (q *queue) uncheckGivenUp() {
+	for id, c := range q.byID {
+		if c.state == givenUp {
+			q.unchecked[id] = true
+		}
+	}
 }
 
 func (q *queue) dropIdle() {

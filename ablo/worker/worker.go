@@ -28,11 +28,14 @@
 //	  |        |   +--> no longer matches: finished, and forgotten
 //	  |        v
 //	  +---- given up    by GiveUp, or after MaxAttempts
-//	revived
+//	revived, or OnGiveUp is overdue
 //
 // The log moves a row only when a value has changed since the row was last claimed.
 // It can reschedule a row, revive it, or show that it is finished. Whether the
 // handler runs is always decided on the fresh row, under its claim.
+//
+// A row that comes to rest as given up has its past read in the log, which
+// revives it if it has been outside the query since its last try.
 package worker
 
 import (
@@ -78,8 +81,8 @@ type Config struct {
 	// Claim has options for each row's claim, such as [ablo.OnlyFields]. The pool sets the TTL and the description itself.
 	Claim []ablo.ClaimOption
 	// OnGiveUp is called when this process gives a row up, for any reason. The claim has been
-	// released, so it may write to the row. It has 30 seconds, and may be called twice for a row.
-	// A crash just after the release skips it, and leaves only the line that was logged.
+	// released, so it may write to the row. It has 30 seconds, and may be called more than once for a row:
+	// if its process dies first and the row still matches, another pool calls it or tries the row again.
 	OnGiveUp func(ctx context.Context, id string, err error)
 	// Source gives the changes after a position, such as those of realtime.Changes. Without it, or while it fails, the pool polls the log.
 	Source func(ctx context.Context, after int64) iter.Seq2[ablo.Change, error]
@@ -90,7 +93,8 @@ type Config struct {
 // Fields names the fields of a row that the pool writes. Each is optional. They are reset when the row is finished.
 type Fields struct {
 	// Attempts is a number, raised before each try so that a try that kills its process counts.
-	// A row that was given up has one more than MaxAttempts. Set it to 0 to revive the row.
+	// A row that was given up has one more than MaxAttempts, and two more once OnGiveUp has had it.
+	// Set it to 0 to revive the row.
 	Attempts string
 	// NextTry is an optional date before which the row is left alone. Set it to schedule a row.
 	NextTry string
@@ -135,7 +139,7 @@ func (c Config) withDefaults() Config {
 	c.Concurrency = cmp.Or(c.Concurrency, 1)
 	c.Grace = cmp.Or(c.Grace, 30*time.Second)
 	c.TTL = cmp.Or(c.TTL, time.Minute)
-	c.MaxAttempts = min(cmp.Or(c.MaxAttempts, 25), math.MaxInt32-1) // one more must fit in a row
+	c.MaxAttempts = min(cmp.Or(c.MaxAttempts, 25), math.MaxInt32-2) // two more must fit in a row
 	c.Query.PageSize = cmp.Or(c.Query.PageSize, 500)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	if c.Backoff == nil {

@@ -18,8 +18,6 @@ const (
 	pathTask         = "Task in a worker pool"
 	pathRecordedTask = "Task in a worker pool with Fields"
 
-	hookLost = "task given up and logged, with a crash before OnGiveUp"
-
 	taskModel = "tasks"
 	taskCount = 16
 	poolCount = 3
@@ -135,10 +133,6 @@ func (b *backlog) runPool(outer context.Context, p *process, luck *dice) {
 	var logged giveUpLog
 	die := sync.OnceFunc(func() {
 		p.dead.Store(true)
-		for id := range logged.awaitingHook.Range { // the line in the log is the only report of these
-			b.chores[id.(string)].reported.Store(true)
-			b.tally.add(byOutcome, hookLost)
-		}
 		b.tally.add(byFault, crash)
 		stop()
 	})
@@ -154,6 +148,9 @@ func (b *backlog) runPool(outer context.Context, p *process, luck *dice) {
 		MaxAttempts: 8,
 		Fields:      b.fields,
 		OnGiveUp: func(_ context.Context, id string, _ error) {
+			if luck.percent(10) {
+				die()
+			}
 			if _, wasLogged := logged.awaitingHook.LoadAndDelete(id); wasLogged && !p.dead.Load() {
 				b.chores[id].reported.Store(true)
 				b.chores[id].givenUpBy.Store(p, true)

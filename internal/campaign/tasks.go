@@ -137,8 +137,7 @@ func (c *chore) meddle(ctx context.Context, tasks *ablo.Model[task]) {
 	}
 	_ = pause(ctx, c.ticks(c.luck.below(1000)))
 	c.reported.Store(false)
-	// A pool that did not see the task closed revives it only if its count is reset.
-	set("round", 1, ablo.Fields{"status": todo, "result": "", "attempts": 0})
+	set("round", 1, ablo.Fields{"status": todo, "result": ""})
 }
 
 // insist calls try until the stored row is as wanted. A claim or the rate limit may refuse each try.
