@@ -2,6 +2,7 @@ package worker
 
 import (
 	"encoding/json"
+	"hash/crc32"
 	"maps"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 )
 
 // values has those fields of a row that can move it: the queried ones, the order, Attempts and NextTry.
+// It also has a checksum of LastError, or null if that is empty.
 type values map[string]rank
 
 var null = rankOf(json.RawMessage("null"))
@@ -19,8 +21,19 @@ func (p *pool) valuesOf(fields map[string]json.RawMessage) values {
 		if name == p.config.Fields.Attempts || name == p.config.Fields.NextTry || name == p.config.Query.OrderBy || p.isQueried(name) {
 			kept[name] = rankOf(value)
 		}
+		if name == p.config.Fields.LastError {
+			kept[name] = checksumOf(value)
+		}
 	}
 	return kept
+}
+
+func checksumOf(value json.RawMessage) rank {
+	var text string
+	if json.Unmarshal(value, &text) != nil || text == "" {
+		return null
+	}
+	return rank{number: float64(crc32.ChecksumIEEE([]byte(text)))}
 }
 
 func (p *pool) isQueried(name string) bool {
@@ -83,6 +96,7 @@ func (p *pool) judge(event ablo.Event[json.RawMessage]) change {
 
 // takeChange handles an entry of the log.
 func (p *pool) takeChange(ch change) {
+	p.leftovers.see(ch)
 	if p.finder.decided != nil && ch.verdict != ablo.Unaffected {
 		p.finder.decided[ch.id] = true
 	}
@@ -114,6 +128,11 @@ func (p *pool) apply(ch change) {
 		p.revise(c, ch) // its count is still to be reset
 	default:
 		p.queue.detach(c)
+		if ch.op != ablo.ChangeDelete {
+			now := maps.Clone(c.values)
+			now.merge(ch.values)
+			p.noteLeftover(c.id, c.values, now, ch.position)
+		}
 	}
 }
 
@@ -126,6 +145,7 @@ func (p *pool) replayMissed(c *candidate) {
 			delete(p.finder.unlogged, c.id)
 		}
 		if ch.position > c.asOf {
+			p.leftovers.see(ch)
 			p.apply(ch)
 		}
 	}

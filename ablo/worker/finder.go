@@ -119,6 +119,7 @@ func (p *pool) searchFailed(err error) {
 	}
 	if errors.Is(err, ablo.ErrLogRestored) {
 		p.queue.dropIdle() // the rows may have lost the attempts and dates that they were waiting on
+		clear(p.leftovers.byID)
 	}
 	wait := doubling(min(failures, mostDoublings))
 	p.log(slog.LevelWarn, "worker: the search for rows failed, and starts again", "wait", wait, "error", err)

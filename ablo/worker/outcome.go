@@ -34,8 +34,10 @@ func (p *pool) conclude(j job, claim heldRow, attempt int, failure error) (_ res
 		if failure != nil {
 			p.log(slog.LevelError, "worker: the handler failed after its row had left the query, so the row is not tried again", "row", j.id, "error", failure)
 		}
+		// The values stand if the reset loses the claim, and the row cannot be looked at again.
+		finished := result{job: j, finished: true, values: p.readRecord(row).values, asOf: claim.position()}
 		p.writeRecord(j, claim, p.recordPatch(row, record{failure: failure}, true))
-		return result{job: j, finished: true}, codeOf(failure)
+		return finished, codeOf(failure)
 	case cutShort:
 		p.keep(j, claim, record{attempts: attempt - 1})
 		return result{job: j}, "canceled"

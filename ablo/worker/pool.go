@@ -28,15 +28,16 @@ const (
 
 // pool decides which row to try next. One goroutine owns its state. The others, which make the requests, post to it.
 type pool struct {
-	config   Config
-	rows     *ablo.Model[json.RawMessage]
-	columns  *ablo.Model[columns]
-	fleet    *fleet
-	queue    queue
-	finder   finder
-	census   census
-	lookBack lookBack
-	slots    *slots
+	config    Config
+	rows      *ablo.Model[json.RawMessage]
+	columns   *ablo.Model[columns]
+	fleet     *fleet
+	queue     queue
+	finder    finder
+	census    census
+	lookBack  lookBack
+	leftovers leftovers
+	slots     *slots
 
 	inbox   chan func()
 	helpers sync.WaitGroup
@@ -62,7 +63,8 @@ func newPool(rows *ablo.Model[json.RawMessage], config Config) *pool {
 	return &pool{
 		config: config, rows: rows, columns: ablo.NewModel[columns](rows.Client(), rows.Name()), fleet: newFleet(config.Description),
 		refused: map[string]error{}, pipe: feed.Log(rows.Client().Log).Pipe(),
-		inbox: make(chan func(), 256), slots: newSlots(config.Concurrency),
+		leftovers: leftovers{byID: map[string]*leftover{}},
+		inbox:     make(chan func(), 256), slots: newSlots(config.Concurrency),
 		queue: queue{
 			byID: map[string]*candidate{}, held: map[string]*candidate{}, unchecked: map[string]bool{}, descending: config.Query.Desc,
 			due: make(chan *candidate), closed: make(chan struct{}),
@@ -94,6 +96,7 @@ func (p *pool) run(ctx context.Context, try func(job) result) error {
 		p.scanIfHungry()
 		p.countIfDue(polling)
 		p.lookBackIfDue(polling)
+		p.resetIfDue(taking)
 		for c := p.next(); c != nil; c = p.next() {
 			p.queue.enter(c, running)
 			p.busy++
@@ -161,6 +164,12 @@ func (p *pool) finish(r result) {
 		c.repeats = 0
 	}
 	if r.values != nil {
+		if r.finished {
+			c.values = r.values // the reset was to replace whatever error the row has
+		}
+		if r.finished || r.raced {
+			p.noteLeftover(c.id, c.values, r.values, r.asOf)
+		}
 		c.values, c.asOf = r.values, r.asOf
 		p.lookBack.latest = max(p.lookBack.latest, r.asOf)
 	}
