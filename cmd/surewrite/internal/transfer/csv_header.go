@@ -166,18 +166,17 @@ func (r *rowReader) columnsOf(h header) ([]string, error) {
 		}
 		columns[i] = name
 	}
-	for _, name := range r.neededColumns() {
+	// Under --upsert a required field needs no column, since a row that exists has it already.
+	if r.upsert {
+		if !slices.Contains(columns, "id") {
+			return nil, fmt.Errorf("line %d: the header has no column for id, by which --upsert finds rows: edit an export, which has one, or leave out --upsert to create them all", h.line)
+		}
+		return columns, nil
+	}
+	for _, name := range r.required {
 		if !slices.Contains(columns, name) {
 			return nil, fmt.Errorf("line %d: the header has no column for %s, which is required", h.line, name)
 		}
 	}
 	return columns, nil
-}
-
-// neededColumns leaves out the required fields under --upsert, since a row that exists has them already.
-func (r *rowReader) neededColumns() []string {
-	if r.upsert {
-		return []string{"id"}
-	}
-	return r.required
 }

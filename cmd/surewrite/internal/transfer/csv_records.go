@@ -16,6 +16,8 @@ type csvRecord struct {
 	afterGap bool
 	// quotedByChoice is set if the first cell has quotes that it does not need, as only a program writes them.
 	quotedByChoice bool
+	// oddlyQuoted is the first column, from 1, whose quotes no spreadsheet would have written.
+	oddlyQuoted int
 }
 
 // csvRecords lets a quote stand inside a cell without quotes, as in 3/4" valve. The lazy mode of encoding/csv that
@@ -53,10 +55,13 @@ func (r *csvRecords) next() (csvRecord, error) {
 		}
 		inner, closed := strings.CutSuffix(inner, `"`)
 		if !closed || strings.Contains(strings.ReplaceAll(inner, `""`, ""), `"`) {
-			return csvRecord{}, fmt.Errorf(`line %d, column %d: %.40q opens a quote that does not close at the end of the cell: put the whole cell in quotes, and write a quote inside it as ""`, row.line, i+1, written)
+			return csvRecord{}, fmt.Errorf(`line %d, column %d: %.40q opens a quote that does not close at the end of the cell: put the whole cell in quotes, and write a quote inside it as "". If the file never quotes its cells, pass --quoting none`, row.line, i+1, written)
 		}
 		// This keeps a CRLF inside the cell, which encoding/csv turns into LF.
 		cells[i] = strings.ReplaceAll(inner, `""`, `"`)
+		if row.oddlyQuoted == 0 && inner != "" && !strings.ContainsAny(inner, "\r\n\t\",;") {
+			row.oddlyQuoted = i + 1
+		}
 		if i == 0 {
 			row.quotedByChoice = !strings.ContainsAny(inner, "\n\""+string(r.parser.Comma))
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // encode turns a row's cells into a JSON object. In an update, an empty cell is a null, which clears its field.
@@ -58,17 +59,27 @@ func (f *csvFile) encode(row csvRecord, isUpdate bool) (record, error) {
 // meaningOf undoes what databases and spreadsheets do to a cell, and refuses what cannot be undone.
 func (f *csvFile) meaningOf(column int, cell string) (string, error) {
 	field := f.table.fields[f.columns[column]]
-	switch {
-	case slices.Contains(f.nulls, cell):
+	if f.isNull(cell) {
 		return "", nil
+	}
+	cell, err := f.unescape(cell)
+	switch {
+	case err != nil:
+		return "", err
 	case f.verbatim[column], slices.Contains(field.EnumValues, cell):
 		return cell, nil
 	case isPlaceholder(cell):
 		return "", fmt.Errorf("may stand for no value: pass --null '%s' if it does, %s", cell, f.orVerbatim(column, "if it is text"))
 	case field.Type == "string" && looksRounded(cell):
 		return "", fmt.Errorf("looks like a long number that a spreadsheet rounded: save the file again with the column as text, %s", f.orVerbatim(column, "if it is meant"))
+	case f.columns[column] == "id" && looksLikeFloat(cell):
+		return "", fmt.Errorf("may be the id %s written as a float: save the file again with the column as text, %s", strings.TrimSuffix(cell, ".0"), f.orVerbatim(column, "if it is meant"))
 	}
 	return unwrapFormula(cell), nil
+}
+
+func (f *csvFile) isNull(cell string) bool {
+	return slices.Contains(f.nulls, cell) || f.quoting == "backslash" && cell == `\N`
 }
 
 // valueOf returns a cell as JSON, if its field can hold it.

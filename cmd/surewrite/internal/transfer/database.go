@@ -14,21 +14,37 @@ import (
 // tenancyColumn comes with each row of a connected database, and so marks an export of one.
 const tenancyColumn = "organizationId"
 
-// leaveOutUndeclared takes the columns of a file. If they are those of an export of a connected
+// bookkeeping are the columns that Ablo's tables commonly have without declaring them.
+var bookkeeping = []string{tenancyColumn, "createdAt", "createdBy", "updatedAt"}
+
+// leaveOutUndeclared takes the columns of a file or a row. If they are those of an export of a connected
 // database, it ignores the ones that the schema does not declare, since Ablo cannot write them.
-func (r *rowReader) leaveOutUndeclared(columns []string) {
-	if _, declared := r.table.fields[tenancyColumn]; declared || !slices.Contains(columns, tenancyColumn) {
-		return
+// An export has every field, so where one is missing, an undeclared column may be that field misspelt.
+func (r *rowReader) leaveOutUndeclared(columns []string) error {
+	if _, declared := r.table.fields[tenancyColumn]; declared || r.sawWholeExport || !slices.Contains(columns, tenancyColumn) {
+		return nil
 	}
-	undeclared := slices.DeleteFunc(slices.Clone(columns), func(name string) bool {
-		_, err := r.table.fieldNamed(unguard(name))
-		return err == nil || isBlank(name) || r.ignores(name)
-	})
+	missing := slices.Clone(r.table.names)
+	var undeclared, flags []string
+	for _, column := range slices.Sorted(slices.Values(columns)) {
+		if name, err := r.table.fieldNamed(unguard(column)); err == nil {
+			missing = slices.DeleteFunc(missing, func(field string) bool { return field == name })
+		} else if !isBlank(column) && !r.ignores(column) {
+			undeclared = append(undeclared, column)
+			if !slices.Contains(bookkeeping, column) {
+				flags = append(flags, fmt.Sprintf("--ignore %q", column))
+			}
+		}
+	}
+	if len(missing) > 0 && len(flags) > 0 {
+		return fmt.Errorf("the export lacks %s, and has names that are no fields: correct any that is misspelt, or pass %s", strings.Join(missing, ", "), strings.Join(flags, " "))
+	}
+	r.sawWholeExport = len(missing) == 0
 	if len(undeclared) > 0 {
-		slices.Sort(undeclared)
 		r.ignored = slices.Concat(r.ignored, undeclared)
 		fmt.Fprintf(r.messages, "The file is an export of a database. These are not in the schema, and are left out: %s.\n", strings.Join(undeclared, ", "))
 	}
+	return nil
 }
 
 // checkStorable refuses the JSON values that Postgres cannot hold. The client would too, but only

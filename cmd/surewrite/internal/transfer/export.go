@@ -122,12 +122,19 @@ func (t *table) clause(filter string) (ablo.Clause, error) {
 	if operator == "=" && strings.IndexAny(cell, "<>") == 0 {
 		return ablo.Clause{}, errors.New("write <= or >= to compare, or == for a value that starts with < or >")
 	}
+	if operator == "<" && strings.HasPrefix(cell, ">") {
+		return ablo.Clause{}, errors.New("write != in place of <>")
+	}
 	if strings.HasSuffix(parts[1], " ") { // as in "points >= 3"
 		cell = strings.TrimLeft(cell, " ")
 	}
 	encoded, err := notation{}.value(t.fields[name], cell)
 	switch {
 	case err != nil:
+		// The advice for a cell names flags that only import has.
+		if doubt, _, namesFlag := strings.Cut(err.Error(), ": pass "); namesFlag {
+			return ablo.Clause{}, fmt.Errorf("%q %s: write it like 1234.5, 2027-04-03 or 2027-04-03T09:30:00Z", cell, doubt)
+		}
 		return ablo.Clause{}, fmt.Errorf("%q %w", cell, err)
 	case encoded == null && operator[0] == '=':
 		return ablo.IsNull(name), nil

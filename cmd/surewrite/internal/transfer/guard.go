@@ -27,27 +27,48 @@ func unguard(cell string) string {
 	return cell
 }
 
-// guardID also guards an id with spaces around it, which import would take for a slip.
+// guardID also guards an id that import would take for a slip.
 func guardID(id string) string {
-	if isPadded(strings.TrimLeft(id, "'")) {
+	if idNeedsGuard(id) {
 		return "'" + id
 	}
 	return guard(id)
 }
 
 func unguardID(cell string) string {
-	if isPadded(strings.TrimLeft(cell, "'")) {
+	if idNeedsGuard(cell) {
 		return strings.TrimPrefix(cell, "'")
 	}
 	return unguard(cell)
 }
 
+func idNeedsGuard(id string) bool {
+	id = strings.TrimLeft(id, "'")
+	return isPadded(id) || looksLikeFloat(id)
+}
+
 func isPadded(text string) bool { return text != strings.TrimSpace(text) }
 
 // placeholders are what databases and spreadsheets write where they have no value.
-var placeholders = []string{`\N`, "NULL", "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!"}
+var placeholders = []string{`\N`, "NULL", "[NULL]", "(null)", "<NA>"}
 
-func isPlaceholder(cell string) bool { return slices.Contains(placeholders, cell) }
+// sheetError matches the errors of Excel and LibreOffice, which are translated: #VALUE!, #WERT!, #¿NOMBRE?, #N/A, #Н/Д.
+var sheetError = regexp.MustCompile(`^(#[¡¿]?\p{Lu}[\p{Lu}/0]+[!?]|#\p{Lu}/\p{Lu}|#NV|Err:5\d\d)$`)
+
+func isPlaceholder(cell string) bool {
+	if strings.HasPrefix(cell, "#") || strings.HasPrefix(cell, "Err:") {
+		return sheetError.MatchString(cell)
+	}
+	return slices.Contains(placeholders, cell)
+}
+
+// looksLikeFloat reports whether an id is a whole number as pandas writes it once its column has an empty cell.
+func looksLikeFloat(id string) bool {
+	whole, cut := strings.CutSuffix(id, ".0")
+	return cut && isDigits(whole)
+}
+
+func isDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
 var roundedNumber = regexp.MustCompile(`^\d([.,]\d+)?E\+\d\d$`)
 

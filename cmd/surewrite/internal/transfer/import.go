@@ -47,6 +47,7 @@ A FILE of - is standard input, which needs --format, and --key as its name.`,
 	flags.StringVar(&f.zone, "zone", "", "the time zone of times that have none, such as UTC or Europe/Oslo")
 	flags.StringVar(&f.encodingName, "encoding", "", "the file's encoding, such as windows-1252 or shift_jis (default: UTF-8)")
 	flags.StringVar(&f.separatorName, "separator", "", `what parts CSV cells: one character, or "tab" (default: by the header)`)
+	flags.StringVar(&f.quoting, "quoting", "", "how CSV cells hold special characters: quotes, none, or backslash as in a dump of Postgres or MySQL (default: quotes)")
 	flags.IntVar(&f.headerLine, "header-line", 0, "the line of the CSV header; what is above it is left out")
 	flags.StringArrayVar(&f.nulls, "null", nil, "a CSV cell that stands for no value, such as NULL; may be repeated")
 	flags.StringArrayVar(&f.verbatim, "verbatim", nil, "a CSV column whose cells are data even if they look like notes or damage; may be repeated")
@@ -82,6 +83,8 @@ func (f *importFlags) parse() (err error) {
 		err = errors.New(`--decimal takes "." or ","`)
 	case !slices.Contains([]string{"", "dmy", "mdy"}, f.notation.dates):
 		err = errors.New("--dates takes dmy or mdy")
+	case !slices.Contains([]string{"", "quotes", "none", "backslash"}, f.quoting):
+		err = errors.New("--quoting takes quotes, none or backslash")
 	case f.headerLine < 0:
 		err = errors.New("--header-line counts from 1")
 	case f.zone != "":
@@ -130,7 +133,7 @@ func (f *importFlags) run(cmd *cobra.Command, model, path string) error {
 	case f.dryRun:
 		return printRows(cmd, rows)
 	case f.upsert:
-		return upsert(cmd, into, key, rows)
+		return upsert(cmd, into, key, rows, respelling{table: into, isCSV: format == "csv", verbatim: f.verbatim})
 	}
 	return create(cmd, into, key, rows)
 }

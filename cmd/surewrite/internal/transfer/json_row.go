@@ -23,7 +23,9 @@ func (r *rowReader) jsonRow(object []byte) (row record, err error) {
 		return row, err
 	}
 	if values[tenancyColumn] != nil {
-		r.leaveOutUndeclared(slices.Collect(maps.Keys(values)))
+		if err := r.leaveOutUndeclared(slices.Collect(maps.Keys(values))); err != nil {
+			return row, err
+		}
 	}
 	changed := len(r.ignored) > 0
 	for name, value := range values {

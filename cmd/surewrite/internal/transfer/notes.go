@@ -52,12 +52,13 @@ func (n *notes) judge(row csvRecord, hasID bool) (v verdict, column int) {
 	case field == "id" && row.quotedByChoice:
 	case field == "id" && idLooksLikeNote(text, alone):
 		return mayBeNote, column
-	case field == "id" && strings.Contains(text, " "):
+	case field == "id" && (strings.Contains(text, " ") || alone && len(n.columns) > 1):
 		return n.judgePhrase(isFirst), column
 	case hasID:
 	case alone && noteStart.MatchString(text), ruledLine.MatchString(text), !isFirst && summaryLabel.MatchString(text):
 		return mayBeNote, column
-	case alone && len(n.columns) > 1 && strings.Contains(text, " "), noteStart.MatchString(text):
+	// One word counts only in the first column, since a row that is added to an export often has no id and one other cell.
+	case alone && len(n.columns) > 1 && (column == 0 || strings.Contains(text, " ")), noteStart.MatchString(text):
 		return n.judgePhrase(isFirst), column
 	}
 	if n.footnote != nil {

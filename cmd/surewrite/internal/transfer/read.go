@@ -23,6 +23,7 @@ type readOptions struct {
 	notation       notation
 	encoding       encoding.Encoding
 	givenSeparator rune
+	quoting        string // "quotes", "none" or "backslash"
 	headerLine     int
 	ignored        []string
 	nulls          []string
@@ -39,9 +40,11 @@ type rowReader struct {
 	required []string // the fields that a new row must have
 	keep     func(record) error
 	faults   []error
+	// sawWholeExport is set by the first exported row that has every field. A name that only later rows have is no column of the table.
+	sawWholeExport bool
 }
 
-func (r *rowReader) read(ctx context.Context, file io.Reader, format string, rows *spool) error {
+func (r *rowReader) read(ctx context.Context, input *bufio.Reader, format string, rows *spool) error {
 	r.required = r.table.required()
 	bar := newBar(r.messages, "checking", -1)
 	defer bar.Clear() //nolint:errcheck // The bar is only a display.
@@ -62,7 +65,15 @@ func (r *rowReader) read(ctx context.Context, file io.Reader, format string, row
 	if r.encoding != nil {
 		decoder = r.encoding.NewDecoder()
 	}
-	err := read(bufio.NewReader(transform.NewReader(file, unicode.BOMOverride(decoder))))
+	raw := newUTF8Watch()
+	// A byte order mark overrides --encoding. A fault in peeking comes again with the reading.
+	if start, _ := input.Peek(len(byteOrderMark)); r.encoding != nil && r.encoding != unicode.UTF8 && string(start) != byteOrderMark {
+		input = bufio.NewReader(io.TeeReader(input, raw))
+	}
+	err := read(bufio.NewReader(transform.NewReader(input, unicode.BOMOverride(decoder))))
+	if err == nil && raw.wasMisread() {
+		return errors.New("the file is valid UTF-8, and --encoding would garble its letters: leave out the flag")
+	}
 	if err != nil || len(r.faults) > 0 {
 		return errors.Join(append(r.faults, err)...)
 	}

@@ -22,6 +22,8 @@ type csvFile struct {
 	totals   totals
 	// nextIndex is the row number that a first column with no heading must hold next.
 	nextIndex int
+	// quotesHeadings is set if the header has quotes that it does not need, so that those of a cell are no text either.
+	quotesHeadings bool
 }
 
 func (r *rowReader) readCSV(text *bufio.Reader) error {
@@ -42,12 +44,17 @@ func (r *rowReader) readCSV(text *bufio.Reader) error {
 	if err != nil {
 		return err
 	}
-	records := newCSVRecords(io.MultiReader(strings.NewReader(strings.Join(top[h.line-1:], "")), text), h.separator, h.line-1)
-	headings, err := records.next()
+	below := io.MultiReader(strings.NewReader(strings.Join(top[h.line-1:], "")), text)
+	quoted := newCSVRecords(below, h.separator, h.line-1)
+	next := quoted.next
+	if r.quoting == "none" || r.quoting == "backslash" {
+		next = unquotedRecords(below, h)
+	}
+	headings, err := next()
 	if err != nil {
 		return err
 	}
-	records.parser.TrimLeadingSpace = h.spaced()
+	quoted.parser.TrimLeadingSpace = h.spaced()
 	file, err := r.newCSVFile(h)
 	if err != nil {
 		return err
@@ -55,7 +62,8 @@ func (r *rowReader) readCSV(text *bufio.Reader) error {
 	if err := file.checkQuotes(headings); err != nil && !r.table.declared {
 		return err
 	}
-	return file.readRows(records)
+	file.quotesHeadings = headings.oddlyQuoted > 0
+	return file.readRows(next)
 }
 
 func (r *rowReader) newCSVFile(h header) (*csvFile, error) {
@@ -65,7 +73,9 @@ func (r *rowReader) newCSVFile(h header) (*csvFile, error) {
 	if !r.table.declared {
 		fmt.Fprintf(r.messages, "The schema lists no fields for %s, so every cell is text. The headings are %q.\n", r.table.Name(), h.headings)
 	}
-	r.leaveOutUndeclared(h.headings)
+	if err := r.leaveOutUndeclared(h.headings); err != nil {
+		return nil, fmt.Errorf("line %d: %w", h.line, err)
+	}
 	columns, err := r.columnsOf(h)
 	if err != nil {
 		return nil, err
@@ -79,11 +89,11 @@ func (r *rowReader) newCSVFile(h header) (*csvFile, error) {
 	return f, nil
 }
 
-func (f *csvFile) readRows(records *csvRecords) error {
+func (f *csvFile) readRows(next func() (csvRecord, error)) error {
 	for {
-		row, err := records.next()
+		row, err := next()
 		if errors.Is(err, io.EOF) {
-			return errors.Join(append(f.marks.doubts(), f.notes.footnote)...)
+			return errors.Join(append(f.marks.doubts(), cmp.Or(f.totals.unlabelled, f.notes.footnote))...)
 		} else if err != nil {
 			return err
 		}
@@ -102,16 +112,36 @@ func (f *csvFile) readRows(records *csvRecords) error {
 
 func (f *csvFile) convert(row csvRecord) (record, error) {
 	idColumn := slices.Index(f.columns, "id")
-	hasID := idColumn >= 0 && idColumn < len(row.cells) && !isBlank(row.cells[idColumn]) && !slices.Contains(f.nulls, row.cells[idColumn])
+	hasID := idColumn >= 0 && idColumn < len(row.cells) && !isBlank(row.cells[idColumn]) && !f.isNull(row.cells[idColumn])
 	if err := f.checkShape(row); err != nil {
 		return record{}, err
 	}
 	note := f.checkIsRow(row, hasID)
 	converted, err := f.encode(row, f.upsert && hasID)
-	if column := f.totals.endRow(converted.id, row.cells); column >= 0 && !f.isVerbatim(column) {
-		return record{}, fmt.Errorf("line %d: it adds up the rows above it: remove it, %s", row.line, f.orVerbatim(column, "if it is a row"))
+	if total := f.checkIsNoTotal(row, converted.id); total != nil {
+		return record{}, total
 	}
 	return converted, cmp.Or(note, err)
+}
+
+// checkIsNoTotal refuses a row that is labelled as a total. For one with any other label, it leaves the fault with f.totals.
+func (f *csvFile) checkIsNoTotal(row csvRecord, id string) error {
+	fault := func(column int) error {
+		if f.isVerbatim(column) {
+			return nil
+		}
+		return fmt.Errorf("line %d: it adds up the rows above it: remove it, %s", row.line, f.orVerbatim(column, "if it is a row"))
+	}
+	f.totals.unlabelled = nil
+	label, isExact := f.totals.endRow(id, row.cells)
+	if label >= 0 {
+		return fault(label)
+	}
+	if isExact {
+		_, first := filled(row.cells)
+		f.totals.unlabelled = fault(first)
+	}
+	return nil
 }
 
 // checkShape refuses a row whose cells do not fit under the headings.
@@ -124,6 +154,9 @@ func (f *csvFile) checkShape(row csvRecord) error {
 	}
 	if slices.EqualFunc(cells, f.headings, isSameHeading) {
 		return fmt.Errorf("line %d: the header again: remove it", row.line)
+	}
+	if f.hasEveryHeading(cells) && !f.isVerbatim(0) {
+		return fmt.Errorf("line %d: the header in another order: split the file there, %s", row.line, f.orVerbatim(0, "if it is a row"))
 	}
 	for i, cell := range cells {
 		if err := f.checkText(cell); err != nil {
@@ -142,7 +175,16 @@ func (f *csvFile) checkShape(row csvRecord) error {
 			return fmt.Errorf(`line %d, column %d: %.60q has no heading on line %d: add one, or pass --ignore "". If that line is not the header, pass --header-line`, row.line, i+1, cell, f.line)
 		}
 	}
-	return f.checkQuotes(row)
+	return cmp.Or(f.checkQuotes(row), f.checkTabQuotes(row))
+}
+
+func (f *csvFile) hasEveryHeading(cells []string) bool {
+	for _, heading := range f.headings {
+		if !slices.ContainsFunc(cells, func(cell string) bool { return isSameHeading(cell, heading) }) {
+			return false
+		}
+	}
+	return true
 }
 
 // isSameHeading allows for the byte order mark that starts each of several files that were joined.

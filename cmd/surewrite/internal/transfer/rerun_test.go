@@ -120,8 +120,8 @@ func TestUpsertNeverRepeatsOrRevertsARowWithNoID(t *testing.T) {
 func TestAnyUndeclaredColumnOfAnExportIsLeftOut(t *testing.T) {
 	serve(t, newSim(ablotest.WithConnectedDatabase(0)))
 	checkRead(t, "tasks", []fileCase{
-		{"a.csv", "id,title,createdAt,legacyRef,organizationId\na,x,2027-01-01,7,org", "", `{"id":"a","title":"x"}`},
-		{"a.jsonl", `{"id":"b","title":"x","archivedAt":null,"organizationId":"org"}`, "", `{"id":"b","title":"x"}`},
+		{"a.csv", "id,code,details,dueAt,points,status,title,urgent,createdAt,legacyRef,organizationId\na,,,,,,x,,2027-01-01,7,org", "", `{"id":"a","title":"x"}`},
+		{"a.jsonl", `{"id":"b","title":"x","archivedAt":null,"organizationId":"org"}`, "--ignore archivedAt", `{"id":"b","title":"x"}`},
 	})
 }
 

@@ -20,15 +20,19 @@ var errEditedSince = errors.New("an earlier run created this row, and it has bee
 // upserter writes only what differs from the stored rows, so a second run goes on where the first stopped.
 type upserter struct {
 	table                       *table
+	respelled                   respelling
 	newIDs                      newRowIDs
 	created, updated, unchanged int
 }
 
-func upsert(cmd *cobra.Command, into *table, key string, rows *spool) error {
+func upsert(cmd *cobra.Command, into *table, key string, rows *spool, respelled respelling) error {
+	if err := respelled.checkIDs(cmd.Context(), rows); err != nil {
+		return fmt.Errorf("nothing was written: %w", err)
+	}
 	if err := checkNewRows(cmd.Context(), into, key, rows); err != nil {
 		return err
 	}
-	u := upserter{table: into, newIDs: newRowIDs{model: into.Name(), key: key, file: rows, alike: map[uint64]uint32{}}}
+	u := upserter{table: into, respelled: respelled, newIDs: newRowIDs{model: into.Name(), key: key, file: rows, alike: map[uint64]uint32{}}}
 	bar := newBar(cmd.ErrOrStderr(), "importing", max(rows.count, 1))
 	err := u.writeAll(cmd.Context(), rows, func(done int) { _ = bar.Set(done) })
 	_ = bar.Clear()
@@ -93,7 +97,7 @@ func (u *upserter) write(ctx context.Context, batch []record) error {
 			writes = append(writes, sent{writer.Add(u.table.CreateOp(row.data)), row.line, &u.created})
 			continue
 		}
-		switch patch, err := u.table.difference(stored[row.id], row.data); {
+		switch patch, err := u.difference(stored[row.id], row.data); {
 		case err != nil:
 			faults = append(faults, fmt.Errorf("line %d: %w", row.line, err))
 		case len(patch) > 0 && isNew[i]:
@@ -133,15 +137,15 @@ func (u *upserter) read(ctx context.Context, batch []record) (map[string]json.Ra
 }
 
 // difference returns the fields of wanted that stored has otherwise. An absent field is null.
-func (t *table) difference(stored, wanted json.RawMessage) (ablo.Fields, error) {
+func (u *upserter) difference(stored, wanted json.RawMessage) (ablo.Fields, error) {
 	var old members
 	var patch ablo.Fields
 	if err := errors.Join(json.Unmarshal(stored, &old), json.Unmarshal(wanted, &patch)); err != nil {
 		return nil, err
 	}
-	t.asImported(old)
-	maps.DeleteFunc(patch, func(name string, value any) bool { return isStored(t.fields[name], old[name], value) })
-	return patch, nil
+	u.table.asImported(old)
+	maps.DeleteFunc(patch, func(name string, value any) bool { return isStored(u.table.fields[name], old[name], value) })
+	return patch, u.respelled.checkPatch(old, patch)
 }
 
 // isStored reports whether a field holds the wanted value. A database spells times in its own way.

@@ -82,7 +82,7 @@ func (w *csvWriter) write(row json.RawMessage) error {
 // mayBeDoubted reports whether import could take a row for a note or for several rows. Quotes around the id tell it otherwise.
 func mayBeDoubted(cells []string) bool {
 	count, _ := filled(cells)
-	return idLooksLikeNote(cells[0], count == 1) || strings.Contains(cells[0], " ") ||
+	return count == 1 || idLooksLikeNote(cells[0], false) || strings.Contains(cells[0], " ") ||
 		slices.ContainsFunc(cells, func(cell string) bool { return strings.Contains(cell, "\n") && strings.Contains(cell, ",") })
 }
 
