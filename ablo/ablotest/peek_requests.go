@@ -35,6 +35,7 @@ func noteWrite(c *call, key string, work *commit, replayed *record) {
 		work = replayed.commit // it has the ids that the server chose
 		seen.Replayed, seen.Queued = true, replayed.status() == "queued"
 	}
+	seen.Missing = work.missingIDs
 	for _, op := range work.operations {
 		if op.ID != "" {
 			seen.Rows = append(seen.Rows, peek.RowName{Model: op.Model, ID: op.ID})

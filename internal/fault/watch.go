@@ -2,6 +2,7 @@ package fault
 
 import (
 	"context"
+	"hash/crc32"
 	"net/http"
 	"time"
 
@@ -26,6 +27,7 @@ func (n *Network) carry(caller context.Context, w http.ResponseWriter, r *http.R
 		return n.deliver(caller, w, r, body)
 	}
 	seen := peek.Request{At: time.Now(), Method: r.Method, Path: r.URL.EscapedPath(), Key: r.Header.Get("Idempotency-Key")}
+	seen.Checksum = crc32.Update(crc32.ChecksumIEEE([]byte(r.URL.RawQuery)), crc32.IEEETable, body)
 	answered := n.deliver(caller, w, r.WithContext(peek.WithRequest(r.Context(), &seen)), body)
 	seen.Lost = !answered
 	n.watcher(seen)

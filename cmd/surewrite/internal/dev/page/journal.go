@@ -38,7 +38,7 @@ type entry struct {
 	Serial        int
 	Code, Message string // of a refusal
 	Times         int    // how many requests it stands for
-	Attempt       int    // under its idempotency key, from 1; 0 if it has none
+	Attempt       int    // at its write, from 1; 0 if it has no idempotency key
 	AnsweredAt    int    // the first attempt whose success reached the caller, or 0
 
 	write *write
@@ -47,16 +47,21 @@ type entry struct {
 // Failed reports whether the caller got an error or no answer.
 func (e entry) Failed() bool { return e.Lost || e.Status >= http.StatusBadRequest }
 
-// write is what the attempts under one idempotency key share.
+// write is what the attempts at one write share.
 type write struct{ attempts, answeredAt int }
 
-type writeKey struct{ branch, caller, key string }
+// writeKey is what makes requests attempts at one write. The idempotency key
+// is not enough, since a caller may use it again for another write.
+type writeKey struct {
+	branch, caller, key, method, path string
+	checksum                          uint32
+}
 
 // foldKey is what makes requests alike.
 type foldKey struct {
-	branch, caller, route, code string
-	status                      int
-	lost                        bool
+	branch, caller, route, code, message string
+	status                               int
+	lost                                 bool
 }
 
 func newJournal() *journal {
@@ -104,7 +109,7 @@ func onlyLooks(r peek.Request) bool {
 }
 
 func (j *journal) fold(e entry) {
-	key := foldKey{e.Branch, e.Caller, cmp.Or(e.Route, e.Path), e.Code, e.Status, e.Lost}
+	key := foldKey{e.Branch, e.Caller, cmp.Or(e.Route, e.Path), e.Code, e.Message, e.Status, e.Lost}
 	e.Times += j.folds[key].Times
 	j.folds[key] = e
 	if len(j.folds) > foldsKept {
@@ -117,7 +122,7 @@ func (j *journal) countAttempt(e *entry) {
 	if len(j.writes) == writesKept {
 		j.olderWrites, j.writes = j.writes, map[writeKey]*write{}
 	}
-	key := writeKey{e.Branch, e.Caller, e.Key}
+	key := writeKey{e.Branch, e.Caller, e.Key, e.Method, e.Path, e.Checksum}
 	w := cmp.Or(j.writes[key], j.olderWrites[key], &write{})
 	j.writes[key] = w
 	w.attempts++

@@ -12,8 +12,20 @@ type frame struct {
 	address
 	Origin        string
 	Branch        peek.Branch
-	UnknownBranch bool          // the address names a branch that does not exist, so the root is shown
+	UnknownBranch bool          // the address names a branch that does not exist
 	Written       []peek.Branch // the other live branches that have changes, newest first
+}
+
+// inFrame serves a page of the branch that the address names. An unknown
+// branch gets only a notice, so that nobody takes the root's rows for its own.
+func (s *server) inFrame(serve func(http.ResponseWriter, frame)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if f := s.frameOf(r); f.UnknownBranch {
+			s.render(w, "only notices", f)
+		} else {
+			serve(w, f)
+		}
+	}
 }
 
 func (s *server) frameOf(r *http.Request) frame {

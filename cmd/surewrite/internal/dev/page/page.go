@@ -46,12 +46,12 @@ func New(ablo *ablotest.Server, postwind *postwindtest.Server) http.Handler {
 	}
 	s.templates = template.Must(template.New("").Funcs(template.FuncMap{
 		"brief": brief, "shortenIDs": shortenIDs, "clock": clock, "count": count, "ordinal": ordinal,
-		"purpose": purpose, "who": names.of, "rowLink": rowLink,
+		"purpose": purpose, "who": names.of, "rowLink": rowLink, "spelledOut": spelledOut,
 	}).ParseFS(templateFiles, "templates/*.html"))
 
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /{$}", s.serveOverview)
-	mux.HandleFunc("GET /row", s.serveRow)
+	mux.HandleFunc("GET /{$}", s.inFrame(s.serveOverview))
+	mux.HandleFunc("GET /row", s.inFrame(s.serveRow))
 	mux.Handle("GET /assets/{name}", http.FileServerFS(assets))
 	return mux
 }
@@ -67,8 +67,7 @@ type overview struct {
 	Postwind postwindSection
 }
 
-func (s *server) serveOverview(w http.ResponseWriter, r *http.Request) {
-	f := s.frameOf(r)
+func (s *server) serveOverview(w http.ResponseWriter, f frame) {
 	tables, log := f.Branch.Data.Snapshot()
 	p := overview{
 		frame:    f,

@@ -22,7 +22,7 @@ type requestsSection struct {
 	Pager        pager
 
 	Folded              []requestLine
-	Polls, FailedPolls  int
+	Polls, FailedPolls  int // 0 where only one row or key is shown
 	AllLink, FailedLink string
 }
 
@@ -48,9 +48,9 @@ func (s *server) requestsOf(f frame, about func(entry) bool) requestsSection {
 	shareRows(entries)
 	entries = slices.DeleteFunc(entries, unwanted)
 	slices.SortFunc(entries, func(a, b entry) int { return b.Serial - a.Serial })
-	start, end, pages := f.pageOf("requests", len(entries), requestsShown)
+	shown, pages := pageOfRequests(f.address, entries)
 	section.Pager = pages
-	for _, e := range entries[start:end] {
+	for _, e := range shown {
 		section.Lines = append(section.Lines, lineOf(f, e))
 	}
 
@@ -58,6 +58,9 @@ func (s *server) requestsOf(f frame, about func(entry) bool) requestsSection {
 	folded = slices.DeleteFunc(folded, unwanted)
 	slices.SortFunc(folded, func(a, b entry) int { return slices.Compare(foldOrder(a), foldOrder(b)) })
 	for _, e := range folded {
+		if about != nil || section.Key != "" {
+			e.Times = 0 // the count includes requests about other rows and keys
+		}
 		section.Folded = append(section.Folded, lineOf(f, e))
 		section.Polls += e.Times
 		if e.Failed() {
@@ -65,6 +68,30 @@ func (s *server) requestsOf(f frame, about func(entry) bool) requestsSection {
 		}
 	}
 	return section
+}
+
+// pageOfRequests chooses the part to show of entries that are sorted newest first. The address
+// names the newest one to show, so that an older page stands still while requests come in.
+func pageOfRequests(a address, entries []entry) ([]entry, pager) {
+	start := 0
+	if newest := a.number("requests"); newest > 0 {
+		start = max(0, slices.IndexFunc(entries, func(e entry) bool { return e.Serial <= newest }))
+	}
+	end := min(start+requestsShown, len(entries))
+	linkTo := func(index int) string {
+		if index <= 0 {
+			return a.With("requests", "requests", "")
+		}
+		return a.With("requests", "requests", strconv.Itoa(entries[index].Serial))
+	}
+	p := pager{First: start + 1, Last: end, Total: len(entries)}
+	if start > 0 {
+		p.Previous = linkTo(start - requestsShown)
+	}
+	if end < len(entries) {
+		p.Next = linkTo(end)
+	}
+	return entries[start:end], p
 }
 
 // shareRows gives a write's rows to its attempts that were refused before the server read their body.
@@ -83,7 +110,10 @@ func shareRows(entries []entry) {
 }
 
 func foldOrder(e entry) []string {
-	return []string{strconv.FormatBool(!e.Failed()), e.Caller, cmp.Or(e.Route, e.Path), e.Code, strconv.Itoa(e.Status), strconv.FormatBool(e.Lost), e.Branch}
+	return []string{
+		strconv.FormatBool(!e.Failed()), e.Caller, cmp.Or(e.Route, e.Path), e.Code, e.Message,
+		strconv.Itoa(e.Status), strconv.FormatBool(e.Lost), e.Branch,
+	}
 }
 
 // Identity tells the script which line of an earlier rendering this one is.

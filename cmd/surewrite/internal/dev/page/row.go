@@ -17,6 +17,7 @@ type rowPage struct {
 	frame
 	Name     peek.RowName
 	Latest   *peek.Change // nil if the row never existed
+	Readable peek.Row     // the version that reads see, or nil
 	Fields   []field      // of a deleted row, those that it last had
 	Versions []version
 	Newest   string // links to other pages of Versions
@@ -36,13 +37,13 @@ type edit struct {
 	Before, After value
 }
 
-func (s *server) serveRow(w http.ResponseWriter, r *http.Request) {
-	f := s.frameOf(r)
+func (s *server) serveRow(w http.ResponseWriter, f frame) {
 	data := f.Branch.Data
 	p := rowPage{frame: f, Name: peek.RowName{Model: data.Model(f.Get("model")), ID: f.Get("id")}}
-	if latest := data.Latest(p.Name.Model, p.Name.ID); latest != nil && !f.UnknownBranch {
+	if latest := data.Latest(p.Name.Model, p.Name.ID); latest != nil {
 		_, log := data.Snapshot() // taken second, so that it has the latest version
 		p.Latest = new(changeOf(log, latest))
+		p.Readable = readable(log, latest)
 		p.Fields = wholeFields(latest)
 		p.fillVersions(log, latest)
 	}
@@ -57,6 +58,17 @@ func (s *server) serveRow(w http.ResponseWriter, r *http.Request) {
 
 func changeOf(log peek.Log, row peek.Row) peek.Change {
 	return log.At(log.CountUntil(row.Position()) - 1)
+}
+
+// readable goes back from a version to the one that reads see. It gives nil if they find no row.
+func readable(log peek.Log, row peek.Row) peek.Row {
+	for row != nil && changeOf(log, row).Queued {
+		row = row.Previous()
+	}
+	if row == nil || row.Deleted() {
+		return nil
+	}
+	return row
 }
 
 func wholeFields(row peek.Row) []field {

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -18,6 +19,7 @@ type rowsSection struct {
 	Tables       []peek.Table
 	Model        string
 	UnknownModel bool
+	Queued       int // changes to the model that reads do not show yet
 	Search       string
 	Found        int
 	ExactID      bool // the search is the id of a row, which may be deleted
@@ -36,16 +38,14 @@ type rowLine struct {
 
 func (s *server) rowsOf(f frame, tables []peek.Table, log peek.Log) rowsSection {
 	section := rowsSection{Tables: tables, Model: f.Branch.Data.Model(f.Get("model")), Search: f.Get("q")}
+	section.Model = cmp.Or(section.Model, defaultModel(tables, log))
 	chosen := slices.IndexFunc(tables, func(t peek.Table) bool { return t.Model == section.Model })
-	if section.Model == "" && len(tables) > 0 {
-		chosen = max(0, slices.IndexFunc(tables, func(t peek.Table) bool { return t.Len() > 0 }))
-	}
 	if chosen < 0 {
 		section.UnknownModel = section.Model != ""
 		return section
 	}
 	table := tables[chosen]
-	section.Model = table.Model
+	section.Queued = countQueued(log, table.Model)
 	rows := table.Rows
 	if section.Search != "" {
 		rows = s.searches.find(f.Branch.ID, table, log, section.Search)
@@ -56,6 +56,27 @@ func (s *server) rowsOf(f frame, tables []peek.Table, log peek.Log) rowsSection 
 	section.fillGrid(shown)
 	section.linkPages(f.address, rows, shown)
 	return section
+}
+
+// defaultModel is the model that was written first, so that later writes do not change what an open page lists.
+func defaultModel(tables []peek.Table, log peek.Log) string {
+	switch {
+	case log.Len() > 0:
+		return log.At(0).Model
+	case len(tables) > 0:
+		return tables[0].Model
+	}
+	return ""
+}
+
+func countQueued(log peek.Log, model string) int {
+	queued := 0
+	for i := log.Len() - 1; i >= 0 && log.At(i).Queued; i-- {
+		if log.At(i).Model == model {
+			queued++
+		}
+	}
+	return queued
 }
 
 // rowsAt gives the page that starts at an id, or the last page if that is asked for or no row is left there.

@@ -69,11 +69,21 @@ func (s *search) judge(row peek.Row, text string) {
 }
 
 func mentions(row peek.Row, text string) bool {
-	if strings.Contains(strings.ToLower(row.ID()), text) {
+	has := func(whole string) bool { return strings.Contains(strings.ToLower(whole), text) }
+	if has(row.ID()) {
+		return true
+	}
+	// The id may have been copied from a list, which shortens it.
+	if strings.Contains(text, "…") && has(brief(row.ID())) {
 		return true
 	}
 	for _, raw := range row.Fields() {
-		if strings.Contains(strings.ToLower(plainValue(raw).Text), text) {
+		v := plainValue(raw)
+		if has(v.Text) {
+			return true
+		}
+		// A text inside an object or array is shown with escapes, but was written without them.
+		if !v.IsText && strings.Contains(raw, `\`) && has(jsonText.ReplaceAllStringFunc(raw, unquote)) {
 			return true
 		}
 	}

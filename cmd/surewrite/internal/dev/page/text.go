@@ -29,6 +29,15 @@ func shortenIDs(text string) string { return generated.ReplaceAllString(text, "$
 // brief fits an id or a text into a list.
 func brief(text string) string { return clip(shortenIDs(text), briefRunes) }
 
+// spelledOut quotes an id that has a space at either end or a character
+// that cannot be seen, since it would look like another id.
+func spelledOut(id string) string {
+	if id != strings.TrimSpace(id) || strings.ContainsFunc(id, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(id)
+	}
+	return id
+}
+
 // participantNames has the names by which a developer knows some participants.
 type participantNames map[string]string
 

@@ -36,9 +36,12 @@ func plainValue(raw string) value {
 	return value{Text: raw}
 }
 
+var lineBreaks = strings.NewReplacer("\r\n", "↵", "\n", "↵", "\r", "↵")
+
+// briefValue fits a value on one line.
 func briefValue(raw string) value {
 	v := plainValue(raw)
-	v.Text = clip(v.Text, briefRunes)
+	v.Text = lineBreaks.Replace(clip(v.Text, briefRunes))
 	return v
 }
 
