@@ -119,6 +119,10 @@ func (p *pool) hold(j job, take claimer) result {
 	r := p.work(j, claim)
 	if row, err := p.lastLook(claim); err == nil {
 		r.values, r.asOf = p.readRecord(row).values, claim.position()
+		// The pool skips the log up to asOf, so it would not hear of a row that has come back by then.
+		if r.notBefore.IsZero() && p.config.Query.TestRow(row) == ablo.Match {
+			r.notBefore = time.Now()
+		}
 	}
 	return r
 }

@@ -81,6 +81,10 @@ func (p *pool) work(j job, claim heldRow) result {
 			return p.stumbled(j, nil, err)
 		}
 		before, j.history = record{}, history{}
+		// The write has read the row again, and someone may have reopened it meanwhile.
+		if row, matches, err = p.inspect(ctx, j.id, claim); err != nil {
+			return p.stumbled(j, nil, err)
+		}
 	}
 	overdue := j.overdue && p.awaitsReport(before.values)
 	j.reopened, j.closed, j.overdue = false, false, false

@@ -164,6 +164,9 @@ func (p *pool) finish(r result) {
 		c.repeats = 0
 	}
 	if r.values != nil {
+		if before, known := c.values[p.config.Fields.Attempts]; known && before != r.values.of(p.config.Fields.Attempts) {
+			c.reopened = false // the row has been reset or tried since
+		}
 		if r.finished {
 			c.values = r.values // the reset was to replace whatever error the row has
 		}

@@ -103,3 +103,16 @@ func TestClaimsSayWhatTheyAreFor(t *testing.T) {
 		})
 	}
 }
+
+func TestLonePoolKeepsARowThatIsReopenedWhileItsCountIsReset(t *testing.T) {
+	atDesk(t, func(d *desk) {
+		d.start(worker.Config{Fields: kept}, func(context.Context, *claim) error { return worker.GiveUp(nil) })
+		d.expect(1, 1, "")
+		for round := range 12 {
+			d.edit("t0", ablo.Fields{"status": "closed"})
+			time.Sleep(time.Duration(round) * 50 * time.Millisecond)
+			d.edit("t0", ablo.Fields{"status": "todo"})
+			d.expect(round+2, round+2, "")
+		}
+	})
+}
