@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -174,6 +175,9 @@ func isLasting(err error) bool {
 		return false
 	}
 	refusal, refused := errors.AsType[*ablo.Error](err)
+	if refused && refusal.Status == http.StatusConflict && refusal.Code == "" {
+		return false // a rival's claim, in a reply that was cut short
+	}
 	_, misfit := errors.AsType[*ablo.RowError](err)
 	return refused && !refusal.Retryable() || misfit || errors.Is(err, ablo.ErrInvalid) || errors.Is(err, ablo.ErrReplyTooLarge) || errors.Is(err, errPanic)
 }

@@ -195,6 +195,14 @@ func TestKeyThatCanClaimNothingEndsRun(t *testing.T) {
 	})
 }
 
+func TestConflictThatIsCutShortStopsNoPool(t *testing.T) {
+	atDesk(t, func(d *desk) {
+		d.sim.Inject(ablotest.Fault{Route: "POST /api/v1/models/{model}/{id}/claim", Status: 409, Body: `{"claims":[{"claimId":`, Times: 2})
+		d.start(worker.Config{}, finish)
+		d.expect(1, 0, "")
+	})
+}
+
 func TestOnlyFieldsLetsPeopleEdit(t *testing.T) {
 	atDesk(t, func(d *desk) {
 		d.start(worker.Config{Fields: kept, Claim: []ablo.ClaimOption{ablo.OnlyFields("status")}}, func(ctx context.Context, c *claim) error {
