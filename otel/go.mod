@@ -3,7 +3,7 @@ module github.com/surewrite/surewrite/otel
 go 1.26.0
 
 require (
-	github.com/surewrite/surewrite v0.2.0
+	github.com/surewrite/surewrite v0.3.0
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0

@@ -14,7 +14,7 @@ import (
 )
 
 // These are benchmarks in virtual time, which synctest offers only to tests.
-var figures = flag.Bool("figures", false, "print the figures of docs/worker.md")
+var figures = flag.Bool("figures", false, "print the figures of docs/performance.md")
 
 func TestFigures(t *testing.T) {
 	if !*figures {

@@ -245,7 +245,7 @@ func checkApart(t *testing.T, us, them user, claimed bool) {
 	for name, call := range refusals(ctx, ours, them.workspace, held, key.CapabilityID, hook.ID) {
 		r := call()
 		if strings.Contains(r.shown, ablo.CodeEntityClaimed) {
-			// Ablo may look at a row's claims before its subject, and then describes the claim. docs/tenants.md warns of it.
+			// Ablo may look at a row's claims before its subject, and then describes the claim. docs/not-promised.md warns of it.
 			r.shown = strings.ReplaceAll(r.shown, "private work", "")
 		}
 		if r.err == nil || strings.Contains(r.shown, "private") {

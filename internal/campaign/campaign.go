@@ -1,5 +1,5 @@
 // Package campaign drives both SDKs through seeded faults, and checks what they
-// report against what the simulators recorded. docs/campaign.md has the method.
+// report against what the simulators recorded. README.md has the method.
 package campaign
 
 import (

@@ -11,7 +11,7 @@ import (
 	"github.com/surewrite/surewrite/ablo/ablotest"
 )
 
-// displacedByCopy is a known gap: see "What is not promised" in docs/claims.md.
+// displacedByCopy is a known gap: see docs/not-promised.md.
 const displacedByCopy = "claim displaced by a copy of an answered acquire"
 
 const explainedLoss = "claim lost to a fault"

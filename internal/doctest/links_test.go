@@ -37,8 +37,8 @@ func TestLinksLeadSomewhere(t *testing.T) {
 
 func TestReadmeListsEveryPage(t *testing.T) {
 	readme := read(t, root+"/README.md")
-	for _, page := range pages(t) {
-		if name := strings.TrimPrefix(page, root+"/"); name != "README.md" && !strings.Contains(readme, "]("+name+")") {
+	for _, page := range manual(t) {
+		if name := strings.TrimPrefix(page, root+"/"); !strings.Contains(readme, "]("+name+")") {
 			t.Errorf("README.md has no link to %s", name)
 		}
 	}

@@ -4,4 +4,4 @@
 package pipeline
 
 // Version is the SDK's version, sent in the User-Agent header.
-const Version = "0.2.0"
+const Version = "0.3.0"

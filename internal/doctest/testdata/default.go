@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"log"
+	"log/slog"
 	"net/http"
 	"os"
 	"os/signal"

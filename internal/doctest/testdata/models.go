@@ -2,6 +2,8 @@ package prelude
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/surewrite/surewrite/ablo"
 	. "github.com/surewrite/surewrite/ablo/ablogen/example"
@@ -10,4 +12,5 @@ import (
 var (
 	ctx    context.Context
 	client *ablo.Client
+	id     string
 )
