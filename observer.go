@@ -49,6 +49,9 @@ const (
 
 // Observation is one thing that a client did. It holds no row data, row id,
 // error text or secret. Fields that do not fit its Kind are zero.
+//
+// A request's outcome is that request's alone: a Modify that succeeds may have had stale writes. Input
+// that is refused before a request is built is not observed.
 type Observation struct {
 	Kind ObservationKind
 	// Service is "ablo" or "postwind".

@@ -84,6 +84,10 @@ type Branches struct{ client *Client }
 // Create makes a branch, once for each idempotency key. It may still be
 // provisioning: see [Branches.WaitReady]. Without [StorageHosted], it holds no
 // data until a database is connected to it.
+//
+// A new branch starts with its parent's schema. To repeat the call under your own key, give the same
+// ExpiresAt. Using that key for a different branch gives an unknown outcome, because Ablo answers as if
+// the first request were still running.
 func (s Branches) Create(ctx context.Context, branch NewBranch, opts ...WriteOption) (Branch, error) {
 	o := collect(opts)
 	branch.ExpiresAt = branch.ExpiresAt.UTC() // Ablo refuses any other offset

@@ -13,6 +13,10 @@ var ErrRowInDoubt = bulk.ErrRowInDoubt
 // BulkWriter packs independent operations into commits. Each has its own
 // outcome, and those on one row are applied in the order added. Its methods may
 // be called from any goroutine.
+//
+// Operations on one row go in separate commits, so each has its own log entry. A bad operation costs up
+// to 18 more requests to find among 500. A refusal that is about no operation, such as a spent quota,
+// fails every operation in its commit.
 type BulkWriter struct{ core *bulk.Writer }
 
 // BulkProgress counts the operations of a [BulkWriter]. Those that were added
@@ -65,6 +69,11 @@ func (w *BulkWriter) Close() error {
 // and after the writer's own context has ended, within 23 h 45 min of the first try.
 // If Ablo refuses every operation of such a commit, Settle waits until two minutes after
 // the unanswered request, which could otherwise still arrive and be applied.
+//
+// A commit that Ablo calls queued and then refuses stays unknown. [Resume] does not work on these
+// operations, since their key belongs to a whole commit. Another process can pass the IdempotencyKey of
+// a Result's error to [Commits.Settle], and look for the row in the record's Receipt.MissingIDs and
+// Receipt.Notifications.
 func (w *BulkWriter) Settle(ctx context.Context) error {
 	return w.core.Settle(ctx)
 }

@@ -50,6 +50,10 @@ func collect[O WriteOption](opts []O) options {
 //
 // An ordinary error, such as [ErrRateLimited], speaks of this call alone: an
 // earlier call under the key may still have applied. See [Resume].
+//
+// A refused write does not use up its key. A key that has applied a write runs as new after 24 hours on
+// Ablo's own storage. On a connected database it then gives [ErrOutcomeUnknown], which cannot be
+// resumed.
 func IdempotencyKey(key string) WriteOption {
 	return writeOption(func(o *options) {
 		o.SetKey(key)
@@ -63,6 +67,7 @@ func IdempotencyKey(key string) WriteOption {
 // server takes the write, finds its guard stale, or has another request under
 // the key ([ErrKeyReused]: the arguments differed). Any other refusal is only
 // its cause, since the first request may yet arrive. Past ResumeBefore nothing is sent.
+// Use the same API key, or a credential source for the same participant.
 func Resume(earlier *UnknownOutcomeError) WriteOption {
 	return writeOption(func(o *options) { o.Resume(earlier) })
 }
@@ -112,6 +117,7 @@ func checkStamp(stamp int64) error {
 // AcceptQueued returns as soon as the database has taken the write. Its
 // receipt may then be queued, and a read may still show the old row. By
 // default a write is followed until it is confirmed.
+// A queued receipt has no LastSyncID, so a mirror cannot wait for its write.
 func AcceptQueued() WriteOption {
 	return writeOption(func(o *options) { o.AcceptQueued = true })
 }
@@ -121,6 +127,14 @@ func AcceptQueued() WriteOption {
 // the sum of their edits: a value that a later call overwrites is never validated, logged
 // or sent to a webhook. Use it for counters and the like. The call's requests carry none of
 // its context's values. With any other option, and in any other call, Combine has no effect.
+//
+// Each function runs on its caller's goroutine, and sees the row as the one before left it. An error, a
+// panic or a cancellation affects only its own call. If a context ends before the shared write is sent,
+// that edit is left out, and if it ends later, that call's outcome is unknown.
+//
+// If the shared write's outcome is unknown, each call gets an error with a key of its own. Each can be
+// resumed in any order and in any process, and its change lands once. If a later function in the write
+// changed the row again, the Stamp that is returned is that of the read, so [ReadAt] finds it stale.
 func Combine() WriteOption {
 	return writeOption(func(o *options) { o.Combine = true })
 }

@@ -38,6 +38,10 @@ func typedClaim[T any](m *Model[T], c *write.Claim, err error) (*Claim[T], error
 //
 // ctx bounds the wait and the hold alike; [MaxWait] bounds the wait alone. A
 // missing row gives [ErrNotFound]. The client needs an sk_ key or [WithExclusiveKey].
+//
+// Claiming a row again under its own claim's context is an error, since the call would wait for itself.
+// A client's goroutines get a row in the order in which they asked. Once one has run out of time, and
+// until the line is empty, those that have waited for half of their time let the others go first.
 func (m *Model[T]) Claim(ctx context.Context, id string, opts ...ClaimOption) (*Claim[T], error) {
 	claim, err := m.core.claim(ctx, id, opts)
 	return typedClaim(m, claim, err)
@@ -125,6 +129,11 @@ func (c *Claim[T]) Delete(ctx context.Context, opts ...CallOption) (Receipt, err
 // row, an update that sets a held field to its own value is added to carry the
 // claim. It counts towards the limit of 500, and is left out of Receipt.Results.
 // If the row is gone or has no such field, the commit gives [ErrInvalid].
+//
+// Times, JSON, text fields and counters are never used for that update, since they may not survive
+// being written back. A row that another job of this client has claimed gives [ErrClaimed], unless the
+// two claims are of one [ClaimSet], one was taken under the other's context, or ctx is that claim's
+// context.
 func (c *Claim[T]) Commit(ctx context.Context, ops []Op, opts ...CallOption) (Receipt, error) {
 	return receiptOf(c.core.Commit(ctx, engineOps(ops), collect(opts)))
 }
@@ -189,6 +198,9 @@ func (s *ClaimSet[T]) Context() context.Context { return s.core.Group }
 func (s *ClaimSet[T]) Release() error { return s.core.Group.Release() }
 
 // Transact is [Claim.Transact] under all of the claims: if one is lost, nothing is written.
+//
+// One commit can name the claims of only one participant. If lost replies kept ClaimAll from holding
+// its rows as one, Transact gives [ErrInvalid] and runs nothing. Release the set, and claim it again.
 func (s *ClaimSet[T]) Transact(ctx context.Context, work func(context.Context, *Tx) error, opts ...CallOption) (Receipt, error) {
 	return receiptOf(s.core.Claims.Transact(ctx, engineWork(work), collect(opts)))
 }

@@ -48,6 +48,15 @@ func (m *anyModel) claimRequest(opts []ClaimOption) (lease.Request, error) {
 
 // TTL sets how long the lease outlives its last heartbeat, and so how long a
 // crashed holder blocks the row. The default is a minute. It does not bound the work.
+//
+// The client gives a lease up when nine tenths of it have passed without a renewal. That is too late if
+// the server's clock runs over a tenth faster, or if it caps the TTL at less than 2 seconds below d,
+// which its Date header is too coarse to show. The holder then learns of the loss at its next heartbeat
+// or write.
+//
+// Nested claims, and all claims under [WithExclusiveKey], share a heartbeat. If more than four of them
+// have twice the shortest TTL or more, they are renewed by that shortest TTL, and survive only as short
+// an outage.
 func TTL(d time.Duration) ClaimOption {
 	return func(o *claimOptions) error {
 		if d < minTTL || d > maxTTL {
@@ -93,6 +102,8 @@ func MaxLine(n int) ClaimOption {
 
 // OnlyFields claims some fields, and leaves the others to other clients.
 // Goroutines of one client still take turns, since a participant has one claim on a row.
+// Once a later holder of other fields has raised the row's fence token, this claim's writes go without
+// one.
 func OnlyFields(names ...string) ClaimOption {
 	return func(o *claimOptions) error {
 		if len(names) == 0 {

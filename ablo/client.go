@@ -157,17 +157,31 @@ func WithPlainHTTP() Option {
 // not retry: an attempt that the SDK cannot see may hide an applied write.
 // A request that serves several calls, such as a heartbeat, carries no value of their
 // contexts. To route by tenant, give each tenant a client and an API key of its own.
+//
+// A transport that wraps another must pass on the request's context. Give it a CloseIdleConnections
+// method too, and turn on HTTP/2 pings beneath it. Otherwise the client cannot leave a dead connection
+// after a heartbeat times out, which can cost you a claim.
 func WithHTTPClient(c *http.Client) Option {
 	return func(s *settings) error { return s.SetHTTPClient(c) }
 }
 
 // WithLogger logs what an [Observer] sees: failures and retries from the info
 // level up, and the rest at debug. By default nothing is logged.
+//
+//	Error  an unknown outcome, with its idempotency key and rows; a commit applied in part
+//	Warn   a failed request, a lost claim, 10 rounds or more, a feed's wait in an outage
+//	Info   a retry
+//	Debug  the rest, including a cancelled call and a stale, claimed or missing row
+//
+// The lines can hold row ids, and never hold a secret.
 func WithLogger(l *slog.Logger) Option {
 	return func(s *settings) error { return s.SetLogger(l) }
 }
 
 // WithRetry replaces the retry policy.
+//
+// A spent quota, an untrusted certificate, a refused TLS handshake, a tunnel that the proxy forbids and
+// an invalid header are not retried.
 func WithRetry(p RetryPolicy) Option {
 	return func(s *settings) error { return s.SetRetry(p) }
 }
@@ -198,6 +212,11 @@ func WithName(name string) Option {
 // once, so a broken word means two holders.
 //
 // The word is given for one key: With and another key needs it again.
+//
+// A plain write under [Claim.Context] then reaches the claimed row. After an acquire that got no
+// answer, the client stays off that row for 5 seconds, or for up to 2 minutes if its release got none
+// either, and TryClaim gives [ErrClaimed] meanwhile. A write whose outcome is unknown can land late on
+// a row that another job has claimed since, whose next write then gives [ErrStale].
 func WithExclusiveKey() Option {
 	return func(s *settings) error {
 		s.exclusiveKey = true

@@ -15,7 +15,8 @@ import (
 // Commit applies up to 500 operations, on any models, atomically and in order.
 // It is never split. [ReadAt] guards each operation that has no guard of its own.
 //
-// Several updates of one row are sent as one.
+// Several updates of one row are sent as one, in the place of the last. If that would change their
+// meaning, as when only one has [Notify], the commit gives [ErrInvalid].
 //
 // On a connected database an operation whose row is missing fails the commit with
 // [ErrNotFound]. Ablo's own storage skips it, as any storage does one that [Notify]

@@ -91,6 +91,7 @@ type OptionalJSONField[T, V any] struct {
 }
 
 // OptionalJSONFieldOf is [JSONFieldOf] for a field whose type in T is V or a pointer to V.
+// A json.RawMessage that is tagged omitzero or omitempty reads as nil once it is cleared.
 func OptionalJSONFieldOf[V, T, Stored any](locate func(*T) *Stored) *OptionalJSONField[T, V] {
 	f := locateField(locate)
 	f.mustHold(reflect.TypeFor[V](), reflect.TypeFor[Stored]())

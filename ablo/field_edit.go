@@ -15,6 +15,8 @@ import (
 // Increment adds an amount, which may be negative, to a counter. It never
 // conflicts with other writers' increments. Its outcomes and keys are those of
 // [Model.Modify]. It needs Ablo 0.67 and Ablo's own storage, and otherwise gives [ErrNotFound] or a refusal.
+// An amount that would take the counter past its Go type is refused, though concurrent or queued
+// increments can pass it together.
 func (m *Model[T]) Increment(ctx context.Context, id string, counter *CounterField[T], amount int64, opts ...WriteOption) (Receipt, error) {
 	return m.core.increment(ctx, id, cmp.Or(counter, new(CounterField[T])).Name(), amount, opts)
 }

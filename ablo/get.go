@@ -13,6 +13,11 @@ import (
 // Get reads one row. A missing row gives [ErrNotFound], and one that does not fit T a [*RowError].
 // Under a rate limit, concurrent calls without options share a request.
 // With the context of a transaction, it is [TxModel.Get].
+//
+// A read waits up to 25 ms for others with the same API key, of any model. It never joins a request
+// that has left, so it sees every write that was confirmed before it began. A shared request carries no
+// value of any caller's context. If your transport looks for one, such as a tenant or a trace, the
+// answer is dropped, and that key's reads go alone from then on.
 func (m *Model[T]) Get(ctx context.Context, id string, opts ...CallOption) (Row[T], error) {
 	return typedRow[T](m.core.getRow(ctx, id, opts))
 }

@@ -81,6 +81,7 @@ func OnStale(mode StaleMode) WriteOption {
 }
 
 // Reads makes a whole write depend on premises, each with its [Premise.At].
+// Under [Notify], a stale premise holds back the whole write.
 func Reads(premises ...Premise) WriteOption {
 	return writeOption(func(o *options) {
 		for _, p := range premises {

@@ -55,6 +55,15 @@ func OnImportProgress(report func(ImportProgress)) ImportOption {
 //
 // A failure is an [*ImportError], unless the import could not begin. The API
 // key must be allowed to read commit records.
+//
+// A row that could not be read or encoded holds back its chunk and all later ones, so it may be mended
+// or removed. If the server refused its chunk, later chunks may be in, so mend the row where it stands.
+// Chunks also end at about 512 KiB, so mending a large row can move an end and give ErrInputChanged.
+//
+// If the records are gone or belong to another API key, the first chunk is refused and no row is
+// doubled. The outcome is then unknown if all of its ids are derived, and otherwise the cause is
+// [ErrExists]. A chunk that a crashed run still has on its way applies once, but a run that stops
+// before that chunk reports it as out.
 func (m *Model[T]) Import(ctx context.Context, key string, rows iter.Seq2[T, error], opts ...ImportOption) (ImportReport, error) {
 	if rows == nil {
 		return m.core.importRows(ctx, key, nil, opts)

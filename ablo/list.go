@@ -27,6 +27,9 @@ func (m *Model[T]) List(ctx context.Context, q Query, opts ...CallOption) (Page[
 // loop starts. A row that does not fit T is yielded as a [*RowError], and the
 // loop may go on. Any other failure is yielded once and ends the loop. From the
 // second page on, the next page is read while the loop works.
+//
+// Leaving the loop cancels that read, but Ablo may already have billed it. A row that does not fit
+// counts towards Offset and Limit, except behind a [Model.Filter], which cannot judge it.
 func (m *Model[T]) All(ctx context.Context, q Query, opts ...CallOption) iter.Seq2[Row[T], error] {
 	return allRows[T](ctx, anyView{model: m.core}, q, opts)
 }

@@ -24,6 +24,18 @@ func newLog(c *Client) Log {
 // has followed: the server was restored to an earlier point, it has dropped the
 // change that a cursor names, or the cursor is from another branch or from a key
 // that sees more. Take a new cursor from [Log.Head], list the rows again, and start after it.
+//
+// A loop notices a restore that undid the change that it last delivered, or that its cursor names, even
+// if the log has grown past it again. A filtered watch that lost only other changes notices once a
+// change that it selects lands behind its position. These cases go unnoticed:
+//
+//   - The log was restored and grew past an [AfterPosition], or a cursor of v0.2.0, before the loop
+//     began.
+//   - The last change was made again with the same position, time and data. A cursor from a stream or a
+//     webhook compares only the row, the kind and the time to within a second.
+//   - The log dropped changes that a running feed, or one that starts from a position, had yet to read.
+//
+// To pass a place to a key that sees less, use AfterPosition with the change's Position.
 var ErrLogRestored = feed.ErrRestored
 
 // LogDelivery counts the changes Recorded in the last WindowSeconds, and those
@@ -59,6 +71,7 @@ func AfterPosition(stamp int64) Start {
 // AfterCursor starts after the change with this Cursor. An empty one, as when
 // none was saved yet, starts at the beginning. If the log no longer holds that
 // change, the loop ends with [ErrLogRestored] before it yields any.
+// One that is cut short inside its check gives [ErrInvalid].
 func AfterCursor(saved string) Start { return Start(feed.AfterCursor(saved)) }
 
 // Delivery reports how many recent changes could reach no subscriber.

@@ -27,6 +27,10 @@ type Row[T any] struct {
 
 // Model reads and writes the rows of one model as values of T, which is
 // [Fields] or a struct with json tags. It is safe for concurrent use.
+//
+// A number field of T also reads a number that Postgres sends as text, if its type holds every digit. A
+// [json.Number] reads any of them. A time.Time also reads Postgres's spellings, and takes a time with
+// no zone to be in UTC. A date field does not keep the zone that was written.
 type Model[T any] struct{ core *anyModel }
 
 // NewModel returns the model with the given key in the schema, such as "tasks".
@@ -129,6 +133,33 @@ func (m *anyModel) write(ctx context.Context, op Op, opts []WriteOption) (Receip
 // With an [IdempotencyKey], a job that is delivered twice applies once: the
 // second call gives [ErrAlreadyApplied], which means "done". No row comes with it.
 // The first call counts as done even if it changes nothing.
+//
+// A second call on the same row counts as that job, whatever values it would write.
+//
+// # Clearing a field
+//
+// A nil pointer, slice or map under omitempty or omitzero stores null in a top-level field, and removes
+// a nested member. A stored null that reads as a zero value stays null until you set another value.
+// Deleting a key of [Fields] clears its column. Such a row also has the columns that the schema does
+// not declare, so an edit that drops organizationId is refused.
+//
+// # Edits that are refused
+//
+// These edits leave it unclear who owns the stored members that T lacks, if there are any:
+//
+//   - Changing an element's text, or removing it and adding another, when it has no tagged key or id.
+//     Its text is its strings, and those of the structs that it holds by value.
+//   - Changing or copying an element that shares its key with another, or has none.
+//   - Removing or reordering elements that are equal in all that T sees.
+//   - Giving a field, map entry or pointer the key that another gave up, as a swap does.
+//   - Replacing a pointer by a pointer to an equal copy.
+//
+// Several tagged fields make one key together. Changing a tagged key or an id makes a new element,
+// which starts without those members, unless you change it through a pointer that you keep.
+//
+// Modify also refuses a change to the row's id, to a field tagged `ablo:"text"` or `ablo:"counter"`, or
+// to a top-level field whose stored name is in another case. Like Update, it refuses a value that T
+// could not read back.
 func (m *Model[T]) Modify(ctx context.Context, id string, change func(*T) error, opts ...WriteOption) (Row[T], error) {
 	return typedRow[T](m.core.modify(ctx, id, anyChange(change), opts))
 }

@@ -28,6 +28,9 @@ type Participant struct {
 //
 // It is cheap to pass to [Client.With] on every request: equal scopes share one
 // minted key, and claims exclude each other whatever their scopes.
+//
+// Name Operations too. Without them the key is a wide one, whose groups Ablo may drop, and the mint
+// then fails. Manage keys and webhooks through the client that this one was derived from.
 func WithParticipant(p Participant) Option {
 	scope := mint.Scope{Groups: slices.Clone(p.Groups), Operations: slices.Clone(p.Operations), User: p.OnBehalfOf}
 	err := cmp.Or(checkKeyGroups(p.Groups), checkGrants(p.Operations), checkText("OnBehalfOf", p.OnBehalfOf))

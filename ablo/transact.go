@@ -23,6 +23,18 @@ import (
 // With an [IdempotencyKey], a job that is delivered twice applies once: the
 // second call gives [ErrAlreadyApplied], or the first receipt if its commit is
 // the very same. A call that goes to other rows gives [ErrKeyReused].
+//
+// Ablo records the first run's rows but not its data, so only the rows are compared. A second run that
+// reads a changed row still counts as the same job if it then writes less, creates rows under other
+// ids, or follows an id that it read. If it could take a branch to other rows, Get those rows on every
+// path. A run that writes nothing counts as done too, unless it read no row.
+//
+// One client's transactions that write the same row take turns, and work may run once more to find that
+// out. A row that is written without being read is read before the commit, and that read is billed.
+//
+// If work reads several rows and writes nothing, they are read again to see that they were current
+// together. That can miss a change that was undone, if the server gives no stamps for single rows or
+// several of the rows are missing.
 func (c *Client) Transact(ctx context.Context, work func(context.Context, *Tx) error, opts ...WriteOption) (Receipt, error) {
 	o := collect(opts)
 	o.Refuse(checkFunction(work == nil))

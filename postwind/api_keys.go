@@ -32,6 +32,8 @@ type (
 
 // LostSecretError reports an API key that exists, but whose secret this call
 // did not get. Postwind shows a secret once, and its replays lack it.
+// [Client.Call] and [Client.Do] give it for such a replay on a path that ends in "keys", and revoke
+// nothing.
 type LostSecretError struct {
 	// ID names the key for [APIKeys.Revoke]. Revoke it unless an earlier run has the secret.
 	ID string

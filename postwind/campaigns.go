@@ -30,6 +30,15 @@ type Campaigns struct{ pipe *pipeline.Pipeline }
 // once before it first sends, and sends nothing if the campaign is launched or
 // the server fails to answer. A key that a 504 has left stuck, in this call or
 // an earlier one, is replaced by one derived from it.
+//
+// A key also counts as stuck if it is busy both before and after the settling time. Another delivery
+// may just have taken it, so Launch watches for one more settling time, or for half of the context's
+// remaining time if that is less.
+//
+// The first look misses an earlier delivery's launch that ended in a 500 and does not show yet. It also
+// misses one if the server refuses the read, or gives a status other than draft, launched, sending and
+// sent. To cover those, use [Reconcile]. [Client.Call] and [Client.Do] treat a POST to this route in
+// the same way.
 func (s Campaigns) Launch(ctx context.Context, projectID, id string, opts ...WriteOption) (Campaign, error) {
 	req := pipeline.Built(api.NewLaunchCampaignRequest(s.pipe.Server(), projectID, id, nil))
 	return act[Campaign](ctx, s.pipe, req.Checking("project id", projectID).Checking("campaign id", id), collect(opts))

@@ -14,4 +14,17 @@
 // replies and the error format are inferred, and nothing was run against a real
 // server. [Client.Call] and [Client.Do] give the same guarantees on any route.
 // Package postwindtest is a simulator for your tests.
+//
+// # What an answer to a POST leads to
+//
+//	no answer, or a proxy's 502, 503 or 504  resent; unknown if that lasts, and can be resumed
+//	409 idempotency_key_in_progress          resent; unknown if that lasts, and can be resumed
+//	429                                      resent; ErrRateLimited if that lasts
+//	422 idempotency_key_reused               ErrKeyReused
+//	other refusals                           an *Error, and the key is still free
+//	500                                      unknown, and a repeat would run again: use Reconcile
+//	504 storage_timeout                      unknown, and the key is stuck: use Reconcile
+//
+// Once an attempt may have run, only a success settles the call, so a lost reply and then a 429 is
+// unknown. So is a 2xx that cannot be read. [Campaigns.Launch] has rules of its own.
 package postwind

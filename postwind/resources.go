@@ -18,6 +18,7 @@ type Domains struct{ pipe *pipeline.Pipeline }
 
 // Verify has a domain checked. The route is inferred:
 // POST /api/v1/projects/{projectID}/domains/{id}/verify.
+// It looks for no twin, since a second check creates nothing.
 func (s Domains) Verify(ctx context.Context, projectID, id string, opts ...WriteOption) (Domain, error) {
 	req := pipeline.Built(api.NewVerifyDomainRequest(s.pipe.Server(), projectID, id, nil))
 	return act[Domain](ctx, s.pipe, req.Checking("project id", projectID).Checking("domain id", id), collect(opts))

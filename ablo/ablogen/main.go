@@ -1,10 +1,51 @@
 // Ablogen turns an Ablo schema into Go structs, model constructors and
 // typed fields.
 //
-//	//go:generate go run github.com/surewrite/surewrite/ablo/ablogen
+//	//go:generate go tool ablogen
 //
 // It reads the schema deployed for ABLO_API_KEY, at ABLO_API_URL if that is set,
 // or a saved copy. Run it with -h for the flags.
+//
+// The output depends only on the models' shapes, so a schema push that changes none causes no drift.
+// Give -check the flags that the file was generated with. It exits with 1 if the file is missing or out
+// of date, whatever its line endings. Any other failure exits with 2. The output is replaced
+// atomically, and only if ablogen wrote it.
+//
+// # Types
+//
+//	string   string
+//	number   float64
+//	boolean  bool
+//	date     time.Time
+//	enum     a named string or float64 type, with constants, Values and Valid
+//	json     json.RawMessage, as is an unknown type or an enum of both text and numbers
+//
+// An optional field is a pointer, unless its type can be nil already. Every struct has an ID, and
+// relations add no fields. A model whose fields the schema does not list becomes an alias of
+// ablo.Fields.
+//
+// A create leaves out nil, a zero time and an unset enum, and sends "", 0 and false. A field that
+// -has-default names is generated as an optional one. Clearing it later stores null, and not the
+// default.
+//
+// The type in -type is predeclared (int64), is in the same package (Address), or follows its import
+// path (example.com/money.Amount). It may start with [] or map[string]. Leave out the *, since an
+// optional field becomes a pointer by itself.
+//
+// # Names
+//
+//	OwnerID                        ownerId or owner_id
+//	X2fa                           2fa, which has no capital to start with
+//	UserID_userId, UserID_user_id  userId and user_id in one model
+//	Task_status                    the enum status of Task, beside a model TaskStatus
+//	TaskOp_x3c                     the value < of the enum op
+//	TaskFieldStatus                a constant that holds the plain name of a field
+//
+// If two fields would get the same name, both are renamed, so that old code stops compiling and cannot
+// reach the wrong field.
+//
+// A field whose name a json tag cannot hold, such as one with a quote or a comma, is an error. Leave it
+// out with -skip, and reach it through ablo.Fields.
 package main
 
 import (

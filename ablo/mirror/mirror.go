@@ -149,6 +149,10 @@ func (m *Mirror[T]) Status() Status {
 // WaitFor returns once the mirror reflects a log position, such as a receipt's
 // LastSyncID, and every change made before the call. A position past the end of
 // the log, as when a restore undid the write, gives [ablo.ErrLogRestored].
+//
+// The write may be to any model. A write that [ablo.AcceptQueued] left queued has no position and is
+// not in the log, so WaitFor returns without it. WaitFor always waits for a poll that began after the
+// call. To skip that wait, compare with [Status.Position].
 func (m *Mirror[T]) WaitFor(ctx context.Context, position int64) error {
 	// Reaching the position is not enough, because a restored log uses its positions again.
 	if err := m.awaitCurrent(ctx); err != nil {

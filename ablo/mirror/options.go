@@ -35,6 +35,10 @@ func configure(client *ablo.Client, model string, opts []Option) (config, error)
 }
 
 // Where keeps only the rows that match every clause. Rows enter and leave as they change.
+//
+// A row is read from the server if a clause needs the server's judgement, or if it enters by a change
+// that lacks a field of your struct. If such rows change again during every read, the mirror knows no
+// whole state to show. It keeps its last rows until that eases, and [Status.LastError] says so.
 func Where(clauses ...ablo.Clause) Option {
 	clauses = slices.Clone(clauses)
 	return func(c *config) { c.query.Where = append(c.query.Where, clauses...) }

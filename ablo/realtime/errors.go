@@ -20,7 +20,8 @@ import (
 // The codes that this package itself puts in an [ablo.Error].
 const (
 	// CodeTooFarBehind means that the socket cannot supply the changes that a
-	// stream with [Groups] is owed. List the rows again, and start after the first page's Stamp.
+	// stream with [Groups] or [ablo.WithParticipant] is owed. Take a cursor from
+	// [ablo.Log.Head], list the rows again, and start after that cursor.
 	CodeTooFarBehind = "too_far_behind"
 	// CodeUnknownPosition means that the start lies past the end of the log, as one from another branch may.
 	// Test for [ablo.ErrLogRestored], which covers this and every other sign of a restore.

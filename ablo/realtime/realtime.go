@@ -28,6 +28,7 @@ type settings struct{ groups []string }
 // A group that the server refuses ends
 // the loop with an error. The log cannot select by group, so a stream that
 // falls too far behind ends with [CodeTooFarBehind].
+// On a client with [ablo.WithParticipant], the groups must be among its own.
 func Groups(groups ...string) Option {
 	groups = slices.Clone(groups)
 	return func(s *settings) error {

@@ -28,11 +28,11 @@ type Grant interface {
 // Handler answers a POST with a new key, which it mints through client. That needs an sk_ key.
 //
 // authorize says who is signed in and what they may do, or returns [ErrSignedOut] or [ErrDenied].
-// Any other error gives 500, and a mint that fails at Ablo gives 503. Their text goes to
-// [slog.Default] and never to the browser.
+// Any other error, or a grant that is not valid, gives 500. A mint that fails at Ablo gives 503.
+// Their text goes to [slog.Default] and never to the browser.
 //
-// A request from another origin is refused before authorize runs, by the rules of
-// [http.CrossOriginProtection]. No reply may be cached.
+// Before authorize runs, a request that is no POST gets 405. One from another origin, even a subdomain,
+// gets 403 origin_mismatch by the rules of [http.CrossOriginProtection]. No reply may be cached.
 func Handler[G Grant](client *ablo.Client, authorize func(*http.Request) (G, error)) http.Handler {
 	origins := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -36,6 +36,10 @@
 //
 // A row that comes to rest as given up has its past read in the log, which
 // revives it if it has been outside the query since its last try.
+//
+// That search covers about the model's last 10,000 changes. The log cannot show that a row stopped
+// matching a clause that only the server can judge, such as a pattern or the order of text or dates.
+// With such a query, revive a row by setting its Attempts to 0.
 package worker
 
 import (
@@ -91,6 +95,14 @@ type Config struct {
 }
 
 // Fields names the fields of a row that the pool writes. Each is optional. They are reset when the row is finished.
+//
+// The reset is a second write. If a crash loses it, or a person closes a failing row, any running pool
+// that saw the row leave the query clears the error about 10 seconds after the TTL. That needs Attempts
+// or NextTry. A row that was given up keeps its error when it is closed.
+//
+// While handlers are quick, the pool counts a row's first attempt ahead, so a crash can cost that row
+// one try. Attempts cannot work on an old server that ends a claim at its first write, and [Run] then
+// returns an error.
 type Fields struct {
 	// Attempts is a number, raised before each try so that a try that kills its process counts.
 	// A row that was given up has one more than MaxAttempts, and two more once OnGiveUp has had it.

@@ -20,8 +20,18 @@ Postgres: writes are queued, and reads lag behind them.
 
 Seed and data files are named <model>.jsonl and hold one JSON row with its id on
 each line, as "surewrite export --format jsonl" writes them. A model that has a
-file in the data folder ignores its seed. Only the rows of Ablo's root branch
-outlive a restart; a watcher from before it gets an error.`
+file in the data folder ignores its seed. To start one model afresh, stop the
+server and delete its file.
+
+With --data, the rows, idempotency keys and commit records of Ablo's root branch
+outlive a restart. A watch or a cursor from before it gets an error, and minted
+keys have expired. A server that is killed loses the writes since its last save,
+which can be made again under the same keys. Without --data, positions count
+from 1 again, so discard saved cursors.
+
+The log is kept in memory, and grows with each write until the server stops.
+Without --schema, "surewrite import" takes only the fields that a model's rows
+already have.`
 
 const examples = `  surewrite dev > dev.env &
   surewrite dev --database 200ms --schema schema.json --seed tasks.jsonl --data .surewrite

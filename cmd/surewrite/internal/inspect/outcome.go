@@ -42,7 +42,11 @@ func outcomeCommand() *cobra.Command {
 		Use:   "outcome KEY",
 		Short: "Say what became of the write under an idempotency key",
 		Long: `Outcome reads the commit's record, and sends nothing again. It waits about 30 seconds for a
-write that is still queued, and exits with 1 if the outcome is unknown.`,
+write that is still queued, and exits with 1 if the outcome is unknown.
+
+An unknown outcome may come with a commit. If that is another participant's, it may be other
+work under the same key, so compare its writer and rows with the job's. If it was rejected,
+that attempt was not applied, but another copy of it still may be.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return outcome(cmd, args[0], asJSON) },
 	}

@@ -31,7 +31,7 @@ func importCommand() *cobra.Command {
 If it is interrupted, the same command goes on where it stopped and writes no row twice.
 
 A CSV file needs a header that names the model's fields. JSON Lines has one object a line,
-and a JSON file is one array of objects.
+and a JSON file is one array of objects. UTF-16 with a byte order mark needs no --encoding.
 A FILE of - is standard input, which needs --format, and --key as its name.`,
 		Example: `  surewrite import tasks tasks.csv
   surewrite import tasks tasks.csv --dates dmy --ignore Notes --dry-run
