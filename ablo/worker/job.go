@@ -25,6 +25,8 @@ var errStillMatches = errors.New("the handler returned nil and left its row matc
 
 var errNoResult = errors.New("the last try left no result: its process died or lost the claim")
 
+var errSpent = errors.New("the row has no tries left, and this is the last error that one of them recorded")
+
 // history is what this process remembers of a row from one try to the next.
 type history struct {
 	// failures counts towards MaxAttempts. setbacks, such as outages, only lengthen the wait.
@@ -104,6 +106,10 @@ func (p *pool) work(j job, claim heldRow) result {
 		return p.failed(j, claim, j.failures+1, before.unreadable)
 	case before.notBefore.After(time.Now()):
 		return result{job: j, notBefore: before.notBefore}
+	case tries >= p.config.MaxAttempts && j.unrecorded == nil && p.lastError(row) != "":
+		// The row keeps its error. v0.2.0 left the rows that it gave up like this, with the only record of why.
+		p.keep(j, claim, record{attempts: p.config.MaxAttempts + 1})
+		return p.giveUp(j, nil, tries, fmt.Errorf("%w: %s", errSpent, p.lastError(row)))
 	case tries >= p.config.MaxAttempts || errors.Is(j.unrecorded, errGaveUp):
 		return p.giveUp(j, claim, tries, cmp.Or(j.unrecorded, errNoResult))
 	}

@@ -47,6 +47,14 @@ func (p *pool) readRecord(data json.RawMessage) (r record) {
 	return r
 }
 
+// lastError returns the error that a claimed row keeps, or "".
+func (p *pool) lastError(row json.RawMessage) string {
+	var fields ablo.Fields
+	_ = json.Unmarshal(row, &fields) // the claim has read it as an object
+	text, _ := fields[p.config.Fields.LastError].(string)
+	return text
+}
+
 // columns lets the client read a date or a count, since it knows the forms that Ablo's databases write.
 type columns struct {
 	At    time.Time `json:"at"`

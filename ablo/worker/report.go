@@ -59,9 +59,7 @@ func (p *pool) noteReport(ctx context.Context, r result) error {
 
 // unreported is the reason for a repeated report, with the row's last error if it keeps one.
 func (p *pool) unreported(row json.RawMessage) error {
-	var fields ablo.Fields
-	_ = json.Unmarshal(row, &fields) // the claim has read it as an object
-	if text, _ := fields[p.config.Fields.LastError].(string); text != "" {
+	if text := p.lastError(row); text != "" {
 		return fmt.Errorf("%w: %s", errUnreported, text)
 	}
 	return errUnreported

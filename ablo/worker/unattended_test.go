@@ -117,6 +117,21 @@ func TestRowLeftAtItsLastAttemptIsReportedOnce(t *testing.T) {
 	})
 }
 
+// The fields are those that a pool of v0.2.0 wrote for GiveUp(errors.New("no")).
+func TestRowGivenUpByAnEarlierReleaseKeepsItsError(t *testing.T) {
+	atDesk(t, func(d *desk) {
+		d.edit("t0", ablo.Fields{"attempts": 3, "lastError": "given up\nno"})
+		for range 3 {
+			d.start(worker.Config{Fields: kept, MaxAttempts: 3}, finish)
+		}
+		d.expect(0, 1, `recorded: given up\nno`)
+		d.expectField("attempts", "5")
+		if got := field(d.sim, "t0", "lastError"); got != "given up\nno" {
+			d.Errorf("lastError is %q", got)
+		}
+	})
+}
+
 func TestLastTryThatLosesItsClaimIsReported(t *testing.T) {
 	atDesk(t, func(d *desk) {
 		d.start(worker.Config{Fields: kept, MaxAttempts: 1}, func(ctx context.Context, c *claim) error {
