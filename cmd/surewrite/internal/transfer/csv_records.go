@@ -18,6 +18,8 @@ type csvRecord struct {
 	quotedByChoice bool
 	// oddlyQuoted is the first column, from 1, whose quotes no spreadsheet would have written.
 	oddlyQuoted int
+	// written is the row as the file has it, if it has any quote.
+	written string
 }
 
 // csvRecords lets a quote stand inside a cell without quotes, as in 3/4" valve. The lazy mode of encoding/csv that
@@ -48,7 +50,8 @@ func (r *csvRecords) next() (csvRecord, error) {
 	if !bytes.Contains(text, []byte(`"`)) {
 		return row, nil
 	}
-	for i, written := range r.cellsAsWritten(string(text), firstLine, len(cells)) {
+	row.written = string(text)
+	for i, written := range r.cellsAsWritten(row.written, firstLine, len(cells)) {
 		inner, opened := strings.CutPrefix(written, `"`)
 		if !opened {
 			continue

@@ -12,6 +12,7 @@ import (
 // A resumed import compares these bytes with those of the earlier run, so their order and spelling must stay.
 func (f *csvFile) encode(row csvRecord, isUpdate bool) (record, error) {
 	encoded := record{line: row.line, data: append(make([]byte, 0, 256), '{')}
+	vouched := f.isVouchedFor(row)
 	for i, name := range f.columns {
 		if name == "" {
 			continue
@@ -20,7 +21,7 @@ func (f *csvFile) encode(row csvRecord, isUpdate bool) (record, error) {
 		fault := func(err error) error {
 			return fmt.Errorf("line %d, column %d (%s): %.60q %w", row.line, i+1, name, cell, err)
 		}
-		meant, err := f.meaningOf(i, cell)
+		meant, err := f.meaningOf(i, cell, vouched)
 		if err != nil {
 			return encoded, fault(err)
 		}
@@ -56,8 +57,17 @@ func (f *csvFile) encode(row csvRecord, isUpdate bool) (record, error) {
 	return encoded, nil
 }
 
+// isVouchedFor reports whether a row has the very quotes with which export marks text such as NULL as meant.
+func (f *csvFile) isVouchedFor(row csvRecord) bool {
+	if row.oddlyQuoted == 0 || f.quotesHeadings || f.columns[0] != "id" {
+		return false
+	}
+	line, needed := vouchedLine(row.cells)
+	return needed && line == strings.Trim(row.written, "\r\n")
+}
+
 // meaningOf undoes what databases and spreadsheets do to a cell, and refuses what cannot be undone.
-func (f *csvFile) meaningOf(column int, cell string) (string, error) {
+func (f *csvFile) meaningOf(column int, cell string, vouched bool) (string, error) {
 	field := f.table.fields[f.columns[column]]
 	if f.isNull(cell) {
 		return "", nil
@@ -66,7 +76,7 @@ func (f *csvFile) meaningOf(column int, cell string) (string, error) {
 	switch {
 	case err != nil:
 		return "", err
-	case f.verbatim[column], slices.Contains(field.EnumValues, cell):
+	case vouched, f.verbatim[column], slices.Contains(field.EnumValues, cell):
 		return cell, nil
 	case isPlaceholder(cell):
 		return "", fmt.Errorf("may stand for no value: pass --null '%s' if it does, %s", cell, f.orVerbatim(column, "if it is text"))

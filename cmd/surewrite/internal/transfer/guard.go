@@ -7,10 +7,11 @@ import (
 )
 
 // needsGuard reports whether text is exported behind an apostrophe: it would
-// run as a formula, would be taken for an empty or damaged cell, or looks guarded already.
+// run as a formula, would be taken for an empty cell, or looks guarded already.
+// The rule is a stored format: with a wider one, import would take an apostrophe off the text in older exports.
 func needsGuard(text string) bool {
 	text = strings.TrimLeft(text, "'")
-	return text == "" || strings.IndexByte("=+-@\t\r", text[0]) >= 0 || isPlaceholder(text) || looksRounded(text)
+	return text == "" || strings.IndexByte("=+-@\t\r", text[0]) >= 0
 }
 
 func guard(text string) string {
@@ -27,7 +28,7 @@ func unguard(cell string) string {
 	return cell
 }
 
-// guardID also guards an id that import would take for a slip.
+// guardID also guards an id with spaces around it, which import would take for a slip.
 func guardID(id string) string {
 	if idNeedsGuard(id) {
 		return "'" + id
@@ -42,10 +43,7 @@ func unguardID(cell string) string {
 	return unguard(cell)
 }
 
-func idNeedsGuard(id string) bool {
-	id = strings.TrimLeft(id, "'")
-	return isPadded(id) || looksLikeFloat(id)
-}
+func idNeedsGuard(id string) bool { return isPadded(strings.TrimLeft(id, "'")) }
 
 func isPadded(text string) bool { return text != strings.TrimSpace(text) }
 

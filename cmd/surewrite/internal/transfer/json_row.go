@@ -22,7 +22,8 @@ func (r *rowReader) jsonRow(object []byte) (row record, err error) {
 	if err != nil {
 		return row, err
 	}
-	if values[tenancyColumn] != nil {
+	isExport := values[tenancyColumn] != nil
+	if isExport {
 		if err := r.leaveOutUndeclared(slices.Collect(maps.Keys(values))); err != nil {
 			return row, err
 		}
@@ -41,7 +42,14 @@ func (r *rowReader) jsonRow(object []byte) (row record, err error) {
 		if known && !field.IsOptional && string(value) == null {
 			return row, fmt.Errorf("%s is required", name)
 		}
-		stored, err := r.notation.jsonValue(field, string(value))
+		written := string(value)
+		// A database gives its numbers as text, and v0.2.0 exported them so.
+		if isExport && field.Type == "number" && value[0] == '"' {
+			if number, isExact := respell(field, value); isExact {
+				written = number
+			}
+		}
+		stored, err := r.notation.jsonValue(field, written)
 		if err != nil {
 			return row, fmt.Errorf("%s: %.60s %w", name, value, err)
 		}

@@ -70,13 +70,13 @@ func save(t *testing.T, name, text string) string {
 func TestExportImportsToTheSameRows(t *testing.T) {
 	for _, format := range []string{"csv", "jsonl"} {
 		source := serve(t, newSim())
-		for i, text := range []string{"007", "", "'", "=1+1", "'=1", "'tis", "-", " a ", "a\r\nb\nc\r", `"é";,`, "null", "NULL", `\N`, `'\N`, "4.00638E+12", `="007"`, "a,\n,,,,,,b"} {
+		for i, text := range []string{"007", "", "'", "=1+1", "'=1", "'tis", "-", " a ", "a\r\nb\nc\r", `"é";,`, "null", "NULL", `\N`, `'\N`, "4.00638E+12", "4,00638E+12", "'NULL", "#N/A", `="007"`, "a,\n,,,,,,b"} {
 			source.Seed("tasks", map[string]any{
 				"id": fmt.Sprint("t", i+10), "title": text, "code": text, "details": text,
 				"points": -1.234, "urgent": i%2 == 0, "dueAt": "2027-04-03T09:30:00.000Z", "status": "done",
 			})
 		}
-		for _, id := range []string{" a", "a ", "' a", "'a ", "=a ", "'", "'a", " ", "Total", "NULL", "1E+12", "z is last"} {
+		for _, id := range []string{" a", "a ", "' a", "'a ", "=a ", "'", "'a", " ", "Total", "NULL", "8.0", "'8.0", "1E+12", "z is last"} {
 			source.Seed("tasks", map[string]any{"id": id, "title": "Total"})
 		}
 		source.Seed("tasks", map[string]any{"id": "t99", "title": "Total", "points": -13.574})

@@ -72,12 +72,34 @@ func (w *csvWriter) write(row json.RawMessage) error {
 			return fmt.Errorf("row %s has the field %q, which the schema lacks: use --format jsonl", cells[0], name)
 		}
 	}
+	if line, needed := vouchedLine(cells); needed {
+		_, err := w.buffer.WriteString(line + "\n")
+		return err
+	}
 	if len(cells) > 1 && mayBeDoubted(cells) {
-		fmt.Fprintf(w.buffer, `"%s",`, strings.ReplaceAll(cells[0], `"`, `""`))
+		fmt.Fprintf(w.buffer, "%s,", inQuotes(cells[0]))
 		cells = cells[1:]
 	}
 	return w.out.Write(cells)
 }
+
+// vouchedLine spells a row with text that import would take for damage, such as NULL. It has quotes around
+// the id and that text, and elsewhere only where CSV needs them. Import believes a row that is spelt just so.
+func vouchedLine(cells []string) (line string, needed bool) {
+	looksDamaged := func(cell string) bool { return isPlaceholder(cell) || looksRounded(cell) }
+	if !looksLikeFloat(cells[0]) && !slices.ContainsFunc(cells, looksDamaged) {
+		return "", false
+	}
+	written := slices.Clone(cells)
+	for i, cell := range cells {
+		if i == 0 || looksDamaged(cell) || strings.ContainsAny(cell, ",\"\r\n") {
+			written[i] = inQuotes(cell)
+		}
+	}
+	return strings.Join(written, ","), true
+}
+
+func inQuotes(cell string) string { return `"` + strings.ReplaceAll(cell, `"`, `""`) + `"` }
 
 // mayBeDoubted reports whether import could take a row for a note or for several rows. Quotes around the id tell it otherwise.
 func mayBeDoubted(cells []string) bool {
