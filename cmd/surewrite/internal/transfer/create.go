@@ -49,7 +49,7 @@ func explainStop(err error, rows *spool) error {
 	case !began:
 		return err
 	case errors.Is(err, ablo.ErrInputChanged):
-		advice = "A file of this name was imported before with other rows, or read with other flags or by another release. Pass --upsert to update rows by id, or another --key to add all of these as new rows"
+		advice = "A file of this name was imported before with other rows, or read with other flags or by another release. To finish that import, use the flags and the release that began it. Pass --upsert to update rows by id, or another --key to add all of these as new rows"
 	case errors.Is(stopped.Err, ablo.ErrExists):
 		advice = "Pass --upsert to update the rows that exist"
 	default:
