@@ -124,3 +124,15 @@ func TestCreateThatV010MadeIsReplayed(t *testing.T) {
 		wantIs(t, err, nil)
 	})
 }
+
+func TestTakenIDGivesErrExistsWhicheverReplyIsLost(t *testing.T) {
+	for seed := range uint64(20) {
+		onBothGenerations(t, func(t *testing.T, sim *ablotest.Server) {
+			sim.Seed("counters", counter{"c", 1})
+			sim.Inject(ablotest.Fault{LoseReply: true, Chance: 0.4})
+			for _, create := range waysToCreate {
+				wantIs(t, create(t.Context(), sim.Client(), counter{"c", 2}), ablo.ErrExists)
+			}
+		}, ablotest.WithConnectedDatabase(time.Second), ablotest.WithSeed(seed))
+	}
+}

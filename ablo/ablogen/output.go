@@ -11,7 +11,7 @@ import (
 	"github.com/natefinch/atomic"
 )
 
-var errDrift = errors.New("run ablogen without -check")
+var errDrift = errors.New("run ablogen without -check, or give -check the flags that you generate with")
 
 // readCode undoes what Git and editors do to a file on Windows.
 func readCode(path string) ([]byte, error) {

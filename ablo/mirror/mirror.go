@@ -21,7 +21,9 @@ import (
 	"time"
 
 	"github.com/surewrite/surewrite/ablo"
+	"github.com/surewrite/surewrite/ablo/internal/feed"
 	"github.com/surewrite/surewrite/ablo/internal/rowjson"
+	"github.com/surewrite/surewrite/ablo/internal/write"
 )
 
 // ErrTooManyRows means that more rows match than [MaxRows] allows. The mirror stops.
@@ -150,10 +152,15 @@ func (m *Mirror[T]) Status() Status {
 // LastSyncID, and every change made before the call. A position past the end of
 // the log, as when a restore undid the write, gives [ablo.ErrLogRestored].
 //
-// The write may be to any model. A write that [ablo.AcceptQueued] left queued has no position and is
-// not in the log, so WaitFor returns without it. WaitFor always waits for a poll that began after the
+// The write may be to any model. A write that [ablo.AcceptQueued] left queued has the position 0, for which
+// WaitFor first waits until the queued writes of the mirror's own client are confirmed. WaitFor always waits for a poll that began after the
 // call. To skip that wait, compare with [Status.Position].
 func (m *Mirror[T]) WaitFor(ctx context.Context, position int64) error {
+	if position == 0 {
+		if err := write.AwaitQueued(ctx, feed.Log(m.model.Client().Log).Pipe()); err != nil {
+			return fmt.Errorf("mirror: %w", err)
+		}
+	}
 	// Reaching the position is not enough, because a restored log uses its positions again.
 	if err := m.awaitCurrent(ctx); err != nil {
 		return err

@@ -190,6 +190,20 @@ func TestWaitForAnyPosition(t *testing.T) {
 	})
 }
 
+func TestWaitForAWriteThatIsStillQueued(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := ablotest.New(ablotest.WithConnectedDatabase(5 * time.Second))
+		sim.Seed("items", item{ID: "a"})
+		items := ablo.NewModel[item](sim.Client(), "items")
+		m := must(mirror.Start(t.Context(), items))
+		receipt := must(items.Update(t.Context(), "a", ablo.Fields{"count": 77}, ablo.AcceptQueued()))
+		must(0, m.WaitFor(t.Context(), receipt.LastSyncID))
+		if row, _ := m.Get("a"); receipt.Confirmed() || row.Data.Count != 77 {
+			t.Errorf("read %+v after %+v", row, receipt)
+		}
+	})
+}
+
 func TestWaitForReportsAPositionThatARestoreUndid(t *testing.T) {
 	inWorld(t, func(w world) {
 		m := w.start()

@@ -47,7 +47,7 @@ func (p *pool) amend(ctx context.Context, a amendment) error {
 			return err
 		case <-time.After(jittered(patience)):
 		}
-		for ch, err := range p.changesAfter(ctx, a.stamp) {
+		for ch, err := range p.changesFrom(ctx, ablo.AfterPosition(a.stamp)) {
 			if err != nil || ch.id == a.id && !a.outlasts(ch) {
 				return err
 			}

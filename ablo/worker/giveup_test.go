@@ -150,3 +150,16 @@ func TestRowThatRefusesTheNoteIsNotReportedForEver(t *testing.T) {
 		d.expect(0, 3, "could not note")
 	})
 }
+
+func TestReopenedRowIsFoundInALogThatHasDroppedItsStart(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		d := &desk{T: t, sim: seeded(1, ablotest.WithLogStart(1_000_000))}
+		stop := d.start(worker.Config{Fields: kept, MaxAttempts: 1}, refuse)
+		d.expect(1, 1, "")
+		stop()
+		d.edit("t0", ablo.Fields{"status": "closed"})
+		d.edit("t0", ablo.Fields{"status": "todo"})
+		d.start(worker.Config{Fields: kept, MaxAttempts: 1}, refuse)
+		d.expect(2, 2, "")
+	})
+}

@@ -78,7 +78,7 @@ func (p *pool) readPasts(ctx context.Context, ids map[string]bool, latest int64)
 	for until, length := latest, int64(firstStretch); len(ids) > 0 && until > 0; length *= 2 {
 		after := max(latest-length, 0)
 		stretch := map[string][]change{}
-		for ch, err := range p.changesAfter(ctx, after) {
+		for ch, err := range p.keptChangesAfter(ctx, &after) {
 			if read++; err != nil || read > maxLookBack {
 				return pasts, err
 			}
@@ -106,10 +106,28 @@ func (p *pool) readPasts(ctx context.Context, ids map[string]bool, latest int64)
 	return pasts, nil
 }
 
-// changesAfter yields the model's changes from a position to the present end of the log.
-func (p *pool) changesAfter(ctx context.Context, position int64) iter.Seq2[change, error] {
+// keptChangesAfter is changesFrom for a position that the log may no longer go back to.
+// It then yields all that the log has kept, and sets the position to 0.
+func (p *pool) keptChangesAfter(ctx context.Context, position *int64) iter.Seq2[change, error] {
 	return func(yield func(change, error) bool) {
-		for entry, err := range p.rows.Client().Log.All(ctx, ablo.AfterPosition(position), ablo.LogFilter{Model: p.rows.Name()}) {
+		first := true
+		for ch, err := range p.changesFrom(ctx, ablo.AfterPosition(*position)) {
+			if first && isLasting(err) {
+				*position = 0
+				p.changesFrom(ctx, ablo.FromBeginning())(yield)
+				return
+			}
+			if first = false; !yield(ch, err) {
+				return
+			}
+		}
+	}
+}
+
+// changesFrom yields the model's changes from start to the present end of the log.
+func (p *pool) changesFrom(ctx context.Context, start ablo.Start) iter.Seq2[change, error] {
+	return func(yield func(change, error) bool) {
+		for entry, err := range p.rows.Client().Log.All(ctx, start, ablo.LogFilter{Model: p.rows.Name()}) {
 			if err != nil {
 				yield(change{}, err)
 				return

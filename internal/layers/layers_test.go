@@ -45,7 +45,7 @@ var layers = []layer{
 	{faults, faults},
 
 	{patterns{"ablo/worker/..."}, slices.Concat(receivers, patterns{".", "ablo", "ablo/mirror", "ablo/worker/...", "ablo/internal/feed", "ablo/internal/rowid", "internal/pipeline"})},
-	{patterns{"ablo/mirror/..."}, slices.Concat(receivers, patterns{".", "ablo", "ablo/mirror/...", "ablo/internal/feed", "ablo/internal/rowjson", "internal/pipeline"})},
+	{patterns{"ablo/mirror/..."}, slices.Concat(receivers, patterns{".", "ablo", "ablo/mirror/...", "ablo/internal/feed", "ablo/internal/write", "ablo/internal/rowjson", "internal/pipeline"})},
 	{receivers, slices.Concat(shared, patterns{"ablo", "ablo/internal/...", "ablo/api"})},
 	{patterns{"ablo/internal/rowjson"}, patterns{".", "internal/codec"}},
 	{patterns{"ablo/internal/bulk"}, slices.Concat(shared, belowEngines, patterns{"ablo/internal/write"})},

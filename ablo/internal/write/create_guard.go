@@ -77,21 +77,22 @@ func (w *Write) createIfFree(ctx context.Context, ids []newID, send func() (Rece
 			return receipt, w.unsettled(taken)
 		case !blamesNewIDs(refused, ids, round):
 			return receipt, err
-		case refused.Header.Get("Ablo-Version") >= strictSince && !keepGuards:
-			for i := range ids {
-				ids[i].freeAt = nil
-			}
-			continue
 		case round == maxRounds:
 			return receipt, w.unsettled(fmt.Errorf("gave up after %d rounds: %w", round, err))
 		case round > 1:
 			// Reads do not yet show the change that the guard met. The next one reports an ended context.
 			_ = pipeline.Sleep(ctx, waits.Next())
 		}
+		// The read comes before any create without a guard, whose outcome would stay unknown if its refusal were lost.
 		err = checkFree(ctx, w.reader(), ids)
-		if errors.Is(err, refusal.ErrExists) && w.keyGiven() {
+		switch exists := errors.Is(err, refusal.ErrExists); {
+		case exists && w.keyGiven():
 			taken = err // an earlier delivery may have made the row just now, which one more send would show
-		} else if err != nil {
+		case !exists && refused.Header.Get("Ablo-Version") >= strictSince && !keepGuards:
+			for i := range ids {
+				ids[i].freeAt = nil // this server refuses a taken id itself
+			}
+		case err != nil:
 			return receipt, w.unsettled(err)
 		}
 	}

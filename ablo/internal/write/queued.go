@@ -27,6 +27,8 @@ import (
 type queuedWrites struct {
 	mu      sync.Mutex
 	buckets map[uint16][]*unconfirmedWrite
+	// anyRow is one more bucket, which all rows share.
+	anyRow []*unconfirmedWrite
 }
 
 var bucketSeed = maphash.MakeSeed()
@@ -58,6 +60,7 @@ func (w *Write) noteQueued(ops []api.CommitOperation) {
 	if q.buckets == nil {
 		q.buckets = map[uint16][]*unconfirmedWrite{}
 	}
+	q.anyRow = append(slices.DeleteFunc(q.anyRow, outdated), write)
 	for _, op := range ops {
 		bucket := bucketOf(op.Model, op.ID)
 		q.buckets[bucket] = append(slices.DeleteFunc(q.buckets[bucket], outdated), write)
@@ -70,8 +73,21 @@ func (w *Write) awaitOwnWrites(ctx context.Context, model, id string) error {
 	q.mu.Lock()
 	writes := slices.Clone(q.buckets[bucketOf(model, id)])
 	q.mu.Unlock()
+	return awaitAll(ctx, writes, cmp.Or(w.Asked.ConfirmWithin, defaultConfirmWithin))
+}
+
+// AwaitQueued returns once reads show every write that the clients of pipe's API key have left queued.
+func AwaitQueued(ctx context.Context, pipe *pipeline.Pipeline) error {
+	q := pipeline.Attached[queuedWrites](pipe)
+	q.mu.Lock()
+	writes := slices.Clone(q.anyRow)
+	q.mu.Unlock()
+	return awaitAll(ctx, writes, defaultConfirmWithin)
+}
+
+func awaitAll(ctx context.Context, writes []*unconfirmedWrite, patience time.Duration) error {
 	for _, earlier := range writes {
-		if err := earlier.await(ctx, cmp.Or(w.Asked.ConfirmWithin, defaultConfirmWithin)); err != nil {
+		if err := earlier.await(ctx, patience); err != nil {
 			return err
 		}
 	}

@@ -296,3 +296,22 @@ func TestInterruptLeavesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestLostRepliesFailNoCheck(t *testing.T) {
+	for seed := range uint64(4) {
+		simulate(t, fmt.Sprint("seed ", seed), func(t *testing.T) {
+			sim := seeded(declared, connected, ablotest.WithSeed(seed))
+			live := stream.New(sim)
+			sim.Inject(ablotest.Fault{LoseReply: true, Chance: 0.1})
+			got, _ := check(t.Context(), t, live, "--write")
+			for _, line := range got.Checks {
+				if line.Verdict == fails {
+					t.Errorf("%s fails: %s", line.Name, line.Seen)
+				}
+			}
+			if got.count(holds) < len(probes)/2 {
+				t.Errorf("only %s", got.tally())
+			}
+		})
+	}
+}

@@ -18,6 +18,9 @@ import (
 // A check may wait for several queued writes in turn.
 const patience = 2 * time.Minute
 
+// maxTries is how often a check may end with an unknown outcome before it fails. One lost reply says nothing of a guess.
+const maxTries = 4
+
 // run sets up a place to work in, runs the chosen probes there, and reports.
 func run(ctx context.Context, flags settings, network http.RoundTripper, chosen []probe, out, messages io.Writer) (err error) {
 	ctx, stop := context.WithCancelCause(ctx)
@@ -106,11 +109,19 @@ func (s *session) try(ctx context.Context, p probe) result {
 		line.Verdict, line.Seen = skipped, "needs a scratch branch or --write"
 		return line
 	}
+	seen, err := s.tryOnce(ctx, p)
+	for tries := 1; tries < maxTries && errors.Is(err, ablo.ErrOutcomeUnknown) && ctx.Err() == nil; tries++ {
+		seen, err = s.tryOnce(ctx, p)
+	}
+	line.Verdict, line.Seen = judge(seen, err)
+	return line
+}
+
+func (s *session) tryOnce(ctx context.Context, p probe) (seen string, err error) {
 	defer s.cleanUp(ctx)
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	line.Verdict, line.Seen = judge(p.run(s, ctx))
-	return line
+	return p.run(s, ctx)
 }
 
 // uninterrupted is for steps that must finish after Ctrl-C.

@@ -64,7 +64,7 @@ func explainStop(err error, rows *spool) error {
 // adviceAfter tells a row that would be refused again from a failure that may pass.
 func adviceAfter(err error) string {
 	if errors.Is(err, ablo.ErrInvalid) || errors.Is(err, ablo.ErrDuplicate) || errors.Is(err, errEditedSince) || errors.Is(err, errRespelled) {
-		return "Correct these rows, and then run the command again; no row is written twice"
+		return "Correct that, and then run the command again; no row is written twice"
 	}
 	return "Run the same command to go on; no row is written twice"
 }
