@@ -143,7 +143,7 @@ func TestNoRowIsDroppedSwallowedOrMadeUp(t *testing.T) {
 		note("title\na\nb\n(2 rows)", 4),
 		note("id,title\na,x\nEast region,\nb,y", 3),
 		note("id,title\na,x\nFigures are provisional, see the report", 3),
-		{"a.json", `[{"title":"a"},`, "", "EOF"},
+		{"a.json", `[{"title":"a"},`, "", "cut short"},
 		{"a.json", `[{"title":"a"}`, "", "cut short"},
 		{"a.json", `[{"title":"a"}] [{"title":"b"}]`, "", "the file goes on"},
 		{"a.json", "[\n{\"title\":\"a\"},\n{\n\"title\":7}]", "", "line 3: title: 7 is not text"},

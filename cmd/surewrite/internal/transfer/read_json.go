@@ -40,7 +40,7 @@ func (r *rowReader) readJSONArray(text *bufio.Reader) error {
 	var compact bytes.Buffer
 	for array.More() {
 		if err := array.Decode(&element); err != nil {
-			return fmt.Errorf("after line %d: %w", input.lines+1, err)
+			return fmt.Errorf("after line %d: the array is damaged or cut short: %w", input.lines+1, err)
 		}
 		input.takeUpTo(array.InputOffset())
 		compact.Reset()
