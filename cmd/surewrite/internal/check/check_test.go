@@ -298,15 +298,15 @@ func TestInterruptLeavesNothing(t *testing.T) {
 }
 
 func TestLostRepliesFailNoCheck(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed, chance := range []float64{0.1, 0.1, 0.1, 0.3, 0.3, 0.3, 0.5, 0.5} {
 		simulate(t, fmt.Sprint("seed ", seed), func(t *testing.T) {
-			sim := seeded(declared, connected, ablotest.WithSeed(seed))
+			sim := seeded(declared, connected, ablotest.WithSeed(uint64(seed)))
 			live := stream.New(sim)
-			sim.Inject(ablotest.Fault{LoseReply: true, Chance: 0.1})
+			sim.Inject(ablotest.Fault{LoseReply: true, Chance: chance})
 			got, _ := check(t.Context(), t, live, "--write")
 			for _, line := range got.Checks {
-				if line.Verdict == fails {
-					t.Errorf("%s fails: %s", line.Name, line.Seen)
+				if line.Verdict == fails || line.Seen == errNotQueued.Error() {
+					t.Errorf("%s %s: %s", line.Name, line.Verdict, line.Seen)
 				}
 			}
 			if got.count(holds) < len(probes)/2 {
@@ -314,4 +314,19 @@ func TestLostRepliesFailNoCheck(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestUndecidedCheckIsSkippedAndFailsTheRun(t *testing.T) {
+	simulate(t, "unknown each time", func(t *testing.T) {
+		chosen := []probe{
+			{name: "sound", run: func(*session, context.Context) (string, error) { return "seen", nil }},
+			{name: "unlucky", run: func(*session, context.Context) (string, error) {
+				return "", &ablo.UnknownOutcomeError{Err: &ablo.Error{Status: http.StatusForbidden}}
+			}},
+		}
+		got, err := checkOnly(t.Context(), t, chosen, seeded(declared, connected), "--write")
+		if got.tally() != "1 hold, 0 fail, 1 skipped" || err == nil || !strings.Contains(err.Error(), "run it again") {
+			t.Errorf("%s, and the error %v", got.tally(), err)
+		}
+	})
 }

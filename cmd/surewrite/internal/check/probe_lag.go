@@ -15,11 +15,14 @@ import (
 var errNotQueued = untestable("no write was queued: needs --write on a connected database")
 
 // inLag runs a trial that must happen while a write is queued, until one does.
-func inLag(trial func() (inTime bool, err error)) error {
+func (s *session) inLag(trial func() (inTime bool, err error)) error {
 	for range 3 {
 		if inTime, err := trial(); inTime || err != nil {
 			return err
 		}
+	}
+	if !s.sawQueued.Load() {
+		return errNotQueued
 	}
 	return untestable("each write was confirmed before it could be tested")
 }
@@ -92,13 +95,13 @@ func (s *session) premiseQueued(ctx context.Context) (string, error) {
 
 // wantStaleInLag checks that a write which rests on a read is refused while a change to that row is queued.
 func (s *session) wantStaleInLag(ctx context.Context, guard string, restingOn func(read testRow) *write) error {
-	return inLag(func() (bool, error) {
+	return s.inLag(func() (bool, error) {
 		first, err := s.startChange(ctx, s.get)
 		if err != nil {
 			return false, err
 		}
 		if !first.queued() {
-			return false, errNotQueued
+			return false, nil
 		}
 		if err := wantRefusal(guard+" from before a queued write", restingOn(first.row).send(ctx), ablo.ErrStale); err != nil {
 			return false, err
@@ -119,13 +122,13 @@ func (s *session) pageStamp(ctx context.Context) (string, error) {
 
 // wantHonestStamps views a row until a queued write shows. No view without the write may have a stamp that covers it.
 func (s *session) wantHonestStamps(ctx context.Context, what string, view viewer) error {
-	return inLag(func() (bool, error) {
+	return s.inLag(func() (bool, error) {
 		c, err := s.startChange(ctx, view)
 		if err != nil {
 			return false, err
 		}
 		if !c.queued() {
-			return false, errNotQueued
+			return false, nil
 		}
 		var oldStamps []int64
 		err = poll(ctx, func() (bool, error) {

@@ -111,6 +111,8 @@ func (r report) failure() error {
 	switch {
 	case r.count(fails) > 0:
 		return fmt.Errorf("%d of %d checks failed: do not rely on the calls that they name", r.count(fails), len(r.Checks))
+	case slices.ContainsFunc(r.Checks, func(line result) bool { return line.Seen == undecided }):
+		return errors.New("some checks could not be decided, as happens when many replies are lost: run it again")
 	case r.Complete && r.count(holds) == 0:
 		return errors.New("nothing could be checked")
 	}
@@ -131,6 +133,9 @@ func untestable(format string, args ...any) error {
 	return finding{skipped, fmt.Sprintf(format, args...)}
 }
 
+// undecided is what a check has seen if no try of it had a known outcome.
+const undecided = "each try ended with an unknown outcome"
+
 // judge turns what a probe returned into a line of the report.
 func judge(seen string, err error) (verdict, string) {
 	if err == nil {
@@ -138,6 +143,9 @@ func judge(seen string, err error) (verdict, string) {
 	}
 	if found, ok := errors.AsType[finding](err); ok {
 		return found.verdict, found.seen
+	}
+	if errors.Is(err, ablo.ErrOutcomeUnknown) {
+		return skipped, undecided
 	}
 	if isDenied(err) {
 		return skipped, "the key may not do this: " + describe(err)
@@ -177,8 +185,6 @@ func describe(err error) string {
 		return fmt.Sprintf("HTTP %d %s", refusal.Status, errorCode.FindString(refusal.Code))
 	case errors.Is(err, context.DeadlineExceeded):
 		return "no result in time"
-	case errors.Is(err, ablo.ErrOutcomeUnknown):
-		return "an unknown outcome"
 	case errors.Is(err, ablo.ErrNotFound):
 		return "a missing row"
 	}

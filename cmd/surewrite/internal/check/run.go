@@ -18,7 +18,7 @@ import (
 // A check may wait for several queued writes in turn.
 const patience = 2 * time.Minute
 
-// maxTries is how often a check may end with an unknown outcome before it fails. One lost reply says nothing of a guess.
+// maxTries is how often a check may end with an unknown outcome before it is left undecided. A lost reply says nothing of a guess.
 const maxTries = 4
 
 // run sets up a place to work in, runs the chosen probes there, and reports.
