@@ -83,6 +83,27 @@ func TestErrorLineNamesTheKeyAndTheRow(t *testing.T) {
 	})
 }
 
+func TestEveryErrorLineOfATransactionNamesItsRows(t *testing.T) {
+	onSharedRow(t, func(t *testing.T, sim *ablotest.Server, _ *ablo.Model[counter]) {
+		var log bytes.Buffer
+		rows := counters(sim, ablo.WithRetry(ablo.RetryPolicy{MaxAttempts: 1}), ablo.WithLogger(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelError}))))
+		sim.Inject(ablotest.Fault{Route: "POST /api/v1/commits", LoseReply: true})
+		_, err := rows.Client().Transact(t.Context(), func(_ context.Context, tx *ablo.Tx) error {
+			rows.In(tx).Update("c", ablo.Fields{"note": "private"})
+			return nil
+		})
+		wantIs(t, err, ablo.ErrOutcomeUnknown)
+		if !strings.Contains(log.String(), "operation=Transact") {
+			t.Errorf("no line for the call in:\n%s", &log)
+		}
+		for line := range strings.Lines(log.String()) {
+			if !strings.Contains(line, "rows=[counters/c]") {
+				t.Errorf("no row in: %s", line)
+			}
+		}
+	})
+}
+
 func TestErrorLineUnderAClaimNamesTheRowAndOffersNoResume(t *testing.T) {
 	onSharedRow(t, func(t *testing.T, sim *ablotest.Server, _ *ablo.Model[counter]) {
 		var log bytes.Buffer

@@ -68,6 +68,7 @@ func (w *Write) sendCommit(ctx context.Context, body api.CommitRequest) (receipt
 	ctx, span := w.pipe.BeginRequest(ctx, req.HTTP, &w.Asked.Options)
 	defer span.EndRequest(&w.Sent, &err)
 	w.nameRows(span, body.Operations)
+	w.nameRows(w.jobSpan, body.Operations)
 	receipt, err = w.submitOps(ctx, req.WithJSON(&body), body.Operations...)
 	if err != nil {
 		return receipt, err

@@ -46,6 +46,9 @@ func (w *Write) untilFresh(ctx context.Context, work job) (err error) {
 	ctx, span := w.pipe.BeginRounds(ctx, work.operation, work.model)
 	defer span.EndRounds(cmp.Or(work.rounds, &w.round), &err)
 	w.nameRow(span, work.row)
+	if work.row == "" {
+		w.jobSpan = span
+	}
 
 	if err := cmp.Or(w.Asked.Err, RefuseInTransaction(ctx)); err != nil {
 		return w.refuse(err)

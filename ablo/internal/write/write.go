@@ -39,6 +39,8 @@ type Write struct {
 	LeavesUsedIDs bool
 	// OnQueued, if not nil, is called on the sending goroutine when Ablo first answers that the write is queued.
 	OnQueued func(Receipt)
+	// jobSpan, if not nil, is the span of a job whose rows are known only once it commits.
+	jobSpan *pipeline.Span
 	// queued is the write as the client remembers it while it is queued.
 	queued *unconfirmedWrite
 	// lostTo is the refusal of the previous round, and lostAt when it came.
