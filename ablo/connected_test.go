@@ -279,6 +279,19 @@ func TestConnectedUniqueColumns(t *testing.T) {
 		wantDuplicate(d, err)
 		d.equal("unknown rows", len(report.Unknown), 0)
 	})
+	onDesk(t, "a clash after a lost reply is resumed once the obstacle is gone", func(d desk) {
+		d.sim.Inject(ablotest.Fault{Route: "POST /api/v1/models/", LoseReply: true, Times: 1})
+		_, err := d.mine.Create(d.Context(), clashing)
+		unknown, isUnknown := errors.AsType[*ablo.UnknownOutcomeError](err)
+		if _, refused := errors.AsType[*ablo.Error](err); !isUnknown || !refused {
+			d.Fatalf("got %v, want an unknown outcome that holds the refusal", err)
+		}
+		d.is(errOnly(d.mine.Create(d.Context(), clashing, ablo.Resume(unknown))), ablo.ErrOutcomeUnknown)
+		d.is(errOnly(d.rival.Delete(d.Context(), "a")), nil)
+		d.is(errOnly(d.mine.Create(d.Context(), clashing, ablo.Resume(unknown))), nil)
+		row, _ := d.sim.Row("tickets", "c")
+		d.equal("email", row["email"], clashing.Email)
+	})
 	onDesk(t, "an id that was deleted is free", func(d desk) {
 		d.is(errOnly(d.mine.Delete(d.Context(), "b")), nil)
 		wantDuplicate(d, errOnly(d.mine.Create(d.Context(), ticket{ID: "b", Email: clashing.Email})))

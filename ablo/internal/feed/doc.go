@@ -14,6 +14,7 @@
 //
 // To change how a restore is noticed, start at checkHistory in restore.go. The reader asks for
 // each page from just before the last change that it has seen, and that change must come back
-// with the same fingerprint. [Stream] and [Checkpoint] only choose when to run that check.
-// Package realtime adds what only a socket can show, in its own restore.go.
+// with the same fingerprint. [Stream] and [Checkpoint] choose when to run that check, and a
+// checkpoint also fails if a change appears behind a listing. Package realtime adds what only a
+// socket can show, in its own restore.go, and a mirror's WaitFor refuses a position past the log's end.
 package feed

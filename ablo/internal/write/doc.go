@@ -6,7 +6,7 @@
 //	   │  ▲ stale: the next round          rounds.go
 //	   ▼  │
 //	Row, Commit                            merge a row's updates      commit_merge.go
-//	   │                                   guard nulls and new ids    commit_null.go, create_guard.go
+//	   │                                   guard creates, null tests  commit_null.go, create_guard.go
 //	   ▼
 //	submit ──► pipeline                    resend under one key       write.go, policy.go
 //	   │
@@ -20,6 +20,6 @@
 //   - A round is one read, decision and guarded write. A job repeats rounds until one is not stale.
 //   - A record is what Ablo keeps of a commit under its key. It shows whether a queued write is
 //     confirmed, and whether an earlier delivery of a job was applied (record.go, tx_record.go).
-//   - A marker is the record that a keyed job leaves if it changes nothing (unchanged.go).
+//   - A marker is the record that a job under the caller's own key leaves if it changes nothing (unchanged.go).
 //   - A fence is an update that changes no value, and only carries a claim (claim_fence.go).
 package write
