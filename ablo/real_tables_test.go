@@ -89,8 +89,7 @@ func TestEveryErrorLineOfATransactionNamesItsRows(t *testing.T) {
 		rows := counters(sim, ablo.WithRetry(ablo.RetryPolicy{MaxAttempts: 1}), ablo.WithLogger(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelError}))))
 		sim.Inject(ablotest.Fault{Route: "POST /api/v1/commits", LoseReply: true})
 		_, err := rows.Client().Transact(t.Context(), func(_ context.Context, tx *ablo.Tx) error {
-			rows.In(tx).Update("c", ablo.Fields{"note": "private"})
-			return nil
+			return rows.In(tx).Update("c", ablo.Fields{"note": "private"})
 		})
 		wantIs(t, err, ablo.ErrOutcomeUnknown)
 		if !strings.Contains(log.String(), "operation=Transact") {
