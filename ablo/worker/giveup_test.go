@@ -3,6 +3,7 @@ package worker_test
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -162,4 +163,43 @@ func TestReopenedRowIsFoundInALogThatHasDroppedItsStart(t *testing.T) {
 		d.start(worker.Config{Fields: kept, MaxAttempts: 1}, refuse)
 		d.expect(2, 2, "")
 	})
+}
+
+// refuseInAnOutage gives the row up on its first run, and the next minute's writes then fail.
+func (d *desk) refuseInAnOutage(ctx context.Context, c *claim) error {
+	var runs int
+	if d.locked(func() { runs = d.runs }); runs > 1 {
+		return finish(ctx, c)
+	}
+	d.sim.Inject(ablotest.Fault{Route: "PATCH", Status: 429, Code: "rate_limit_exceeded"})
+	time.AfterFunc(time.Minute, d.sim.ClearFaults)
+	return refuse(ctx, c)
+}
+
+func TestGiveUpIsRecordedOnceAnOutageEnds(t *testing.T) {
+	atDesk(t, func(d *desk) {
+		stop := d.start(worker.Config{Fields: kept}, d.refuseInAnOutage)
+		time.Sleep(10 * time.Minute)
+		stop()
+		d.start(worker.Config{Fields: kept}, finish)
+		d.expect(1, 1, "")
+		d.expectField("attempts", "27")
+		d.expectField("lastError", "hopeless")
+	})
+}
+
+func TestLateRecordOfAGiveUpDoesNotUndoARevival(t *testing.T) {
+	for _, edits := range [][]ablo.Fields{{{"attempts": 0}}, {{"status": "closed"}, {"status": "todo"}}} {
+		atDesk(t, func(d *desk) {
+			d.start(worker.Config{Fields: kept}, d.refuseInAnOutage)
+			time.Sleep(30 * time.Second)
+			for _, set := range edits {
+				row, _ := d.sim.Row("tasks", "t0")
+				maps.Copy(row, set)
+				d.sim.Seed("tasks", row)
+			}
+			time.Sleep(10 * time.Minute)
+			d.expectField("status", "done")
+		})
+	}
 }

@@ -39,6 +39,8 @@ type history struct {
 	closed bool
 	// overdue says that the row was given up, and that nobody noted a call of OnGiveUp in time.
 	overdue bool
+	// owed is a give-up that was reported, and that the row does not show because its write failed.
+	owed *giveUpRecord
 }
 
 // job is one try of a row.
@@ -89,7 +91,8 @@ func (p *pool) work(j job, claim heldRow) result {
 		}
 	}
 	overdue := j.overdue && p.awaitsReport(before.values)
-	j.reopened, j.closed, j.overdue = false, false, false
+	owed := j.owed
+	j.reopened, j.closed, j.overdue, j.owed = false, false, false, nil
 	tries := j.failures
 	if p.config.Fields.Attempts != "" {
 		tries = before.attempts
@@ -101,6 +104,9 @@ func (p *pool) work(j job, claim heldRow) result {
 		return result{job: j, notBefore: time.Now()} // the handler needs a claim on more than Attempts
 	case overdue:
 		return p.giveUp(j, nil, p.config.MaxAttempts, p.unreported(row))
+	case owed != nil && before.attempts >= owed.attempt && before.attempts <= p.config.MaxAttempts:
+		// A lower count means that someone has revived the row, and a higher one that the write did land.
+		return p.recordGiveUp(j, claim, *owed)
 	case before.unreadable != nil:
 		before.unreadable.ID = j.id
 		return p.failed(j, claim, j.failures+1, before.unreadable)

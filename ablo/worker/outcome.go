@@ -100,32 +100,61 @@ func (p *pool) backOff(j job, n int, err error) result {
 }
 
 // giveUp is the only way to give a row up. claim may be nil.
-//
-// The count goes past MaxAttempts, which tells a row that was given up from one whose last try died.
 func (p *pool) giveUp(j job, claim heldRow, attempt int, reason error) result {
 	p.log(slog.LevelError, "worker: gave a row up", "row", j.id, "attempt", attempt, "error", reason)
-	if claim != nil {
-		p.keep(j, claim, record{attempts: p.config.MaxAttempts + 1, failure: reason})
-	}
 	j.history = history{}
-	return result{job: j, notBefore: never, gaveUp: reason}
-}
-
-// keep writes the record of a row that is not finished.
-func (p *pool) keep(j job, claim heldRow, r record) {
-	if row, err := p.lastLook(claim); err == nil {
-		p.writeRecord(j, claim, p.recordPatch(row, r, false))
+	r := result{job: j, notBefore: never}
+	if claim != nil {
+		r = p.recordGiveUp(j, claim, giveUpRecord{attempt: attempt, reason: reason})
 	}
+	r.gaveUp = reason
+	return r
 }
 
-// writeRecord updates the pool's own fields, even after the grace time.
-func (p *pool) writeRecord(j job, claim heldRow, patch ablo.Fields) {
+// giveUpRecord is what a row is to show of its give-up.
+type giveUpRecord struct {
+	attempt int
+	reason  error
+	// reported says that OnGiveUp has had the row.
+	reported bool
+}
+
+// recordGiveUp raises the count past MaxAttempts, which tells a row that was given up from one whose last try died.
+// Until that write succeeds other processes would try the row again, so after an outage it is repeated.
+func (p *pool) recordGiveUp(j job, claim heldRow, g giveUpRecord) result {
+	count := p.config.MaxAttempts + 1
+	if g.reported {
+		count++
+	}
+	if p.keep(j, claim, record{attempts: count, failure: g.reason}) || p.config.Fields.Attempts == "" {
+		j.history = history{}
+		return result{job: j, notBefore: never}
+	}
+	g.reported = p.config.OnGiveUp != nil // it is called before the row's next try
+	j.owed = &g
+	j.setbacks++
+	return result{job: j, notBefore: time.Now().Add(doubling(j.setbacks))}
+}
+
+// keep writes the record of a row that is not finished. It returns false after a failure that may pass.
+func (p *pool) keep(j job, claim heldRow, r record) (done bool) {
+	row, err := p.lastLook(claim)
+	if err != nil {
+		return isLasting(err)
+	}
+	return p.writeRecord(j, claim, p.recordPatch(row, r, false))
+}
+
+// writeRecord updates the pool's own fields, even after the grace time. It returns false after a failure that may pass.
+func (p *pool) writeRecord(j job, claim heldRow, patch ablo.Fields) (done bool) {
 	if len(patch) == 0 {
-		return
+		return true
 	}
 	ctx, cancel := context.WithTimeout(claim.Context(), recordTime)
 	defer cancel()
-	if _, err := claim.Update(ctx, patch); err != nil {
+	_, err := claim.Update(ctx, patch)
+	if err != nil {
 		p.log(slog.LevelWarn, "worker: could not record a try in its row", "row", j.id, "error", err)
 	}
+	return err == nil || isLasting(err)
 }
