@@ -81,6 +81,8 @@ type view struct {
 	shown  []taskTable
 	// told is the sum of what Changes yielded.
 	told taskTable
+	// caughtUp says that WaitFor returned nil after the last write. Only then must the last rows be the server's.
+	caughtUp bool
 }
 
 func (v *view) follow(tasks *ablo.Model[task], opts []mirror.Option, quiet <-chan struct{}) {
@@ -99,7 +101,9 @@ func (v *view) follow(tasks *ablo.Model[task], opts []mirror.Option, quiet <-cha
 	var reader sync.WaitGroup
 	reader.Go(func() { v.readChanges(ctx, m) })
 	<-quiet
-	if err := m.WaitFor(ctx, 0); err != nil {
+	err = m.WaitFor(ctx, 0)
+	v.caughtUp = err == nil
+	if err != nil {
 		v.failf("mirror never caught up (%v, %+v)", err, m.Status())
 	}
 	final := snapshot(m)
@@ -137,10 +141,10 @@ func (v *view) compareWith(history []taskTable) {
 		return
 	}
 	final := history[len(history)-1].with(v.status)
-	if last := v.shown[len(v.shown)-1]; !maps.Equal(last, final) {
+	if last := v.shown[len(v.shown)-1]; v.caughtUp && !maps.Equal(last, final) {
 		v.failf("mirror ends unlike the server (%v, not %v)", last, final)
 	}
-	if !maps.Equal(v.told, final) {
+	if v.caughtUp && !maps.Equal(v.told, final) {
 		v.failf("mirror's changes do not add up (%v, not %v)", v.told, final)
 	}
 	for _, shown := range v.shown {
