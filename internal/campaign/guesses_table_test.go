@@ -18,7 +18,9 @@ type guess struct {
 	restsOn string
 	// shownBy is the kind of episode that gives that finding. The default is a contest.
 	shownBy kind
-	differ  func(*passage)
+	// costs is a finding that only this guess may give, besides the setbacks that any may.
+	costs  string
+	differ func(*passage)
 }
 
 var guesses = slices.Concat(guardGuesses, keyGuesses, recordGuesses, replyGuesses, claimGuesses, logGuesses)
@@ -225,7 +227,8 @@ var logGuesses = []guess{
 			p.memory.Store(cursor, true)
 		}
 	}},
-	{name: "an entry reads the same each time", differ: func(p *passage) {
+	// The client takes a changed entry for a restore, after which a pool forgets what it counted in memory.
+	{name: "an entry reads the same each time", costs: "task tried again by the process that gave it up", differ: func(p *passage) {
 		for _, event := range p.events() {
 			event["at"] = time.Now().UTC().Format(time.RFC3339Nano)
 			event["delta"].(object)["createdAt"] = event["at"]

@@ -64,7 +64,7 @@ func (g guess) checkFailsSafe(t *testing.T) {
 		e := g.play(t, seed)
 		for _, finding := range e.findings {
 			kind := kindOfFinding(finding)
-			if counts[kind]++; counts[kind] <= 3 && !slices.Contains(setbacks, kind) {
+			if counts[kind]++; counts[kind] <= 3 && kind != g.costs && !slices.Contains(setbacks, kind) {
 				t.Errorf("seed %d (%s): %s", seed, e.setup, finding)
 			}
 		}
