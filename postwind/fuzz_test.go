@@ -36,6 +36,7 @@ func FuzzPath(f *testing.F) {
 	f.Add("lists", "a/b?c#d")
 	f.Add("a/%2e%2e", "")
 	f.Add("/lists/?a=b", "..")
+	f.Add("lists", "a\x00")
 	client, err := NewClient(WithAPIKey("key"), WithBaseURL("https://postwind.test"))
 	if err != nil {
 		f.Fatal(err)
@@ -57,7 +58,9 @@ func FuzzPath(f *testing.F) {
 			segmentsOf(t, req.HTTP.URL)
 		}
 		want := []string{"projects", a, b}
-		unfit := slices.ContainsFunc(want, func(s string) bool { return s == "" || s == "." || s == ".." || !utf8.ValidString(s) })
+		unfit := slices.ContainsFunc(want, func(s string) bool {
+			return s == "" || s == "." || s == ".." || !utf8.ValidString(s) || strings.Contains(s, "\x00")
+		})
 		req := client.request(http.MethodGet, Path(want...), nil)
 		if unfit != (req.Err != nil) {
 			t.Fatalf("%q: %v", want, req.Err)

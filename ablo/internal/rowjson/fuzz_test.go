@@ -3,7 +3,9 @@ package rowjson
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"reflect"
+	"strings"
 	"testing"
 	"unicode/utf8"
 )
@@ -22,10 +24,13 @@ func FuzzEncode(f *testing.F) {
 	f.Add(`{"a":[9007199254740991,{"b\"":"1e99\\"}]}`, "\ufffd")
 	f.Add(`{"a":[-9007199254740992,6.022e23,"\ud83d\ude00"]}`, `\ufffd\ud800`)
 	f.Add(`{}`, "\xff")
+	f.Add(`{}`, "\x00")
+	f.Add(`{"a":["\u0000"]}`, `\u0000`)
 	f.Fuzz(func(t *testing.T, object, text string) {
 		row := fuzzedObject(t, object)
 		row["text"] = text
-		if encoded, err := Encode(row); (err == nil) != utf8.ValidString(text) {
+		storable := utf8.ValidString(text) && !strings.Contains(fmt.Sprint(row), "\x00")
+		if encoded, err := Encode(row); (err == nil) != storable {
 			t.Errorf("%s: %v", encoded, err)
 		}
 	})
